@@ -1,0 +1,1 @@
+"""Using a trained model: scoring, writing, labelling and tracing."""

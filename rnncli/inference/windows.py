@@ -1,0 +1,117 @@
+"""The one scorer: rows of token ids in, each target's loss out."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from rnncli.model import ModelData
+from rnncli.nn.arrays import Array, Buffers, log_softmax
+from rnncli.nn.cores import Team, blas_threads, default_threads
+from rnncli.nn.network import Batch, Network
+from rnncli.text.batches import Window
+
+TOKENS_AT_ONCE = 2_048  # in a window
+LOGITS_AT_ONCE = 1 << 21
+GUESSES = 5
+
+# Scores are record arrays with a record for each target, in one of three sizes.
+LOSS = np.dtype([("loss", "f8")])
+BEST = np.dtype([*LOSS.descr, ("predicted", "i4")])
+DETAIL = np.dtype([*BEST.descr, ("rank", "i4"), ("entropy", "f4")])
+TOP = np.dtype([*DETAIL.descr, ("top", "i4", GUESSES), ("top_p", "f4", GUESSES)])
+
+
+class Scorer:
+    """It has scratch memory, so each thread needs its own."""
+
+    def __init__(self, model: ModelData, threads: int | None = None, kind: np.dtype = LOSS) -> None:
+        self.model, self.kind = model, kind
+        self.team = Team(threads or default_threads())
+        self.networks = [model.network() for _ in range(self.team.size)]
+        self._buffers = [Buffers() for _ in self.networks]
+
+    def score(self, window: Window, state: Array | None = None) -> tuple[Array, Array]:
+        """Scores as (T, B), zero where there is no target, and the state afterwards."""
+        parts = list(self._parts(window, state))
+        return np.concatenate([scores for scores, _ in parts]), parts[-1][1]
+
+    def mean_loss(self, window: Window, stop: Callable[[], bool]) -> float | None:
+        """The loss per target, or None if `stop()` came true first."""
+        total = 0.0
+        for scores, _ in self._parts(window, None):
+            if stop():
+                return None
+            total += scores["loss"].sum()
+        return float(total / np.count_nonzero(window.y >= 0))
+
+    def log_probabilities(self, window: Window) -> Array:
+        """log ŷ for each target, as (T, B, outputs). For labels, which are few."""
+        network, batch = self.networks[0], Batch(*window)
+        a, _, _ = network.forward(batch, network.initial_state(window.y.shape[1]))
+        out = np.zeros((*window.y.shape, self.model.shape.outputs))
+        out[window.y >= 0] = log_softmax(network.logits(network.readout(a, batch)[0]))
+        return out
+
+    def _parts(self, window: Window, state: Array | None) -> Iterator[tuple[Array, Array]]:
+        """Scores and state, a stretch of time steps after another."""
+        T, B = window.y.shape
+        state = self.networks[0].initial_state(B) if state is None else state
+        workers = max(1, min(self.team.size, B // 16))
+        tokens = min(TOKENS_AT_ONCE * workers, (1 << 22) // self.model.shape.state_size)
+        steps = T if self.model.labels else max(1, tokens // B)
+        for t in range(0, T, steps):
+            batch = Batch(*(part[t : t + steps] for part in window))
+            with blas_threads(1):
+                scores, state = self._part(batch, state, workers)
+            yield scores, state
+
+    def _part(self, batch: Batch, state: Array, workers: int) -> tuple[Array, Array]:
+        """Threads share the batch's rows for the recurrence, then its targets for the softmax."""
+        B, size = batch.y.shape[1], self.team.size
+        shares = [slice(B * n // workers, B * (n + 1) // workers) for n in range(workers)]
+
+        def forward(n: int) -> tuple[Array, Array]:
+            network, rows = self.networks[n], batch.rows(shares[n])
+            a, after, _ = network.forward(rows, state[..., shares[n]])
+            return network.readout(a, rows)[0], after
+
+        outputs, states = zip(*self.team.map(forward, range(workers)), strict=True)
+        found = [np.nonzero(batch.y[:, rows] >= 0) for rows in shares]
+        t = np.concatenate([t for t, _ in found])
+        b = np.concatenate([b + rows.start for (_, b), rows in zip(found, shares, strict=True)])
+        a, y, flat = np.concatenate(outputs), batch.y[t, b], np.zeros(len(t), self.kind)
+        block = int(np.clip(LOGITS_AT_ONCE // self.model.shape.outputs, 16, 1024))
+
+        def softmax(n: int) -> None:
+            for start in range(n * block, len(y), size * block):
+                rows = slice(start, start + block)
+                judge(self.networks[n], a[rows], y[rows], flat[rows], self._buffers[n])
+
+        self.team.map(softmax, range(min(size, -(-len(y) // block))))
+        scores = np.zeros(batch.y.shape, self.kind)
+        scores[t, b] = flat
+        return scores, np.concatenate(states, axis=2)
+
+
+def judge(network: Network, a: Array, y: Array, out: Array, buffers: Buffers) -> None:
+    """Fill the fields of `out` from the full softmax of rows a (n, F), with targets y."""
+    V, wanted, rows = network.shape.outputs, out.dtype.names or (), np.arange(len(y))
+    z = network.logits(a, out=buffers.get("logits", len(y), V))
+    best = z.argmax(axis=1)
+    z -= z[rows, best][:, None]
+    z_y = z[rows, y]
+    if "rank" in wanted:  # of equals, the lower index ranks first
+        ahead = np.where(np.arange(V) < y[:, None], z >= z_y[:, None], z > z_y[:, None])
+        out["rank"] = 1 + np.count_nonzero(ahead, axis=1)
+    e = np.exp(z, out=buffers.get("exp", *z.shape) if "entropy" in wanted else z)
+    total = e.sum(axis=1).astype(np.float64)
+    out["loss"] = np.log(total) - z_y
+    if "predicted" in wanted:
+        out["predicted"] = best
+    if "entropy" in wanted:
+        out["entropy"] = (np.log(total) - np.einsum("nv,nv->n", e, z) / total) / np.log(2)
+    if "top" in wanted:
+        count = min(GUESSES, V)
+        top = np.argpartition(-z, count - 1, axis=1)[:, :count]
+        top = np.take_along_axis(top, np.argsort(-z[rows[:, None], top], axis=1), axis=1)
+        out["top"][:, :count], out["top_p"][:, :count] = top, e[rows[:, None], top] / total[:, None]

@@ -1,0 +1,16 @@
+"""Limits, set well above real use. Past one, rnncli refuses before it allocates."""
+
+VOCABULARY = 1_000_000  # tokens
+DISTINCT_TOKENS = 3_000_000  # counted at once while a vocabulary is built
+TOKEN = 1_000  # characters; a longer run without a space is read as several words
+LINE = 1_000_000  # characters, wherever text is taken a line at a time
+LABELS = 10_000
+LABELLED_TOKENS = 10_000_000  # these are held in memory
+LABELLED_LINE = 10_000  # tokens; a labelled line is never cut into windows
+HASHED_LINES = 5_000_000  # distinct lines that a model can remember for --novel
+PARAMETERS = 250_000_000
+WINDOW_NUMBERS = 500_000_000  # activations kept for one backward pass
+ARCHIVE_BYTES = 6 << 30  # all the arrays in a .npz
+META_BYTES = 256 << 20
+TRACE_TOKENS = 1_000
+REPORT_TOKENS = 20_000

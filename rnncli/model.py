@@ -1,0 +1,57 @@
+"""A model as data: a network, the text it reads, and how it was trained."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from rnncli.errors import RnncliError
+from rnncli.nn.architecture import Architecture
+from rnncli.nn.arrays import Array, Params
+from rnncli.nn.network import Network
+from rnncli.text.features import Features
+from rnncli.text.vocabulary import Vocabulary
+
+KINDS = {"lm": "language model", "tag": "tagger", "classify": "classifier"}
+
+
+@dataclass(frozen=True)
+class Point:
+    """One point of the loss curve, in nats per target."""
+
+    step: int
+    seconds: float
+    loss: float | None  # on the training text, since the point before
+    valid_loss: float | None = None
+
+
+@dataclass(eq=False)
+class ModelData:
+    shape: Architecture
+    params: Params
+    vocabulary: Vocabulary
+    task: str = "lm"
+    lines: bool = False
+    labels: list[str] = field(default_factory=list)
+    feature_names: list[str] = field(default_factory=list)
+    line_hashes: Array | None = None
+    history: list[Point] = field(default_factory=list)
+    training: dict[str, Any] = field(default_factory=dict)  # the plan and its outcome
+
+    def network(self) -> Network:
+        """The weights with scratch memory of their own, for one thread to use."""
+        return Network(self.shape, self.params)
+
+    @cached_property
+    def features(self) -> Features:
+        return Features(self.vocabulary, self.feature_names)
+
+    def output(self, index: int) -> str:
+        """The token or label that an output stands for."""
+        return self.labels[index] if self.labels else self.vocabulary.shown(index)
+
+    def require_language_model(self, what: str) -> None:
+        if self.task != "lm":
+            raise RnncliError(
+                f"This model is a {KINDS[self.task]}, and {what} needs a language model. "
+                "Use: rnncli label"
+            )

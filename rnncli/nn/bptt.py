@@ -1,0 +1,67 @@
+"""A cell unrolled over a window, and backpropagation through time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from rnncli.nn.arrays import Array, Params
+from rnncli.nn.cells import Cell
+
+
+@dataclass
+class Record:
+    """What the backward pass notes for someone who wants to watch it."""
+
+    da: dict[int, Array] = field(default_factory=dict)  # t → ∂L/∂a<t>, (H, B)
+    each_step: Callable[[int, Params], None] | None = None  # gets t and its share of dW_aa
+
+
+Backward = Callable[[Array, Record | None], tuple[Array, Params]]
+
+
+def unroll(
+    cell: Cell, z: Array, state: Array, start: Array, fresh: Array
+) -> tuple[Array, Array, Backward]:
+    """Run `cell` over z = W_ax x + b_a, (T, G·H, B), from `state`, (S, B).
+
+    Where `fresh` (T, B) is set, that row's state goes back to `start`, (S,), before the
+    step. This one mask parts lines that share a row, and cuts padding off from them.
+
+    Returns a (T, B, H), the last state, and the backward pass, which may run once.
+    """
+    (T, _, B), H, fed = z.shape, cell.H, cell.fed
+    buffers = cell.buffers
+    states = buffers.get("states", T + 1, *state.shape)
+    kept = buffers.get("kept", T, cell.kept_size, B)
+    a = buffers.get("a", T, B, H)
+    restarts = {t: np.flatnonzero(fresh[t]) for t in np.flatnonzero(fresh.any(axis=1)).tolist()}
+
+    states[0] = state
+    for t, (z_t, old, new, kept_t) in enumerate(zip(z, states, states[1:], kept, strict=False)):
+        if t in restarts:
+            old[:, restarts[t]] = start[:, None]
+        cell.forward(z_t, old, new, kept_t)
+        a[t] = new[:H].T
+
+    def backward(da: Array, record: Record | None) -> tuple[Array, Params]:
+        """From each ∂L<t>/∂a<t>, (T, B, H), to ∂L/∂z, (G·H, T·B), and the cell's gradients."""
+        d = buffers.get("d", *state.shape)  # ∂L/∂state, flowing back through time
+        d[:] = 0  # truncation: nothing comes from beyond the window
+        for t in reversed(range(T)):
+            d[:H] += da[t].T  # a<t> feeds this step's loss and the next step
+            if record:
+                record.da[t] = cell.output_gradient(kept[t], d).copy()
+            cell.backward(z[t], states[t], kept[t], d)
+            if record and record.each_step:
+                record.each_step(t, cell.gradients(z[t], states[t, fed], kept[t]))
+            if t in restarts:
+                d[:, restarts[t]] = 0  # a<0> is a constant
+
+        def columns(name: str, steps: Array) -> Array:  # (T, F, B) → (F, T·B)
+            return buffers.copy(name, steps.transpose(1, 0, 2)).reshape(-1, T * B)
+
+        dz = columns("dz", z)
+        return dz, cell.gradients(dz, columns("fed", states[:T, fed]), columns("dkept", kept))
+
+    return a, states[T].copy(), backward

@@ -1,0 +1,90 @@
+"""Sharing the processor's cores between our own threads and the BLAS library's."""
+
+import math
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from rnncli.nn.arrays import Array
+
+A, R = TypeVar("A"), TypeVar("R")
+
+MOST_THREADS = 8  # by default; a step's products are too small to feed more
+SMALL_PRODUCT = 1_000_000  # multiplications up to which OpenBLAS skips packing...
+SMALL_KERNELS = {"SkylakeX", "Cooperlake", "SapphireRapids"}  # ...on these kernels
+
+_lock = threading.Lock()
+_limits: list[Any] = []  # one for each caller inside `blas_threads`, oldest first
+
+
+def default_threads() -> int:
+    """The CPUs that this process may use, by its affinity and its container's quota."""
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    quota = MOST_THREADS
+    with suppress(OSError, ValueError):  # no such file, or a quota of "max"
+        allowed, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        quota = math.ceil(int(allowed) / int(period))
+    return min(cpus or 1, quota, MOST_THREADS)
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def blas_threads(count: int) -> Iterator[None]:
+    """Limit the BLAS library's threads. The last caller out restores the first setting."""
+    with _lock:
+        _limits.append(_blas().limit(limits=count))
+    try:
+        yield
+    finally:
+        with _lock:
+            _limits.pop().restore_original_limits()
+
+
+class Team:
+    """Threads that each take one job. NumPy lets go of the interpreter while it computes."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._pool = ThreadPoolExecutor(max(1, size - 1))  # its threads end with it
+
+    def map(self, work: Callable[[A], R], jobs: Sequence[A]) -> list[R]:
+        def quietly(job: A) -> R:
+            with np.errstate(all="ignore"):  # callers check their results for overflow
+                return work(job)
+
+        others = [self._pool.submit(quietly, job) for job in jobs[1:]]
+        return [quietly(job) for job in jobs[:1]] + [other.result() for other in others]
+
+
+def product(W: Array, columns: int) -> Callable[[Array, Array], object]:
+    """A function (x, out) that sets out = W @ x, for x with that many columns.
+
+    BLAS repacks W for every product, which at a batch's width costs a quarter of the
+    time. Where it has a kernel for small products, W goes in as a stack of small blocks.
+    """
+    rows, inner = W.shape
+    if columns >= 8 and W.flags.c_contiguous and _has_small_kernel():
+        for block in (64, 32, 16, 8):
+            if rows % block == 0 and block * inner * columns <= SMALL_PRODUCT:
+                stack, shape = W.reshape(-1, block, inner), (-1, block, columns)
+                return lambda x, out: np.matmul(stack, x, out=out.reshape(shape))
+    return lambda x, out: np.dot(W, x, out)
+
+
+def _has_small_kernel() -> bool:
+    return any(
+        getattr(library, "architecture", None) in SMALL_KERNELS and library.num_threads == 1
+        for library in _blas().lib_controllers
+    )

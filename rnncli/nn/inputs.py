@@ -1,0 +1,88 @@
+"""The way into a layer: embeddings, dropout, and z = W_ax x + b_a for a whole window."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from rnncli.nn.arrays import Array, Buffers, Params
+from rnncli.nn.cores import product
+
+SMALL_VOCABULARY = 160  # up to here, multiplying by one-hot vectors beats looking up
+
+
+@dataclass(frozen=True)
+class Mask:
+    """Dropout. A unit is dropped where its random byte is below 256 times the rate."""
+
+    rate: float
+    noise: Array  # uint8, shaped like what it masks
+
+    def __call__(self, x: Array, out: Array | None = None) -> Array:
+        """Drop, and scale the rest up. This is linear, so it is its own backward pass."""
+        cut = min(round(256 * self.rate), 255)
+        kept: Array = np.multiply(x, self.noise >= cut, out=out)
+        kept *= 256 / (256 - cut)
+        return kept
+
+
+def embed(E: Array, x: Array) -> tuple[Array, Callable[[Array], Array]]:
+    """E x for one-hot x, which picks columns of E: ids (T, B) → (T, B, N).
+
+    Ids shaped (T, B, K) give each token K columns, which are summed.
+    """
+    picked = E.T[x]
+
+    def backward(de: Array) -> Array:
+        rows = de.reshape(-1, len(E))
+        if x.ndim == 3:
+            rows = rows.repeat(x.shape[2], axis=0)
+        return sum_by_id(x.ravel(), rows, E.shape[1]).T
+
+    return picked.sum(axis=2) if x.ndim == 3 else picked, backward
+
+
+def sum_by_id(ids: Array, rows: Array, V: int) -> Array:
+    """(V, N): the sum of the rows that each id has. `out[ids] += rows` would skip repeats."""
+    N = rows.shape[1]
+    out = np.zeros(V * N, rows.dtype)
+    np.add.at(out, (ids[:, None] * N + np.arange(N)).ravel(), rows.ravel())
+    return out.reshape(V, N)
+
+
+def project(
+    W_ax: Array, b_a: Array, x: Array, buffers: Buffers
+) -> tuple[Array, Callable[[Array], tuple[Array | None, Params]]]:
+    """z<t> = W_ax x<t> + b_a, (T, G·H, B), for vectors x (T, B, N) or one-hot ids (T, B).
+
+    The backward pass takes ∂L/∂z, (G·H, T·B), and gives ∂L/∂x (None for ids) and gradients.
+    """
+    (T, B), (rows, N) = x.shape[:2], W_ax.shape
+    z = buffers.get("z", T, rows, B)
+    one_hot = x.dtype.kind != "f"
+
+    if one_hot and (N > SMALL_VOCABULARY or B == 1 or x.ndim == 3):
+        picked, embed_backward = embed(W_ax, x)
+        np.add(picked.transpose(0, 2, 1), b_a[:, None], out=z)
+        return z, lambda dz: (None, {"W_ax": embed_backward(dz.T), "b_a": dz.sum(axis=1)})
+
+    x1 = buffers.get("x1", T, B, N + 1)  # [x; 1], so that b_a joins the product
+    x1[..., :N] = x[..., None] == np.arange(N) if one_hot else x
+    x1[..., N] = 1
+    if B == 1:  # then z is (T, G·H), and one product serves all steps
+        np.matmul(x[:, 0], W_ax.T, out=z[..., 0])
+        z += b_a[:, None]
+    else:
+        W = buffers.get("W_ax|b_a", rows, N + 1)
+        W[:, :N], W[:, N] = W_ax, b_a
+        multiply = product(W, B)
+        for x_t, z_t in zip(buffers.copy("x1.T", x1.transpose(0, 2, 1)), z, strict=True):
+            multiply(x_t, z_t)
+
+    def backward(dz: Array) -> tuple[Array | None, Params]:
+        dW = dz @ x1.reshape(T * B, N + 1)
+        dx = None if one_hot else np.matmul(dz.T, W_ax, out=buffers.get("dx", T * B, N))
+        grads = {"W_ax": dW[:, :N].copy(order="F" if one_hot else "C"), "b_a": dW[:, N].copy()}
+        return None if dx is None else dx.reshape(x.shape), grads
+
+    return z, backward

@@ -1,0 +1,166 @@
+"""The whole network: input, recurrent layers and softmax, forward and back."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from rnncli.nn.architecture import Architecture
+from rnncli.nn.arrays import Array, Buffers, Params, accumulate
+from rnncli.nn.bptt import Record, unroll
+from rnncli.nn.cells import CELLS, Cell
+from rnncli.nn.heads import cross_entropy, readout
+from rnncli.nn.inputs import Mask, embed, project
+
+Backward = Callable[[Array, Record | None], tuple[Array | None, Params]]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A window of T steps on B rows."""
+
+    x: Array  # (T, B) ids, or (T, B, K) if a token's input is the sum of K vectors
+    y: Array  # (T, B) ids, negative where there is no target
+    fresh: Array  # (T, B): where a row starts again from a<0>
+    masks: dict[str, Mask] = field(default_factory=dict)  # dropout: a0, a1… and each W_aa
+
+    def rows(self, rows: slice) -> "Batch":
+        masks = {
+            name: mask if name.endswith("W_aa") else Mask(mask.rate, mask.noise[:, rows])
+            for name, mask in self.masks.items()
+        }
+        return Batch(self.x[:, rows], self.y[:, rows], self.fresh[:, rows], masks)
+
+
+class Network:
+    """Weights, with memory to run them in. Threads may share weights, but not a Network."""
+
+    def __init__(self, shape: Architecture, params: Params) -> None:
+        self.shape, self.params = shape, params
+        dtype = params["b_y"].dtype
+        self._buffers: dict[str, Buffers] = defaultdict(lambda: Buffers(dtype))
+        self.start = np.zeros((shape.layers * len(shape.directions), shape.state_size), dtype)
+        self._slots = {p: n for n, p in enumerate(p for layer in shape.prefixes for p in layer)}
+        if shape.initial_state == "random":
+            self.start[:, : shape.hidden] = [params[prefix + "a0"] for prefix in self._slots]
+
+    @property
+    def W_ya(self) -> Array:
+        return self.params["E"].T if self.shape.tied else self.params["W_ya"]
+
+    def initial_state(self, B: int) -> Array:
+        """a<0> for every layer and direction, (layers, S, B)."""
+        return self.start[..., None].repeat(B, axis=2)
+
+    def loss(
+        self, batch: Batch, state: Array, record: Record | None = None
+    ) -> tuple[Array, Params, Array]:
+        """Each L<t> as (T, B), the gradients of L = Σ L<t>, and the state after the window."""
+        scored = batch.y >= 0
+        a, state, backward = self.forward(batch, state)
+        rows, readout_backward = self.readout(a, batch)
+        L, drows, grads = cross_entropy(
+            self.W_ya, self.params["b_y"], rows, batch.y[scored], self._buffers["head"]
+        )
+        accumulate(grads, backward(readout_backward(drows), record)[1])
+        if self.shape.tied:
+            grads["E"] += grads.pop("W_ya").T
+        losses = np.zeros(scored.shape, L.dtype)
+        losses[scored] = L
+        return losses, grads, state
+
+    def readout(self, a: Array, batch: Batch) -> tuple[Array, Callable[[Array], Array]]:
+        """The rows of a that the softmax reads: one for each target."""
+        both_ends = self.shape.whole_line and self.shape.bidirectional
+        return readout(a, batch.fresh, batch.y >= 0, both_ends)
+
+    def logits(self, rows: Array, out: Array | None = None) -> Array:
+        """W_ya a + b_y for rows a (n, F), as (n, V)."""
+        z: Array = np.matmul(rows, self.W_ya.T, out=out)
+        z += self.params["b_y"]
+        return z
+
+    def forward(self, batch: Batch, state: Array) -> tuple[Array, Array, Backward]:
+        """The top layer's a (T, B, F), the state after the window, and the backward pass."""
+        shape, H = self.shape, self.shape.hidden
+        state = state.copy()
+
+        def dropped(a: Array, depth: int) -> Array:  # in place; a0 is the embedded input
+            mask = batch.masks.get(f"a{depth}")
+            return mask(a, out=a) if mask else a
+
+        a = batch.x
+        if shape.embedding:
+            a, embed_backward = embed(self.params["E"], batch.x)
+            a = dropped(a, 0)
+        tape = []
+        for depth, prefixes in enumerate(shape.prefixes, 1):
+            outputs, backwards = zip(*(self._layer(p, a, batch, state) for p in prefixes), strict=True)
+            a = dropped(np.concatenate(outputs, axis=2) if outputs[1:] else outputs[0], depth)
+            tape.append(backwards)
+
+        def backward(da: Array, record: Record | None) -> tuple[None, Params]:
+            grads: Params = {}
+            for depth in range(shape.layers, 0, -1):
+                da, below = dropped(da, depth), []
+                for n, layer_backward in enumerate(tape[depth - 1]):
+                    watched = record if depth == shape.layers and n == 0 else None
+                    dx, more = layer_backward(da[..., n * H : (n + 1) * H], watched)
+                    accumulate(grads, more)
+                    below.append(dx)
+                da = below[0] if len(below) == 1 or below[0] is None else below[0] + below[1]
+            if shape.embedding:
+                grads["E"] = embed_backward(dropped(da, 0))
+            return None, grads
+
+        return a, state, backward
+
+    def _layer(self, prefix: str, x: Array, batch: Batch, state: Array) -> tuple[Array, Backward]:
+        """One direction of one layer. It moves its own part of `state` on."""
+        slot, fresh, order = self._slots[prefix], batch.fresh, slice(None)
+        if prefix.endswith("reverse."):  # it starts afresh at each line's last step
+            order = slice(None, None, -1)
+            fresh = np.concatenate([fresh[1:], np.ones_like(fresh[:1])])[order]
+        mask = batch.masks.get(prefix + "W_aa")
+        cell = self.cell(prefix, x.shape[1], mask)
+        W_ax, b_a = self.params[prefix + "W_ax"], self.params[prefix + "b_a"]
+        z, project_backward = project(W_ax, b_a, x[order], cell.buffers)
+        a, state[slot], through_time = unroll(cell, z, state[slot], self.start[slot], fresh)
+
+        def backward(da: Array, record: Record | None) -> tuple[Array | None, Params]:
+            dz, grads = through_time(da[order], record)
+            if mask:
+                mask(grads["W_aa"], out=grads["W_aa"])
+            dx, more = project_backward(dz)
+            named = {prefix + name: grad for name, grad in (grads | more).items()}
+            return None if dx is None else dx[order], named
+
+        return a[order], backward
+
+    def cell(self, prefix: str, B: int, mask: Mask | None = None) -> Cell:
+        kind, buffers = CELLS[self.shape.cell], self._buffers[prefix]
+        params = {name: self.params[prefix + name] for name in ("W_aa", *kind.biases)}
+        if mask:
+            params["W_aa"] = mask(params["W_aa"], out=buffers.get("W_aa", *mask.noise.shape))
+        return kind(params | {"W_ya": self.W_ya, "b_y": self.params["b_y"]}, B, buffers)
+
+    def stepper(self, B: int) -> Callable[[Array, Array], tuple[Array, Array]]:
+        """One step at a time, for sampling: (ids (B,), state) → (logits (B, V), state)."""
+        params, H = self.params, self.shape.hidden
+        layers = []
+        for (prefix,) in self.shape.prefixes:
+            cell = self.cell(prefix, B)
+            kept = cell.buffers.get("kept", cell.kept_size, B)
+            layers.append((params[prefix + "W_ax"], params[prefix + "b_a"][:, None], cell, kept))
+
+        def step(x: Array, state: Array) -> tuple[Array, Array]:
+            new = np.empty(state.shape, state.dtype)
+            a = params["E"].T[x].T if self.shape.embedding else None  # (N, B)
+            for n, (W_ax, b_a, cell, kept) in enumerate(layers):
+                z = np.add(W_ax.T[x].T if a is None else W_ax @ a, b_a, order="C")
+                cell.forward(z, state[n], new[n], kept)
+                a = new[n, :H]
+            return self.logits(new[-1, :H].T), new
+
+        return step

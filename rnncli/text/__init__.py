@@ -1,0 +1,1 @@
+"""Files into text, text into tokens, tokens into batches."""

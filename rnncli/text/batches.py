@@ -1,0 +1,77 @@
+"""Laying token ids out as windows: T time steps on B rows."""
+
+import heapq
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from rnncli.text.tokenizer import LINE_END
+from rnncli.text.vocabulary import Ids
+
+NO_TARGET = -1
+
+
+class Window(NamedTuple):
+    x: Ids  # (T, B), or (T, B, K) where a token has features
+    y: Ids  # (T, B), with NO_TARGET for padding
+    fresh: Ids  # (T, B) bool: where a row starts again from a<0>
+
+
+class Dataset(Protocol):
+    """What training needs of a corpus, whatever its task."""
+
+    tokens: int  # to train on, in one epoch
+    counts: Ids  # of each target
+    valid: Window | None
+    digest: str  # of the content, to tell whether it has changed
+
+    def window(self, step: int, B: int, T: int, rng: np.random.Generator) -> Window:
+        """The rows of one step."""
+
+
+def inputs_for(y: Ids, before: int = LINE_END) -> Ids:
+    """A language model reads the token before the one it predicts: x<t> = y<t-1>."""
+    return np.concatenate([[before], y[:-1]])
+
+
+def blank_lines(ids: Ids, before: int = LINE_END) -> Ids:
+    """Which ids are a line end that ends an empty line."""
+    blank: Ids = (ids == LINE_END) & (inputs_for(ids, before) == LINE_END)
+    return blank
+
+
+def pack(x: Ids, y: Ids, lengths: Ids, most_rows: int) -> tuple[Window, tuple[Ids, Ids]]:
+    """Lay sequences, given end to end, into rows, several to a row, with little padding.
+
+    Also returns where each item went, as indices (t, b).
+    """
+    B = max(1, min(most_rows, round(len(y) / lengths.max())))
+    rows = [(0, b) for b in range(B)]  # a heap of (steps used, row)
+    starts = np.empty((len(lengths), 2), np.intp)
+    sizes = lengths.tolist()
+    for n in np.argsort(-lengths, kind="stable").tolist():  # longest first, emptiest row
+        used, b = starts[n] = rows[0]
+        heapq.heapreplace(rows, (used + sizes[n], b))
+    T = max(rows)[0]
+    within = np.arange(len(y)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+    places = np.repeat(starts[:, 0], lengths) + within, np.repeat(starts[:, 1], lengths)
+    window = Window(
+        np.full((T, B, *x.shape[1:]), LINE_END), np.full((T, B), NO_TARGET), np.zeros((T, B), bool)
+    )
+    window.x[places], window.y[places], window.fresh[places] = x, y, within == 0
+    for used, b in rows:
+        window.fresh[used : used + 1, b] = True  # padding starts here
+    return window, places
+
+
+def pack_texts(
+    texts: Sequence[Ids], lines: bool, most_rows: int
+) -> tuple[Window, tuple[Ids, Ids]]:
+    """`pack` for a language model, which reads a line end from a<0> before each text."""
+    y = np.concatenate(texts)
+    window, places = pack(inputs_for(y), y, np.array([len(text) for text in texts]), most_rows)
+    window.x[window.fresh] = LINE_END
+    if lines:
+        window.fresh[places] |= window.x[places] == LINE_END
+    return window, places

@@ -1,0 +1,95 @@
+"""A tagger's or a classifier's corpus: its held-out part, and each step's rows."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from rnncli import limits
+from rnncli.errors import RnncliError
+from rnncli.text.batches import NO_TARGET, Window, pack
+from rnncli.text.corpus import MOST_VALID_TOKENS, VALID_ROWS, held_out_size
+from rnncli.text.features import Features
+from rnncli.text.labelled import Example
+from rnncli.text.tokenizer import UNK, Tokenizer
+from rnncli.text.vocabulary import Ids
+
+Line = tuple[Ids, Ids]  # x (T, K) and y (T,)
+FORGET = 0.5  # an input seen n times is swapped for UNK with chance FORGET / (FORGET + n)
+
+
+def tokens_of(example: Example, tokenizer: Tokenizer) -> Sequence[str]:
+    tokens = tokenizer.split(example.text) if isinstance(example.text, str) else example.text
+    if len(tokens) > limits.LABELLED_LINE:
+        raise RnncliError(
+            f"{example.source}, line {example.line}: over {limits.LABELLED_LINE:,} tokens. "
+            "Shorten it, or train with --level word."
+        )
+    return tokens
+
+
+def encode_example(example: Example, features: Features, labels: dict[str, int]) -> Line:
+    """A classifier's one label is the target of the last step. A new label is no target."""
+    x = features.encode(tokens_of(example, features.vocabulary.tokenizer))
+    y = np.full(len(x), NO_TARGET)
+    y[-len(example.labels) :] = [labels.get(label, NO_TARGET) for label in example.labels]
+    return x, y
+
+
+def pack_lines(lines: Sequence[Line], most_rows: int) -> tuple[Window, tuple[Ids, Ids]]:
+    x, y = (np.concatenate(part) for part in zip(*lines, strict=True))
+    return pack(x, y, np.array([len(y) for _, y in lines]), most_rows)
+
+
+class Examples:
+    def __init__(
+        self,
+        examples: list[Example],
+        valid: list[Example] | None,
+        features: Features,
+        labels: list[str],
+        fraction: float | None,
+        seed: int,
+    ) -> None:
+        index = {label: n for n, label in enumerate(labels)}
+        content = repr([[example[:2] for example in part] for part in (examples, valid or [])])
+        self.digest, self._seed = hashlib.sha256(content.encode()).hexdigest(), seed
+        lines = [encode_example(example, features, index) for example in examples]
+        rng = np.random.default_rng(seed)
+        if valid:
+            held = [encode_example(valid[n], features, index) for n in rng.permutation(len(valid))]
+            held = held[: 1 + np.searchsorted(np.cumsum([len(y) for _, y in held]), MOST_VALID_TOKENS)]
+        else:
+            lines, held = _split(lines, fraction, rng)
+        held = [(x, y) for x, y in held if y.max() != NO_TARGET]
+        self.valid: Window | None = pack_lines(held, VALID_ROWS)[0] if held else None
+        self._lines, self.size = lines, len(lines)
+        x, y = (np.concatenate(part) for part in zip(*lines, strict=True))
+        self.tokens, self.longest = len(y), max(len(y) for _, y in lines)
+        self.counts = np.bincount(y[y != NO_TARGET], minlength=len(labels))
+        self.seen = np.bincount(x.ravel(), minlength=len(features.vocabulary) + len(features.names))
+
+    def window(self, step: int, B: int, T: int, rng: np.random.Generator) -> Window:
+        """The next B whole lines of this epoch's order, in as few steps as they fit."""
+        places = (divmod(n, self.size) for n in range(step * B, (step + 1) * B))
+        lines = [self._lines[_order(self._seed, epoch, self.size)[n]] for epoch, n in places]
+        window, _ = pack_lines(lines, B)
+        window.x[rng.random(window.x.shape) < FORGET / (FORGET + self.seen[window.x])] = UNK
+        return window
+
+
+@lru_cache(2)
+def _order(seed: int, epoch: int, size: int) -> Ids:
+    return np.random.default_rng([seed, epoch, size]).permutation(size)
+
+
+def _split(
+    lines: list[Line], fraction: float | None, rng: np.random.Generator
+) -> tuple[list[Line], list[Line]]:
+    """Hold out the same share of each label, at random, however the file is sorted."""
+    tokens = sum(len(y) for _, y in lines)
+    share = held_out_size(tokens, fraction) / tokens
+    order = sorted(rng.permutation(len(lines)).tolist(), key=lambda n: lines[n][1][-1])
+    held = {n for place, n in enumerate(order) if int((place + 1) * share) > int(place * share)}
+    return [line for n, line in enumerate(lines) if n not in held], [lines[n] for n in sorted(held)]

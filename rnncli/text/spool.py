@@ -1,0 +1,133 @@
+"""A corpus's clean text and its token ids, kept on disk when they are large."""
+
+import hashlib
+import os
+import tempfile
+import weakref
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import IO
+
+import numpy as np
+
+from rnncli import limits
+from rnncli.errors import RnncliError
+from rnncli.text.read import CHUNK, Source, cleaned
+from rnncli.text.tokenizer import Tokenizer
+from rnncli.text.vocabulary import Ids
+
+IN_MEMORY = 16 << 20  # bytes
+Progress = Callable[[str, float | None], None]  # a stage, and the share of it that is done
+
+
+class Spool:
+    """Bytes in memory, or in a nameless temporary file once there are many."""
+
+    def __init__(self) -> None:
+        self._file: IO[bytes] = tempfile.SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self.size = 0
+
+    def write(self, data: bytes) -> None:
+        try:
+            self._file.seek(self.size)
+            self.size += self._file.write(data)
+            self._file.flush()
+        except OSError as error:
+            raise RnncliError(
+                f"Cannot keep the corpus in {tempfile.gettempdir()}: {error.strerror}. "
+                "Free some space, or set TMPDIR."
+            ) from None
+
+    def read(self, start: int, size: int) -> bytes:
+        self._file.seek(start)
+        return self._file.read(size)
+
+
+class SpooledIds:
+    def __init__(self, V: int) -> None:
+        self._spool, self._dtype = Spool(), np.min_scalar_type(V - 1)
+
+    def __len__(self) -> int:
+        return self._spool.size // self._dtype.itemsize
+
+    def append(self, ids: Ids) -> None:
+        self._spool.write(ids.astype(self._dtype).tobytes())
+
+    def read(self, start: int, stop: int) -> Ids:
+        size = self._dtype.itemsize
+        return np.frombuffer(self._spool.read(start * size, (stop - start) * size), self._dtype)
+
+
+class SpooledText:
+    """The clean text of some sources, which are read once, so that a pipe will do."""
+
+    def __init__(self, sources: Sequence[Source], progress: Progress) -> None:
+        self._spool, self._progress = Spool(), progress
+        self._ends = [0]  # of chunks, so that each decodes alone
+        self.name = ", ".join(map(str, sources))
+        self.characters = self.lines = done = 0
+        total = sum(os.path.getsize(s.path) for s in sources if os.path.isfile(s.path))
+        digest = hashlib.sha256()
+
+        def on_bytes(count: int) -> None:
+            nonlocal done
+            done += count
+            progress("reading", done / total if done <= total else None)
+
+        for source in sources:
+            for text in cleaned(source.chunks(on_bytes)):
+                data = text.encode()
+                digest.update(data)
+                self._spool.write(data)
+                self.characters += len(text)
+                self.lines += text.count("\n")
+                if self._spool.size - self._ends[-1] >= CHUNK // 2:
+                    self._ends.append(self._spool.size)
+        self._ends.append(self._spool.size)
+        self.digest = digest.hexdigest()
+        if not self.characters:
+            raise RnncliError(f"There is no text in {self.name}: it is empty or blank.")
+
+    def chunks(self, stage: str) -> Iterator[str]:
+        for start, end in zip(self._ends, self._ends[1:], strict=False):
+            yield self._spool.read(start, end - start).decode()
+            self._progress(stage, end / self._spool.size)
+
+    def sample(self, size: int) -> str:
+        """About `size` bytes' worth of text, from evenly spread places."""
+        if self._spool.size <= size:
+            return self._spool.read(0, size).decode()
+        starts = range(0, self._spool.size, self._spool.size // 100)
+        return "\n".join(self._spool.read(n, size // 100).decode(errors="ignore") for n in starts)
+
+    def line_hashes(self, tokenizer: Tokenizer) -> Ids | None:
+        """The sorted hashes of its distinct lines, or None if there are too many to keep."""
+        hashes: list[Ids] = []
+        carry = ""
+        for chunk in self.chunks("hashing"):
+            *lines, carry = (carry + chunk).split("\n")
+            if max(map(len, [*lines, carry])) > limits.LINE:
+                raise RnncliError(
+                    f"{self.name} has a line of over {limits.LINE:,} characters. "
+                    "Break it up, or leave out --lines."
+                )
+            if sum(map(len, hashes)) > 2 * limits.HASHED_LINES:
+                hashes = [distinct(hashes)]
+            if not hashes or len(hashes[0]) <= limits.HASHED_LINES:
+                hashes.append(hash_lines(lines, tokenizer))
+        found = distinct(hashes)
+        return found if len(found) <= limits.HASHED_LINES else None
+
+
+def hash_lines(lines: list[str], tokenizer: Tokenizer) -> Ids:
+    """CRC-32 of each line. A word model does its own spacing, so there spaces don't count."""
+    if tokenizer.level == "word":
+        lines = [line.replace(" ", "").replace("\t", "") for line in lines]
+    return np.fromiter(map(zlib.crc32, map(str.encode, lines)), np.uint32, len(lines))
+
+
+def distinct(arrays: list[Ids]) -> Ids:
+    """np.unique, by sorting: its own way takes seconds and much memory on millions."""
+    values = np.sort(np.concatenate(arrays))
+    return np.delete(values, np.flatnonzero(values[1:] == values[:-1]))

@@ -1,0 +1,95 @@
+"""The map between tokens and their indices."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rnncli import limits
+from rnncli.errors import RnncliError
+from rnncli.text.tokenizer import SPECIAL, UNK, Tokenizer
+
+Ids = NDArray[Any]
+LITERAL_UNK = ("<UNK>", "<unk>")  # the unknown token, in pretokenized text
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    tokenizer: Tokenizer
+    tokens: list[str]  # in index order
+    counts: Ids  # how often the corpus has each
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {token: n for n, token in enumerate(self.tokens) if n != UNK}
+
+    @cached_property
+    def _by_code_point(self) -> Ids:
+        known = {ord(token): n for token, n in self.index.items() if len(token) == 1}
+        table = np.full(max(known) + 2, UNK, np.int32)  # the last entry takes all above it
+        table[list(known)] = list(known.values())
+        return table
+
+    def encode(self, tokens: Sequence[str]) -> Ids:
+        if isinstance(tokens, str):
+            return self._by_code_point.take(code_points(tokens), mode="clip")
+        return np.fromiter(map(self.index.get, tokens, repeat(UNK)), np.int32, len(tokens))
+
+    def unknown(self, tokens: Sequence[str]) -> list[str]:
+        """The distinct tokens that would be read as <UNK>."""
+        return list(dict.fromkeys(token for token in tokens if token not in self.index))
+
+    def shown(self, index: int) -> str:
+        return self.tokenizer.shown(self.tokens[index])
+
+
+def code_points(text: str) -> Ids:
+    return np.frombuffer(text.encode("utf-32-le"), np.uint32)
+
+
+def count_tokens(blocks: Iterable[Sequence[str]]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    points = np.zeros(sys.maxunicode + 1, np.int64)
+    for tokens in blocks:
+        if isinstance(tokens, str):  # twenty times as fast as a Counter
+            found = np.bincount(code_points(tokens))
+            points[: len(found)] += found
+        else:
+            counts.update(tokens)
+        if len(counts) > limits.DISTINCT_TOKENS:
+            raise RnncliError(
+                f"The text has over {limits.DISTINCT_TOKENS:,} distinct words. "
+                "Use --level subword or --level char."
+            )
+    counts.update({chr(point): int(points[point]) for point in np.flatnonzero(points)})
+    return counts
+
+
+def choose_tokens(
+    tokenizer: Tokenizer,
+    counts: Counter[str],
+    min_count: int | None = None,
+    max_size: int | None = None,
+    first: Sequence[str] = SPECIAL,
+) -> Vocabulary:
+    """The tokens in `first`, then the other counted ones, commonest first."""
+    taken = {*first, *(LITERAL_UNK if tokenizer.pretokenized else ())}
+    new = sorted(t for t, n in counts.items() if n >= (min_count or 1) and t not in taken)
+    new.sort(key=counts.__getitem__, reverse=True)
+    tokens = [*first, *new[: max(0, max_size - len(first)) if max_size else None]]
+    if len(tokens) > limits.VOCABULARY:
+        raise RnncliError(
+            f"A vocabulary of {len(tokens):,} tokens is past the limit of "
+            f"{limits.VOCABULARY:,}. Set --max-size or --min-count."
+        )
+    known = [counts[token] for token in tokens[1:]]
+    return Vocabulary(tokenizer, tokens, np.array([counts.total() - sum(known), *known]))

@@ -1,0 +1,95 @@
+"""Words as tokens."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+from itertools import chain
+from typing import Any
+
+from rnncli import limits
+from rnncli.text.tokenizer import HAN, Tokenizer, Writer
+
+OPENS = {"Ps", "Pi", "Sc"}  # Unicode's categories for ( “ $
+CLOSES = {"Pe", "Pf"}
+STICKS_LEFT = set(",.;:!?%…।॥،؛؟-–—/@")
+STICKS_RIGHT = set("¿¡#-–—/@")
+QUOTES = {'"', "'"}  # which open and close by turns
+
+
+@cache
+def word_pattern(han_runs: bool) -> re.Pattern[str]:
+    """A word, or else any one character but a space, with its combining marks."""
+    points = chain(range(0x300, 0x1F000), range(0xE0100, 0xE01F0))
+    marks = "".join(c for c in map(chr, points) if unicodedata.category(c)[0] == "M")
+    mark = f"(?:(?=[^\\x00-\\xff])[{marks}\u200c\u200d])"  # the look-ahead is a shortcut
+    letter = r"\w" if han_runs else rf"[^\W{HAN}]"
+    inner = rf"['’](?={letter})|(?<=\d)[.,:](?=\d)"  # don't, 3.14
+    rest = f"{{0,{limits.TOKEN - 1}}}"
+    return re.compile(rf"\n|{letter}(?:{letter}|{inner}|{mark}){rest}|[^ \t]{mark}{rest}")
+
+
+class Words(Tokenizer):
+    level = "word"
+
+    def __init__(self, pretokenized: bool = False, han_runs: bool = False) -> None:
+        self.pretokenized = pretokenized
+        self.han_runs = han_runs  # a run of Han characters is one word, as a tagger needs
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return super().settings | {"han_runs": self.han_runs}
+
+    @property
+    def pattern(self) -> re.Pattern[str]:
+        if self.pretokenized:
+            return re.compile(rf"\n|[^ \t\n]{{1,{limits.TOKEN}}}")
+        return word_pattern(self.han_runs)
+
+    def split(self, text: str) -> Sequence[str]:
+        return self.pattern.findall(text)
+
+    def boundary(self, text: str) -> int:
+        cut = max(map(text.rfind, " \t\n")) + 1
+        if len(text) - cut < 10 * limits.TOKEN:
+            return cut
+        return [match.start() for match in self.pattern.finditer(text, cut)][-3]
+
+    def writer(self) -> Writer:
+        return WordWriter(self.pretokenized)
+
+
+class WordWriter(Writer):
+    """Puts spaces where a writer would: `"Don't," he said.`"""
+
+    def __init__(self, pretokenized: bool) -> None:
+        self.pretokenized = pretokenized
+        self.sticky = True  # the next token needs no space
+        self.open_quotes: frozenset[str] = frozenset()
+
+    def write(self, token: str) -> str:
+        left = right = token == "\n"
+        if left:
+            self.open_quotes = frozenset()
+        elif not self.pretokenized:
+            left, right = self._sticks(token)
+        space = "" if self.sticky or left else " "
+        self.sticky = right
+        return space + token
+
+    def _sticks(self, token: str) -> tuple[bool, bool]:
+        if token in QUOTES:
+            closing = token in self.open_quotes
+            self.open_quotes ^= {token}
+            return closing, not closing
+        first = token[0]
+        is_hangul = "\uac00" <= first <= "\ud7af"  # wide, but written with spaces
+        if unicodedata.east_asian_width(first) in "WF" and not is_hangul:
+            return True, True
+        category = unicodedata.category(first)
+        return token in STICKS_LEFT or category in CLOSES, token in STICKS_RIGHT or category in OPENS
+
+    def follow(self, tokens: Sequence[str], text: str) -> None:
+        for token in tokens:
+            self.write(token)
+        self.sticky |= text.endswith((" ", "\t"))

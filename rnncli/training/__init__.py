@@ -1,0 +1,1 @@
+"""Training: a plan made from the corpus, and a loop that reports what it does."""

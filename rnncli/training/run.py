@@ -1,0 +1,35 @@
+"""A run in progress: all that changes from step to step, and so all that a resume needs."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from rnncli.model import ModelData
+from rnncli.nn.arrays import Array, Params
+from rnncli.training.plan import Plan
+
+
+@dataclass(eq=False)
+class Run:
+    model: ModelData  # with the latest weights
+    plan: Plan
+    state: Array  # each row's, (layers, S, B)
+    options: dict[str, Any]  # as given, to tell a resume's conflicts by
+    digest: str  # of the corpus
+    memory: Params = field(default_factory=dict)  # the optimizer's
+    best: Params = field(default_factory=dict)  # the weights that validated best,
+    valid_loss: float | None = None  # and their loss
+    step: int = 0
+    tokens: int = 0
+    seconds: float = 0
+    validated: int = 0  # planned validations that are done
+    validation_seconds: float = 0  # what the last one took: --minutes leaves time for it
+    recent: list[float] = field(default_factory=list)  # losses since the curve's last point
+
+    @property
+    def progress(self) -> float:
+        if self.plan.minutes is None:
+            return self.step / self.plan.steps
+        if self.validated >= self.plan.validations:
+            return 1
+        left = 60 * self.plan.minutes - self.validation_seconds
+        return min(1, self.seconds / max(left, 1e-9)) if self.step else 0

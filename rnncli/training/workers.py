@@ -1,0 +1,55 @@
+"""Sharing a batch's rows among threads and ranks, and adding up what they find."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from rnncli.nn.architecture import Architecture
+from rnncli.nn.arrays import Array, Params, accumulate
+from rnncli.nn.cores import Team
+from rnncli.nn.network import Batch, Network
+from rnncli.training.ranks import Ranks
+
+LEAST_SHARE = 6_000  # numbers in a worker's z<t>; with less, threads only wait for each other
+
+
+def count_workers(shape: Architecture, rows: int, threads: int) -> int:
+    """Threads that get rows of their own. The BLAS library has any that are left."""
+    return max(1, min(threads, rows // 8, rows * shape.shapes["b_a"][0] // LEAST_SHARE))
+
+
+def shares(rows: slice, count: int) -> list[slice]:
+    """`rows` in that many even parts, without the empty ones."""
+    edges = (rows.start + (rows.stop - rows.start) * n // count for n in range(count + 1))
+    return [slice(start, stop) for start, stop in pairwise(edges) if stop > start]
+
+
+class Workers:
+    def __init__(self, shape: Architecture, params: Params, count: int, ranks: Ranks) -> None:
+        self.team, self.ranks = Team(count), ranks
+        self.networks = [Network(shape, params) for _ in range(count)]
+
+    def loss(self, params: Params, batch: Batch, state: Array) -> tuple[Array, Params, Array]:
+        """`Network.loss` for the whole batch."""
+        losses, new_state = np.zeros(batch.y.shape, state.dtype), np.zeros_like(state)
+
+        def work(job: tuple[Network, slice]) -> Params:
+            network, rows = job
+            network.params = params
+            losses[:, rows], grads, new_state[..., rows] = network.loss(
+                batch.rows(rows), state[..., rows]
+            )
+            return grads
+
+        mine = shares(slice(0, state.shape[2]), self.ranks.size)[self.ranks.rank :][:1]
+        parts = [part for rows in mine for part in shares(rows, self.team.size)]
+        results = self.team.map(work, list(zip(self.networks, parts, strict=False)))
+
+        # The seam: threads' gradients are added, then ranks'.
+        learnt = self.networks[0].shape.learnt
+        total = results[0] if results else {name: np.zeros_like(params[name]) for name in learnt}
+        for grads in results[1:]:
+            accumulate(total, grads)
+        total = {name: total[name] for name in learnt}
+        self.ranks.add_up([losses, new_state, *total.values()])
+        return losses, total, new_state
