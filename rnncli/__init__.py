@@ -1,0 +1,23 @@
+"""Train a recurrent language model on any text, then write, score and explain text with it.
+
+model = rnncli.train("corpus.txt", epochs=3)
+model.sample(seed="韓", length=50)
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from rnncli.errors import RnncliError
+
+if TYPE_CHECKING:
+    from rnncli.api import Model, build_vocab, load, train
+
+__version__ = "0.1.0"
+__all__ = ["Model", "RnncliError", "build_vocab", "load", "train"]
+
+
+def __getattr__(name: str) -> Any:
+    """NumPy loads on first use, so that the command can catch a Ctrl-C while it does."""
+    if name not in __all__:
+        raise AttributeError(f"module 'rnncli' has no attribute {name!r}")
+    return getattr(importlib.import_module("rnncli.api"), name)

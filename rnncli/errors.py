@@ -1,7 +1,12 @@
 """The one error type that rnncli raises for a failure it expects."""
 
+import functools
 import importlib
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 class RnncliError(Exception):
@@ -25,3 +30,21 @@ def import_extra(module: str, extra: str) -> Any:
             f"This needs {module.partition('.')[0]}, which did not load. "
             f'In the rnncli folder, run: pip install ".[{extra}]"'
         ) from error
+
+
+def expected(function: Callable[P, R]) -> Callable[P, R]:
+    """Report the machine's own failures, of memory or of files, as an RnncliError."""
+
+    @functools.wraps(function)
+    def explained(*args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            return function(*args, **kwargs)
+        except MemoryError:
+            raise RnncliError("Out of memory. Try a lower --hidden or --batch-size.") from None
+        except BrokenPipeError:
+            raise  # the reader has left, which is no failure
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            raise RnncliError(f"{where}{error.strerror or error}.") from error
+
+    return explained

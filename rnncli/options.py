@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
+from rnncli import limits
 from rnncli.errors import UsageError
 
 FilePath = str | os.PathLike[str]
@@ -27,6 +28,7 @@ class Option:
     shown: str = ""  # the default in words, if it is None
     metavar: str | None = None
     short: str = ""
+    negatable: bool = False  # it has a --no- form
 
     def check(self, name: str, value: Any) -> Any:
         """The value as its plain Python type, or a UsageError."""
@@ -94,7 +96,9 @@ class Options:
 
 @dataclass(frozen=True)
 class TextOptions(Options):
-    level: str | None = option(("char", "word", "subword"), "What a token is.", "Text", shown="char")
+    level: str | None = option(
+        ("char", "word", "subword"), "What a token is.", "Text", shown="char"
+    )
     pretokenized: bool | None = option(bool, "Words are already split by spaces.", "Text")
     min_count: int | None = option(int, "Read rarer tokens as <UNK>.", "Text", low=1, shown="1")
     max_size: int | None = option(int, "Keep at most this many tokens.", "Text", low=3)
@@ -112,36 +116,80 @@ class TrainOptions(TextOptions):
     lines: bool | None = option(bool, "Each line stands alone: names, poems.", "Text")
     vocab: FilePath | None = option(os.PathLike, "Use this file from build-vocab.", "Text")
     valid: FilePath | None = option(os.PathLike, "Validate on this file.", "Text")
-    valid_fraction: float | None = option(float, "Hold out this share; 0 for none.", "Text", high=1, open="high", shown="0.05, capped")
+    valid_fraction: float | None = option(
+        float, "Hold out this share; 0 for none.", "Text", high=1, open="high", shown="0.05, capped"
+    )
 
     minutes: float | None = option(float, "Train for this long.", "Length", open="low")
-    epochs: float | None = option(float, "Pass over the text this often.", "Length", open="low", high=1_000_000)
+    epochs: float | None = option(
+        float, "Pass over the text this often.", "Length", open="low", high=1_000_000
+    )
     steps: int | None = option(int, "Update the weights this often.", "Length", low=1)
 
-    cell: str | None = option(("lstm", "gru", "elman", "jordan"), "The recurrent cell.", "Network", shown="lstm")
+    cell: str | None = option(
+        ("lstm", "gru", "elman", "jordan"), "The recurrent cell.", "Network", shown="lstm"
+    )
     hidden: int | None = option(int, "Units in a layer.", "Network", low=1, shown=PLANNED)
-    layers: int | None = option(int, "Stacked layers.", "Network", low=1, high=100, shown="1")
-    embedding: int | None = option(int, "Size of a token's vector; 0 is one-hot.", "Network", shown=PLANNED)
-    initial_state: str | None = option(("zeros", "random"), "What a<0> is.", "Network", shown="zeros")
+    layers: int | None = option(
+        int, "Stacked layers.", "Network", low=1, high=limits.LAYERS, shown="1"
+    )
+    embedding: int | None = option(
+        int, "Size of a token's vector; 0 is one-hot.", "Network", shown=PLANNED
+    )
+    initial_state: str | None = option(
+        ("zeros", "random"), "What a<0> is.", "Network", shown="zeros"
+    )
 
-    task: str | None = option(("lm", "tag", "classify"), "Predict the next token, a tag for each token, or a label for each line.", "Labels", shown="lm")
-    label_column: str | None = option(str, "The column with the label.", "Labels", shown="label", metavar="NAME")
-    text_column: str | None = option(str, "The column with the text.", "Labels", shown="text", metavar="NAME")
-    bidirectional: bool | None = option(bool, "Read a line from both ends.", "Labels", shown="both")
+    task: str | None = option(
+        ("lm", "tag", "classify"),
+        "Predict the next token, a tag for each token, or a label for each line.",
+        "Labels",
+        shown="lm",
+    )
+    label_column: str | None = option(
+        str, "The column with the label.", "Labels", shown="label", metavar="NAME"
+    )
+    text_column: str | None = option(
+        str, "The column with the text.", "Labels", shown="text", metavar="NAME"
+    )
+    bidirectional: bool | None = option(
+        bool, "Read a line from both ends.", "Labels", shown="on", negatable=True
+    )
 
-    window: int | None = option(int, "Time steps that a gradient flows back.", "Learning", low=1, shown="32")
+    window: int | None = option(
+        int, "Time steps that a gradient flows back.", "Learning", low=1, shown="32"
+    )
     batch_size: int | None = option(int, "Rows in a step.", "Learning", low=1, shown=PLANNED)
-    optimizer: str | None = option(("adamw", "sgd"), "How a gradient moves the weights.", "Learning", shown="adamw")
-    lr: float | None = option(float, "Peak learning rate of W_aa; the others scale with it.", "Learning", open="low", high=math.inf, shown=PLANNED)
+    optimizer: str | None = option(
+        ("adamw", "sgd"), "How a gradient moves the weights.", "Learning", shown="adamw"
+    )
+    lr: float | None = option(
+        float,
+        "Peak learning rate of W_aa; the others scale with it.",
+        "Learning",
+        open="low",
+        high=math.inf,
+        shown=PLANNED,
+    )
     clip: float | None = option(float, "Largest gradient norm; 0 for any.", "Learning", shown="0.5")
-    dropout: float | None = option(float, "Share of units dropped in training.", "Learning", high=1, open="high", shown=PLANNED)
-    weight_decay: float | None = option(float, "Pull of the weights towards 0.", "Learning", shown=PLANNED)
-    softmax: str | None = option(("full", "sampled"), "Sampled is faster on many tokens.", "Learning", shown=PLANNED)
+    dropout: float | None = option(
+        float, "Share of units dropped in training.", "Learning", high=1, open="high", shown=PLANNED
+    )
+    weight_decay: float | None = option(
+        float, "Pull of the weights towards 0.", "Learning", shown=PLANNED
+    )
+    softmax: str | None = option(
+        ("full", "sampled"), "Sampled is faster on many tokens.", "Learning", shown=PLANNED
+    )
 
     resume: bool = option(bool, "Go on with a run that was stopped.", "Run", False)
-    init: FilePath | None = option(os.PathLike, "Fine-tune this model on the text.", "Run", metavar="MODEL")
+    init: FilePath | None = option(
+        os.PathLike, "Fine-tune this model on the text.", "Run", metavar="MODEL"
+    )
     force: bool = option(bool, "Overwrite the output, or an unfinished run.", "Run", False)
-    random_seed: int | None = option(int, "Seed of the random generator.", "Run", high=2**128, shown="0")
+    random_seed: int | None = option(
+        int, "Seed of the random generator.", "Run", high=2**128, shown="0"
+    )
     threads: int | None = option(int, "Cores to use.", "Run", low=1, high=256, shown="all, up to 8")
     mpi: bool = option(bool, "Share each batch among mpiexec's ranks.", "Run", False)
 
@@ -160,17 +208,44 @@ class SampleOptions(Options):
     length: int | None = option(int, "New tokens to write.", "Text", shown="300, or a whole line")
     count: int = option(int, "Samples to write.", "Text", 1, low=1, short="-n")
 
-    temperature: float | None = option(float, "Lower is safer; 0 is greedy.", "Randomness", high=1_000_000, shown="0.8; 1 with --next")
-    top_k: int | None = option(int, "Choose among the K likeliest tokens.", "Randomness", low=1, high=math.inf, metavar="K")
-    top_p: float | None = option(float, "Choose among the likeliest that add up to P.", "Randomness", high=1, open="low", metavar="P")
-    random_seed: int | None = option(int, "Seed of the random generator.", "Randomness", high=2**128, shown="fresh")
+    temperature: float | None = option(
+        float,
+        "Lower is safer; 0 is greedy.",
+        "Randomness",
+        high=1_000_000,
+        shown="0.8; 1 with --next",
+    )
+    top_k: int | None = option(
+        int, "Choose among the K likeliest tokens.", "Randomness", low=1, high=math.inf, metavar="K"
+    )
+    top_p: float | None = option(
+        float,
+        "Choose among the likeliest that add up to P.",
+        "Randomness",
+        high=1,
+        open="low",
+        metavar="P",
+    )
+    random_seed: int | None = option(
+        int, "Seed of the random generator.", "Randomness", high=2**128, shown="fresh"
+    )
 
-    stop: Sequence[str] = option(list, r"End before this text; \n is a line end. Repeatable.", "Steering", (), metavar="TEXT")
-    no_repeat: int | None = option(int, "Write no run of N tokens twice.", "Steering", low=1, high=1_000)
+    stop: Sequence[str] = option(
+        list, r"End before this text; \n is a line end. Repeatable.", "Steering", (), metavar="TEXT"
+    )
+    no_repeat: int | None = option(
+        int, "Write no run of N tokens twice.", "Steering", low=1, high=1_000
+    )
     novel: bool = option(bool, "Only lines that are not in the corpus.", "Steering", False)
-    template: str | None = option(str, r"Fill each _ with a token; \_ is an underscore.", "Steering", metavar="TEXT")
-    beam: int | None = option(int, "Search for the N likeliest continuations.", "Steering", low=1, high=10_000)
-    next: int | None = option(int, "Show the K likeliest next tokens.", "Steering", low=1, high=math.inf, metavar="K")
+    template: str | None = option(
+        str, r"Fill each _ with a token; \_ is an underscore.", "Steering", metavar="TEXT"
+    )
+    beam: int | None = option(
+        int, "Search for the N likeliest continuations.", "Steering", low=1, high=10_000
+    )
+    next: int | None = option(
+        int, "Show the K likeliest next tokens.", "Steering", low=1, high=math.inf, metavar="K"
+    )
 
     def __post_init__(self) -> None:
         if self.next:

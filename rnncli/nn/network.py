@@ -13,7 +13,7 @@ from rnncli.nn.cells import CELLS, Cell
 from rnncli.nn.heads import cross_entropy, readout
 from rnncli.nn.inputs import Mask, embed, project
 
-Backward = Callable[[Array, Record | None], tuple[Array | None, Params]]
+Records = dict[str, Record]  # for the layers that someone watches, by their prefixes
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Network:
         return self.start[..., None].repeat(B, axis=2)
 
     def loss(
-        self, batch: Batch, state: Array, record: Record | None = None
+        self, batch: Batch, state: Array, records: Records | None = None
     ) -> tuple[Array, Params, Array]:
         """Each L<t> as (T, B), the gradients of L = Σ L<t>, and the state after the window."""
         scored = batch.y >= 0
@@ -63,7 +63,7 @@ class Network:
         L, drows, grads = cross_entropy(
             self.W_ya, self.params["b_y"], rows, batch.y[scored], self._buffers["head"]
         )
-        accumulate(grads, backward(readout_backward(drows), record)[1])
+        accumulate(grads, backward(readout_backward(drows), records or {}))
         if self.shape.tied:
             grads["E"] += grads.pop("W_ya").T
         losses = np.zeros(scored.shape, L.dtype)
@@ -81,7 +81,9 @@ class Network:
         z += self.params["b_y"]
         return z
 
-    def forward(self, batch: Batch, state: Array) -> tuple[Array, Array, Backward]:
+    def forward(
+        self, batch: Batch, state: Array
+    ) -> tuple[Array, Array, Callable[[Array, Records], Params]]:
         """The top layer's a (T, B, F), the state after the window, and the backward pass."""
         shape, H = self.shape, self.shape.hidden
         state = state.copy()
@@ -96,27 +98,30 @@ class Network:
             a = dropped(a, 0)
         tape = []
         for depth, prefixes in enumerate(shape.prefixes, 1):
-            outputs, backwards = zip(*(self._layer(p, a, batch, state) for p in prefixes), strict=True)
+            outputs, backwards = zip(
+                *(self._layer(p, a, batch, state) for p in prefixes), strict=True
+            )
             a = dropped(np.concatenate(outputs, axis=2) if outputs[1:] else outputs[0], depth)
             tape.append(backwards)
 
-        def backward(da: Array, record: Record | None) -> tuple[None, Params]:
+        def backward(da: Array, records: Records) -> Params:
             grads: Params = {}
             for depth in range(shape.layers, 0, -1):
                 da, below = dropped(da, depth), []
                 for n, layer_backward in enumerate(tape[depth - 1]):
-                    watched = record if depth == shape.layers and n == 0 else None
-                    dx, more = layer_backward(da[..., n * H : (n + 1) * H], watched)
+                    dx, more = layer_backward(da[..., n * H : (n + 1) * H], records)
                     accumulate(grads, more)
                     below.append(dx)
                 da = below[0] if len(below) == 1 or below[0] is None else below[0] + below[1]
             if shape.embedding:
                 grads["E"] = embed_backward(dropped(da, 0))
-            return None, grads
+            return grads
 
         return a, state, backward
 
-    def _layer(self, prefix: str, x: Array, batch: Batch, state: Array) -> tuple[Array, Backward]:
+    def _layer(
+        self, prefix: str, x: Array, batch: Batch, state: Array
+    ) -> tuple[Array, Callable[[Array, Records], tuple[Array | None, Params]]]:
         """One direction of one layer. It moves its own part of `state` on."""
         slot, fresh, order = self._slots[prefix], batch.fresh, slice(None)
         if prefix.endswith("reverse."):  # it starts afresh at each line's last step
@@ -128,8 +133,8 @@ class Network:
         z, project_backward = project(W_ax, b_a, x[order], cell.buffers)
         a, state[slot], through_time = unroll(cell, z, state[slot], self.start[slot], fresh)
 
-        def backward(da: Array, record: Record | None) -> tuple[Array | None, Params]:
-            dz, grads = through_time(da[order], record)
+        def backward(da: Array, records: Records) -> tuple[Array | None, Params]:
+            dz, grads = through_time(da[order], records.get(prefix))
             if mask:
                 mask(grads["W_aa"], out=grads["W_aa"])
             dx, more = project_backward(dz)

@@ -60,7 +60,11 @@ class SGD:
             if not any(key.partition("/")[2] == name for key in self.memory):
                 fresh = self.remembered(name, W, ids is not None)
                 self.memory |= {f"{kind}/{name}": A for kind, A in fresh.items()}
-            memory = {k.partition("/")[0]: A for k, A in self.memory.items() if k.partition("/")[2] == name}
+            memory = {
+                k.partition("/")[0]: A
+                for k, A in self.memory.items()
+                if k.partition("/")[2] == name
+            }
             size = max(1, BLOCK * len(g) // g.size)
             for rows in (slice(start, start + size) for start in range(0, len(g), size)):
                 blocks.append((name, W, g[rows], memory, rows if ids is None else ids[rows]))

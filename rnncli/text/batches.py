@@ -65,9 +65,7 @@ def pack(x: Ids, y: Ids, lengths: Ids, most_rows: int) -> tuple[Window, tuple[Id
     return window, places
 
 
-def pack_texts(
-    texts: Sequence[Ids], lines: bool, most_rows: int
-) -> tuple[Window, tuple[Ids, Ids]]:
+def pack_texts(texts: Sequence[Ids], lines: bool, most_rows: int) -> tuple[Window, tuple[Ids, Ids]]:
     """`pack` for a language model, which reads a line end from a<0> before each text."""
     y = np.concatenate(texts)
     window, places = pack(inputs_for(y), y, np.array([len(text) for text in texts]), most_rows)

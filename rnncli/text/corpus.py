@@ -61,7 +61,9 @@ class Corpus:
         rng = np.random.default_rng(seed)
         ids, self.counts = _encode(text, vocabulary, lines)
         N = len(ids)
-        cuts = _cuts(ids, lines, N if N < TINY and fraction is None else min(PASSAGE, max(64, N // 100)))
+        cuts = _cuts(
+            ids, lines, N if N < TINY and fraction is None else min(PASSAGE, max(64, N // 100))
+        )
         if valid:
             held: Ids = np.array([], int)
             valid_ids, _ = _encode(valid, vocabulary, lines)
@@ -136,7 +138,9 @@ def _cuts(ids: SpooledIds, lines: bool, span: int) -> Ids:
     span = max(1 if lines else span, N // MOST_PASSAGES)
     cuts = np.full(-(-N // span), N) if lines else np.arange(0, N, span)
     for offset in reversed(range(0, N - 1, BLOCK)):  # backwards, so that the first start wins
-        starts = offset + 1 + np.flatnonzero(ids.read(offset, min(offset + BLOCK, N - 1)) == LINE_END)
+        starts = (
+            offset + 1 + np.flatnonzero(ids.read(offset, min(offset + BLOCK, N - 1)) == LINE_END)
+        )
         starts = starts[np.diff(starts // span, prepend=-1) > 0]
         cuts[starts // span] = starts
     cuts[0] = 0

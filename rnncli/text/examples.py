@@ -59,7 +59,9 @@ class Examples:
         rng = np.random.default_rng(seed)
         if valid:
             held = [encode_example(valid[n], features, index) for n in rng.permutation(len(valid))]
-            held = held[: 1 + np.searchsorted(np.cumsum([len(y) for _, y in held]), MOST_VALID_TOKENS)]
+            held = held[
+                : 1 + np.searchsorted(np.cumsum([len(y) for _, y in held]), MOST_VALID_TOKENS)
+            ]
         else:
             lines, held = _split(lines, fraction, rng)
         held = [(x, y) for x, y in held if y.max() != NO_TARGET]

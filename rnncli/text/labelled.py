@@ -71,7 +71,10 @@ def _sentences(source: Source) -> Iterator[Example]:
             raise _bad(source, number, problem + ". Put a blank line after each sentence")
         start = start if tokens else number
         tokens.append(columns[0].strip(" ") or " ")
-        tags.append(columns[-1].strip(" "))
+        tag = columns[-1].strip(" ")
+        if tag.startswith("I-") and (not tags or tags[-1][1:] != tag[1:]):
+            tag = "B" + tag[1:]  # an I- that continues nothing opens an entity
+        tags.append(tag)
 
 
 def _rows(source: Source, label_column: str | None, text_column: str | None) -> Iterator[Example]:
@@ -133,7 +136,9 @@ def _csv_rows(source: Source, wanted: list[str]) -> Iterator[tuple[int, list[str
 
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE))
     ended = (line + "\n" for line in chain([header], lines))
-    reader = csv.reader(ended, delimiter=max(",;\t", key=names_found), skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        ended, delimiter=max(",;\t", key=names_found), skipinitialspace=True, strict=True
+    )
     number = skipped + 1
     try:
         for cells in reader:

@@ -104,6 +104,8 @@ class Source:
 
 def typed(text: str) -> str:
     """Text that did not come from a file, with universal newlines."""
+    if not isinstance(text, str):
+        raise UsageError(f"Expected text, not {type(text).__name__}.")
     try:
         text.encode()
     except UnicodeEncodeError:

@@ -44,9 +44,16 @@ class Vocabulary:
             return self._by_code_point.take(code_points(tokens), mode="clip")
         return np.fromiter(map(self.index.get, tokens, repeat(UNK)), np.int32, len(tokens))
 
-    def unknown(self, tokens: Sequence[str]) -> list[str]:
-        """The distinct tokens that would be read as <UNK>."""
-        return list(dict.fromkeys(token for token in tokens if token not in self.index))
+    def warning(self, tokens: Sequence[str]) -> str:
+        """A sentence that names the tokens which would be read as <UNK>, if there are any."""
+        unknown = list(dict.fromkeys(token for token in tokens if token not in self.index))
+        names = [f"'{t}'" + (f" (U+{ord(t):04X})" if len(t) == 1 else "") for t in unknown[:10]]
+        more = f" and {len(unknown) - 10} more" if unknown[10:] else ""
+        return f"Not in the vocabulary, so read as <UNK>: {', '.join(names)}{more}." * bool(unknown)
+
+    def commonest(self, count: int = 10) -> list[int]:
+        order = (-self.counts).argsort(kind="stable")
+        return list(order[: min(count, np.count_nonzero(self.counts))].tolist())
 
     def shown(self, index: int) -> str:
         return self.tokenizer.shown(self.tokens[index])

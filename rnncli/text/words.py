@@ -87,7 +87,10 @@ class WordWriter(Writer):
         if unicodedata.east_asian_width(first) in "WF" and not is_hangul:
             return True, True
         category = unicodedata.category(first)
-        return token in STICKS_LEFT or category in CLOSES, token in STICKS_RIGHT or category in OPENS
+        return (
+            token in STICKS_LEFT or category in CLOSES,
+            token in STICKS_RIGHT or category in OPENS,
+        )
 
     def follow(self, tokens: Sequence[str], text: str) -> None:
         for token in tokens:

@@ -1,10 +1,10 @@
 """What training reports. The dashboard, --json, checkpoints and tests all read this."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from rnncli.model import ModelData
 from rnncli.nn.arrays import Array
+from rnncli.training.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Notice:
 @dataclass(frozen=True)
 class Start:
     model: ModelData  # its weights change as training goes on
-    plan: dict[str, Any]
+    plan: Plan
     step: int  # above 0 in a resumed run
     train_tokens: int
     valid_tokens: int

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from rnncli.errors import RnncliError
 from rnncli.inference.windows import Scorer
 from rnncli.model import Point
 from rnncli.nn.architecture import Architecture
@@ -20,7 +19,7 @@ from rnncli.text.batches import Dataset
 from rnncli.training.events import Step, Validation
 from rnncli.training.plan import Plan, pace
 from rnncli.training.ranks import Ranks
-from rnncli.training.run import Run
+from rnncli.training.run import Diverged, Run
 from rnncli.training.workers import Workers, count_workers
 
 CURVE_POINTS = 200
@@ -45,14 +44,16 @@ def train(
         if stopping:
             return
         if data.valid and int(run.progress * plan.validations) > run.validated:
-            valid_loss = Scorer(model, plan.threads).mean_loss(data.valid, lambda: ranks.first(stop()))
+            valid_loss = Scorer(model, plan.threads).mean_loss(
+                data.valid, lambda: ranks.first(stop())
+            )
             if valid_loss is None:
                 return
             _check(run, valid_loss, data)
             yield _note_validation(run, valid_loss, ranks.first(time.monotonic() - began))
             continue
         if run.progress >= 1:
-            return
+            break
 
         # Every random choice depends only on the seed and the step's number.
         rng = np.random.default_rng([plan.random_seed, run.step])
@@ -67,7 +68,9 @@ def train(
 
         with blas_threads(max(1, plan.threads // workers.team.size)), np.errstate(all="ignore"):
             if shortlist:
-                losses, grads, state = workers.loss(shortlist.weights(params), shortlist.batch(batch), state)
+                losses, grads, state = workers.loss(
+                    shortlist.weights(params), shortlist.batch(batch), state
+                )
             else:
                 losses, grads, state = workers.loss(params, batch, state)
             targets = int(np.count_nonzero(batch.y >= 0))
@@ -78,13 +81,19 @@ def train(
             optimizer.update(params, grads, factor, rate, run.step + 1, workers.team, shortlist)
 
         run.step, run.state = run.step + 1, run.state if model.labels else state
-        run.tokens = round(run.step * plan.step_tokens)
         run.recent.append(loss)
         if int(run.progress * CURVE_POINTS) > len(model.history) or run.progress >= 1:
             model.history.append(Point(run.step, round(run.seconds, 2), float(np.mean(run.recent))))
             run.recent.clear()
         x = window.x[:, 0].reshape(len(window.x), -1)[:, 0]
-        yield Step(run.step, run.progress, loss, run.tokens, run.seconds, x, window.y[:, 0], losses[:, 0])
+        yield Step(
+            run.step, run.progress, loss, run.tokens, run.seconds, x, window.y[:, 0], losses[:, 0]
+        )
+
+    # No step has tried the last update's weights.
+    window = data.window(0, min(8, plan.batch_size), plan.window, np.random.default_rng(0))
+    _check(run, Scorer(model, 1).mean_loss(window, lambda: False) or 0, data, tolerance=4)
+    run.finished = True
 
 
 def make_optimizer(run: Run) -> SGD:
@@ -113,17 +122,10 @@ def draw_masks(
     return {name: Mask(rate, noise(size)) for name, (rate, size) in masked.items() if rate}
 
 
-def _check(run: Run, loss: float, data: Dataset) -> None:
+def _check(run: Run, loss: float, data: Dataset, tolerance: float = 20) -> None:
     """A loss far above a blind guess's, or not a number, means that the run has diverged."""
-    if not loss < 20 * (1 + math.log(len(data.counts))):
-        raise Diverged(
-            f"Training diverged at step {run.step + 1:,}: the loss is {loss:.3g}. "
-            f"Try a --lr below {run.plan.lr:g}."
-        )
-
-
-class Diverged(RnncliError):
-    pass
+    if not loss < tolerance * (1 + math.log(len(data.counts))):
+        raise Diverged.at(run)
 
 
 def _note_validation(run: Run, valid_loss: float, seconds: float) -> Validation:

@@ -12,9 +12,10 @@ import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError
+from rnncli.model import ModelData
 from rnncli.nn.architecture import Architecture
 from rnncli.nn.cells import CELLS
-from rnncli.nn.cores import blas_threads, default_threads
+from rnncli.nn.cores import blas_threads
 from rnncli.options import TrainOptions
 from rnncli.text.batches import Dataset
 from rnncli.text.corpus import TINY
@@ -24,6 +25,7 @@ T = TypeVar("T")
 
 LARGE_VOCABULARY = 400  # above this, tokens are embedded
 SAMPLED_VOCABULARY = 2_000  # above this, the softmax is sampled
+ENOUGH_EPOCHS = 12
 SPEED = 40e9  # multiplications a second in a training step, on two ordinary cores
 
 
@@ -58,11 +60,15 @@ def between(low: float, value: float, high: float) -> float:
 
 
 def make_plan(
-    options: TrainOptions, data: Dataset, inputs: int, shape: Architecture | None = None
+    options: TrainOptions,
+    data: Dataset,
+    inputs: int,
+    shape: Architecture | None,
+    threads: int,
+    ranks: int,
 ) -> tuple[Architecture, Plan]:
     """The network and the run for `data`. A `shape` that is given (by --init) is kept."""
     D, V, labelled = data.tokens, len(data.counts), isinstance(data, Examples)
-    threads = options.threads or default_threads()
     cell = shape.cell if shape else options.cell or "lstm"
     sampled = not labelled and cell != "jordan" and V > SAMPLED_VOCABULARY
     samples = 400 if given(options.softmax, "sampled" if sampled else "full") == "sampled" else 0
@@ -87,7 +93,7 @@ def make_plan(
         tokens = options.steps * step_tokens if options.steps else given(options.epochs, 0) * D
     else:
         if options.minutes:
-            budget = 60 * options.minutes * _measured_speed(threads)
+            budget = 60 * options.minutes * _measured_speed(threads * ranks)
         else:
             budget = SPEED * between(3, 180 * (D / 1e6) ** (0.75 if D < 1e6 else 0.35), 800)
         tokens = step_tokens
@@ -106,7 +112,15 @@ def make_plan(
     dropout = 0 if by_heart else 0.4 if labelled else min(0.5, (0.1 if large else 0.08) * repeats)
     dropout = given(options.dropout, round(dropout, 2))
     sgd = options.optimizer == "sgd"
-    lr = 1.0 if sgd else 0.003 if cell in ("elman", "jordan") or labelled else 0.006 if large else 0.01
+    lr = (
+        1.0
+        if sgd
+        else 0.003
+        if cell in ("elman", "jordan") or labelled
+        else 0.006
+        if large
+        else 0.01
+    )
     lr = options.lr or lr * (0.5 if shape else 1)
     validation = len(data.valid.y.flat) * token_cost(chosen, V) / 3 if data.valid else math.inf
     return chosen, Plan(
@@ -191,6 +205,13 @@ def _check_size(shape: Architecture, B: int, window: int) -> None:
             f"A step of {B:,} rows by {window:,} tokens would hold over "
             f"{limits.WINDOW_NUMBERS:,} numbers. Lower --batch-size, --window or --hidden."
         )
+
+
+def more_time_would_help(model: ModelData, seconds: float) -> int:
+    """Minutes to suggest if the text has more to teach and the last validation was the best."""
+    losses = [point.valid_loss for point in model.history if point.valid_loss is not None]
+    unspent = model.training["tokens"] < 0.6 * ENOUGH_EPOCHS * model.training["corpus_tokens"]
+    return math.ceil(4 * seconds / 60) if unspent and losses and losses[-1] == min(losses) else 0
 
 
 def pace(step: int, progress: float) -> float:

@@ -26,6 +26,7 @@ from rnncli.text.vocabulary import Vocabulary, choose_tokens, count_tokens
 from rnncli.text.words import Words
 from rnncli.training.events import Event, Notice, Reading
 from rnncli.training.plan import Plan, make_plan
+from rnncli.training.ranks import Ranks
 
 Report = Callable[[Event], None]
 
@@ -84,7 +85,13 @@ class Material:
         known = fixed or (old.vocabulary if old else None)
         tokenizer = known.tokenizer if known else _labelled_tokenizer(examples, options)
         lines = [tokens_of(example, tokenizer) for example in examples]
-        first = tokenizer.pieces if isinstance(tokenizer, Subwords) else known.tokens if known else SPECIAL
+        first = (
+            tokenizer.pieces
+            if isinstance(tokenizer, Subwords)
+            else known.tokens
+            if known
+            else SPECIAL
+        )
         self.vocabulary = fixed or choose_tokens(
             tokenizer, count_tokens(map(list, lines)), options.min_count, options.max_size, first
         )
@@ -115,12 +122,13 @@ class Material:
                 )
         return examples
 
-    def model(self) -> tuple[ModelData, Plan]:
+    def model(self, ranks: Ranks) -> tuple[ModelData, Plan]:
         """A new model, or `old` with room for what is new, and the plan for training it."""
         options, old, data = self.options, self.old, self.data
         inputs = len(self.vocabulary) + len(self.feature_names)
         grown = replace(old.shape, inputs=inputs, outputs=len(data.counts)) if old else None
-        shape, plan = make_plan(options, data, inputs, grown)
+        threads = options.threads or ranks.threads()
+        shape, plan = ranks.first(make_plan(options, data, inputs, grown, threads, ranks.size))
         params = initial_weights(shape, data.counts, np.random.default_rng(plan.random_seed))
         vocabulary = self.vocabulary
         if old:
@@ -130,7 +138,14 @@ class Material:
             vocabulary = replace(vocabulary, counts=counts)
         task, lines = options.task or "lm", bool(options.lines)
         model = ModelData(
-            shape, params, vocabulary, task, lines, self.labels, self.feature_names, self.line_hashes
+            shape,
+            params,
+            vocabulary,
+            task,
+            lines,
+            self.labels,
+            self.feature_names,
+            self.line_hashes,
         )
         return model, plan
 
@@ -160,7 +175,11 @@ def _labelled_tokenizer(examples: list[Example], options: TrainOptions) -> Token
 def advice(text: SpooledText, vocabulary: Vocabulary, suggest_lines: bool = False) -> list[Notice]:
     """Flags that might suit this text better."""
     notices, tokenizer = [], vocabulary.tokenizer
-    if tokenizer.level == "word" and not tokenizer.pretokenized and has_han("".join(vocabulary.tokens)):
+    if (
+        tokenizer.level == "word"
+        and not tokenizer.pretokenized
+        and has_han("".join(vocabulary.tokens))
+    ):
         notices.append(
             "At --level word each Han character is one token. For longer ones use "
             "--level subword, or split the words by spaces and use --pretokenized."
@@ -177,11 +196,16 @@ def settle(options: TrainOptions, old: ModelData | None, fixed: Vocabulary | Non
     """Fill in what --init or --vocab decides, and refuse what cannot go together."""
     decided: dict[str, object] = {}
     if vocabulary := old.vocabulary if old else fixed:
-        decided = {"level": vocabulary.tokenizer.level, "pretokenized": vocabulary.tokenizer.pretokenized or None}
+        decided = {
+            "level": vocabulary.tokenizer.level,
+            "pretokenized": vocabulary.tokenizer.pretokenized or None,
+        }
     if old:
         names = "cell", "hidden", "layers", "embedding", "initial_state"
         decided |= {name: getattr(old.shape, name) for name in names} | {"task": old.task}
-        decided |= {"bidirectional": old.shape.bidirectional} if old.labels else {"lines": old.lines}
+        decided |= (
+            {"bidirectional": old.shape.bidirectional} if old.labels else {"lines": old.lines}
+        )
     for name, value in decided.items():
         if getattr(options, name) not in (None, value or False, value):
             source = f"--init {options.init}" if old else f"--vocab {options.vocab}"

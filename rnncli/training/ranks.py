@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -61,7 +62,9 @@ class MPIRanks(Ranks):
         flat = np.concatenate([A.ravel() for A in arrays], dtype=np.float32)
         self._roll_call()
         self._world.Allreduce(self._mpi.IN_PLACE, flat)
-        for A, part in zip(arrays, np.split(flat, np.cumsum([A.size for A in arrays])), strict=False):
+        for A, part in zip(
+            arrays, np.split(flat, np.cumsum([A.size for A in arrays])), strict=False
+        ):
             A[...] = part.reshape(A.shape)
 
     def first(self, value: T) -> T:
@@ -70,11 +73,19 @@ class MPIRanks(Ranks):
 
     @contextmanager
     def together(self) -> Iterator[None]:
+        self._told = False
         try:
             yield
         except (Exception, KeyboardInterrupt) as error:
             if self._told:
                 raise
             expected = isinstance(error, RnncliError | KeyboardInterrupt)
-            self._roll_call(error=error if expected else RnncliError(f"Rank {self.rank} failed: {error!r}"))
+            self._roll_call(
+                error=error if expected else RnncliError(f"Rank {self.rank} failed: {error!r}")
+            )
         self._roll_call()
+
+
+@cache
+def join(mpi: bool) -> Ranks:
+    return MPIRanks() if mpi else Ranks()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from rnncli.errors import RnncliError
 from rnncli.model import ModelData
 from rnncli.nn.arrays import Array, Params
 from rnncli.training.plan import Plan
@@ -19,11 +20,15 @@ class Run:
     best: Params = field(default_factory=dict)  # the weights that validated best,
     valid_loss: float | None = None  # and their loss
     step: int = 0
-    tokens: int = 0
     seconds: float = 0
     validated: int = 0  # planned validations that are done
     validation_seconds: float = 0  # what the last one took: --minutes leaves time for it
     recent: list[float] = field(default_factory=list)  # losses since the curve's last point
+    finished: bool = False
+
+    @property
+    def tokens(self) -> int:
+        return round(self.step * self.plan.step_tokens)
 
     @property
     def progress(self) -> float:
@@ -33,3 +38,11 @@ class Run:
             return 1
         left = 60 * self.plan.minutes - self.validation_seconds
         return min(1, self.seconds / max(left, 1e-9)) if self.step else 0
+
+
+class Diverged(RnncliError):
+    """The loss or the weights have blown up."""
+
+    @classmethod
+    def at(cls, run: Run) -> "Diverged":
+        return cls(f"Training diverged after step {run.step:,}. Try a --lr below {run.plan.lr:g}.")

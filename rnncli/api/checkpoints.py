@@ -1,0 +1,84 @@
+"""A run in a .npz: a model file with the latest weights, and the rest under other keys."""
+
+import os
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rnncli.errors import RnncliError, UsageError
+from rnncli.options import TrainOptions, flag
+from rnncli.store import archive, files
+from rnncli.training.plan import Plan
+from rnncli.training.run import Diverged, Run
+
+PLAIN = (
+    "options",
+    "digest",
+    "valid_loss",
+    "step",
+    "seconds",
+    "validated",
+    "validation_seconds",
+    "recent",
+)
+FREE = "resume", "force", "mpi", "encoding", "valid", "vocab"  # may differ; files go by content
+
+
+def save(run: Run, path: Path) -> None:
+    meta, arrays = files.pack_model(run.model)
+    meta["kind"] = "checkpoint"
+    meta["run"] = {name: getattr(run, name) for name in PLAIN} | {
+        "plan": asdict(run.plan),
+        "optimizer": {name: [A.dtype.str, A.shape] for name, A in run.memory.items()},
+    }
+    arrays |= (
+        {"best/" + name: W for name, W in run.best.items()} | run.memory | {"state": run.state}
+    )
+    if not all(np.isfinite(A).all() for A in arrays.values()):
+        raise Diverged.at(run)
+    archive.write(path, meta, arrays, force=True)
+
+
+def load(path: Path) -> Run:
+    if not path.exists():
+        raise RnncliError(f"There is nothing to resume: no {path}. Leave out --resume to start.")
+    with archive.opened(path) as file:
+        model, saved = files.unpack_model(file), file.meta["run"]
+        plan: Plan = archive.record(Plan, saved["plan"])
+        TrainOptions.of(saved["options"])
+        state = file.array("state", "f4", (*model.network().start.shape, plan.batch_size))
+        run = Run(model, plan, state, **{name: saved[name] for name in PLAIN})
+        for name, (dtype, shape) in saved["optimizer"].items():
+            run.memory[name] = file.array(name, dtype, tuple(shape))
+        if run.valid_loss is not None:
+            run.best = files.unpack_weights(file, model.shape, "best/")
+    return run
+
+
+def as_json(options: TrainOptions) -> dict[str, Any]:
+    values = asdict(options).items()
+    return {name: os.fspath(v) if isinstance(v, os.PathLike) else v for name, v in values}
+
+
+def resumed_options(run: Run, options: TrainOptions) -> TrainOptions:
+    """The options that the run began with. Any that are given now must agree with them."""
+    model, plan = run.model, run.plan
+    began = {name: value for name, value in run.options.items() if value is not None}
+    softmax = "sampled" if plan.samples else "full"
+    settings = asdict(model.shape) | asdict(plan) | model.vocabulary.tokenizer.settings
+    settings |= {"softmax": softmax, "lines": model.lines, "min_count": 1} | began
+    for name, value in as_json(options).items():
+        if name not in FREE and value not in (None, settings.get(name)):
+            before = (
+                f"had {flag(name)} {settings[name]}" if settings.get(name) else "did not have it"
+            )
+            raise UsageError(
+                f"{flag(name)} conflicts with the run to resume, which {before}. "
+                "Give the same flags, or start again with --force in place of --resume."
+            )
+    if options.vocab and files.load_vocabulary(options.vocab).tokens != model.vocabulary.tokens:
+        raise RnncliError(f"--vocab {options.vocab} has other tokens than the run to resume.")
+    renewed = {name: getattr(options, name) for name in options.given("encoding", "valid")}
+    return replace(TrainOptions.of(began), **renewed)

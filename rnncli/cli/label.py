@@ -1,0 +1,54 @@
+from dataclasses import asdict
+
+import click
+
+from rnncli import api
+from rnncli.cli import options, output
+from rnncli.inference.label import Classified, Labeller, Tagged
+from rnncli.options import TextOptions
+from rnncli.text.records import read_records
+
+
+@options.command(
+    "label",
+    "rnncli label sentences.txt -m tagger.npz",
+    'echo "韓信將兵，多多益善。" | rnncli label --json',
+)
+@click.argument("files", nargs=-1, metavar="[FILE]...")
+@options.model()
+@options.option("--text", type=options.TEXT, help="Label this, in place of files.")
+@options.declared(TextOptions, "encoding", group="Options")
+@options.as_json()
+def command(
+    files: tuple[str, ...], path: str, text: str | None, encoding: str | None, as_json: bool
+) -> None:
+    """Tag or classify raw text, one sentence a line."""
+    labeller, warned = Labeller(api.load(path).data), False
+    for source in options.sources(files, encoding, 'rnncli label --text "韓信將兵"', text):
+        for records in read_records(source):
+            answers = labeller.label(records)
+            if not warned and any(map(labeller.needs_spaces, answers)):
+                output.say(
+                    "This tagger was trained on words, so Chinese needs spaces between its words."
+                )
+                warned = True
+            if as_json:
+                output.Rows(as_json).write(map(asdict, answers))
+            elif output.on_terminal():
+                from rnncli.display.scores import labelled
+
+                lines = (
+                    labelled(answer, labeller.model.labels, labeller.bio) for answer in answers
+                )
+                output.screen().print(*lines, sep="\n")
+            else:
+                output.write("".join(map(_as_tsv, answers)))
+
+
+def _as_tsv(answer: Tagged | Classified) -> str:
+    if isinstance(answer, Classified):
+        return output.to_tsv([answer.label, answer.probability, answer.text]) + "\n"
+    return (
+        "".join(output.to_tsv(row) + "\n" for row in zip(answer.tokens, answer.tags, strict=True))
+        + "\n"
+    )

@@ -1,0 +1,88 @@
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any
+
+from rnncli import api
+from rnncli.cli import options, output
+from rnncli.inference.generate import End, collect
+from rnncli.options import SampleOptions, TextOptions
+from rnncli.text.read import Source
+
+
+@options.command(
+    "sample",
+    'rnncli sample --seed "韓"',
+    "rnncli sample -m names.npz -n 20 --novel",
+    'rnncli sample --template "韓____，信____。"',
+    'rnncli sample --seed "To be or not to" --next 5',
+)
+@options.model("Text")
+@options.option("--seed", type=options.TEXT, help="The opening text.", group="Text")
+@options.declared(SampleOptions)
+@options.option(
+    "--seeds", metavar="FILE", help="One seed a line; - for standard input.", group="Pipelines"
+)
+@options.declared(TextOptions, "encoding", group="Pipelines")
+@options.as_json("Pipelines")
+@options.header("Pipelines")
+def command(
+    path: str,
+    seed: str | None,
+    seeds: str | None,
+    encoding: str | None,
+    as_json: bool,
+    header: bool,
+    **given: Any,
+) -> None:
+    """Write text with a model."""
+    options.exclusive({"seed": seed, "seeds": seeds}, "seed", "seeds")
+    settings, model, rows = SampleOptions.of(given), api.load(path), output.Rows(as_json, header)
+    if seed and seed.isascii() and seed.isdigit() and settings.random_seed is None:
+        output.say(f"--seed is the opening text. To repeat a sample, use --random-seed {seed}.")
+    openings: Iterable[str] = [seed or ""]
+    if seeds is not None:
+        lines = chain.from_iterable(Source(seeds, encoding or Source.encoding).lines())
+        openings = (line.replace("\ufeff", "") for line in lines if line.strip(" \t\ufeff"))
+
+    if settings.next:
+        for opening in openings:
+            tokens = model.next_tokens(opening, warn=output.say, **given)
+            if output.on_terminal() and not as_json:
+                from rnncli.display.scores import next_tokens
+
+                output.screen().print(next_tokens(opening, tokens, output.screen().width))
+            else:
+                rows.write(
+                    token._asdict() | ({"seed": opening} if seeds else {}) for token in tokens
+                )
+        return
+    stream = model.stream(openings, warn=output.say, **given)
+    if as_json:
+        _write_json(stream)
+    elif settings.beam:
+        for sample in collect(stream):
+            rows.write([{"log_prob": sample.log_prob, "text": sample.text}])
+    else:
+        _write_text(stream, separator="" if model.data.lines else "---\n")
+
+
+def _write_text(stream: Iterable[str | End], separator: str) -> None:
+    before, last = "", ""
+    for item in stream:
+        text = item if isinstance(item, str) else "" if last == "\n" else "\n"
+        if before or text:
+            output.write(before + text)
+        before, last = ("", text[-1:] or last) if isinstance(item, str) else (separator, "")
+
+
+def _write_json(stream: Iterable[str | End]) -> None:
+    """Even a record goes out as it is written, so that `| head` need not wait for its end."""
+    opening = '{"text": "'
+    before = opening
+    for item in stream:
+        if isinstance(item, str):
+            output.write(before + output.to_json(item)[1:-1])
+            before = ""
+        else:
+            output.write('", ' + output.to_json(item._asdict())[1:] + "\n")
+            before = opening

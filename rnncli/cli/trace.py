@@ -1,0 +1,67 @@
+import math
+
+import click
+import numpy as np
+
+from rnncli import api
+from rnncli.cli import options, output
+from rnncli.store import atomic
+
+
+@options.command(
+    "trace",
+    'rnncli trace "韓信將兵"',
+    'rnncli trace "hello" --save trace.npz',
+    'rnncli trace "韓信將兵" -m tagger.npz --labels "B-PER I-PER O O"',
+)
+@click.argument("text", type=options.TEXT)
+@options.model()
+@options.option("--save", metavar="FILE", help="Keep the arrays in a .npz, to check your own BPTT.")
+@options.option(
+    "--labels",
+    type=options.TEXT,
+    help="A tagger's or classifier's targets.",
+    shown="its own answers",
+)
+@options.force()
+@options.as_json()
+@options.header()
+def command(
+    text: str,
+    path: str,
+    save: str | None,
+    labels: str | None,
+    force: bool,
+    as_json: bool,
+    header: bool,
+) -> None:
+    """Show the forward and backward pass over TEXT, step by step."""
+    model = api.load(path)
+    if save is not None:
+        atomic.check_destination(save, [path])
+    targets = [] if not labels else [labels] if model.data.task == "classify" else labels.split()
+    trace = model.trace(text, targets)
+    if trace.warning:
+        output.say(trace.warning)
+    if save is not None:
+        options.save(save, lambda file: np.savez(file, **trace.arrays), force)  # type: ignore[arg-type]
+    if output.on_terminal() and not as_json:
+        from rnncli.display.trace import show
+
+        output.screen().print(show(trace, model.data, output.screen().width))
+        return
+    steps = [
+        {
+            "t": t + 1,
+            "x": x,
+            "y": y,
+            "probability": None if y is None else math.exp(-trace.losses[t]),
+            "loss": float(trace.losses[t]),
+            "gradient": float(trace.gradient[t]),
+            "last_gradient": float(trace.last_gradient[t]),
+        }
+        for t, (x, y) in enumerate(zip(trace.inputs, trace.targets, strict=True))
+    ]
+    norms = {name: float(np.linalg.norm(grad)) for name, grad in trace.grads.items()}
+    whole = {"loss": float(trace.losses.sum()), "steps": steps, "gradients": norms}
+    output.Rows(as_json, header).write([whole] if as_json else steps)

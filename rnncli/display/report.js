@@ -1,0 +1,31 @@
+const text = document.getElementById("text");
+const tip = document.getElementById("tip");
+
+function show(token) {
+  tip.hidden = !token.dataset?.tip;
+  if (tip.hidden) return;
+  tip.replaceChildren();
+  for (const line of token.dataset.tip.split("\n")) {
+    const row = tip.insertRow();
+    for (const cell of line.split("\t")) row.insertCell().textContent = cell;
+  }
+  const box = token.getBoundingClientRect();
+  const room = document.documentElement.clientWidth - tip.offsetWidth - 8;
+  const below = box.bottom + tip.offsetHeight + 8 < innerHeight;
+  tip.style.left = scrollX + Math.max(8, Math.min(box.left, room)) + "px";
+  tip.style.top = scrollY + (below ? box.bottom + 4 : box.top - tip.offsetHeight - 4) + "px";
+}
+
+text.addEventListener("mouseover", (event) => show(event.target));
+text.addEventListener("focusin", (event) => show(event.target));
+text.addEventListener("mouseleave", () => (tip.hidden = true));
+text.addEventListener("focusout", () => (tip.hidden = true));
+text.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") tip.hidden = true;
+  const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+  const next = step && document.getElementById("t" + (Number(event.target.id.slice(1)) + step));
+  if (next) {
+    event.preventDefault();
+    next.focus();
+  }
+});

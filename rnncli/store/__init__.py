@@ -1,0 +1,1 @@
+"""Files: models and vocabularies as .npz, ONNX graphs, and writing without loss."""
