@@ -49,10 +49,12 @@ class Option:
         return self.kind(value) if self.kind in (int, float) else value
 
     def _in_range(self, value: Any) -> bool:
-        if not isinstance(value, numbers.Integral if self.kind is int else numbers.Real):
-            return False
+        kind: type = numbers.Integral if self.kind is int else numbers.Real
+        is_number = isinstance(value, kind)
         barred = {"low": self.low, "high": self.high}.get(self.open)
-        return bool(self.low <= value <= self.high and value not in (barred, math.inf))
+        return is_number and bool(
+            self.low <= value <= self.high and value not in (barred, math.inf)
+        )
 
     def _range(self) -> str:
         words = "a whole number" if self.kind is int else "a finite number"

@@ -57,7 +57,8 @@ def outcome(start: Start, done: Done) -> list[str]:
     lines = [f"Trained for {duration(done.seconds)} at {done.tokens_per_second:,.0f} tokens/s."]
     if done.valid_loss is not None:
         lines += [
-            f"Held-out loss {done.valid_loss:.3f}; guessing from frequencies alone gives {start.baseline:.3f}."
+            f"Held-out loss {done.valid_loss:.3f}; "
+            f"guessing from frequencies alone gives {start.baseline:.3f}."
         ]
     return lines
 

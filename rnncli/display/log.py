@@ -25,11 +25,13 @@ class Log:
                 self._write("\n".join(f"{name:10}{value}" for name, value in describe.plan(event)))
             case Step() if due or event.progress >= 1:
                 self._write(
-                    f"{event.progress:4.0%}  step {event.step:,}  loss {event.loss:.3f}  {describe.pace(event)}"
+                    f"{event.progress:4.0%}  step {event.step:,}  "
+                    f"loss {event.loss:.3f}  {describe.pace(event)}"
                 )
             case Validation():
                 self._write(
-                    f"{event.progress:4.0%}  step {event.step:,}  held-out loss {event.valid_loss:.3f}"
+                    f"{event.progress:4.0%}  step {event.step:,}  "
+                    f"held-out loss {event.valid_loss:.3f}"
                 )
 
     def close(self) -> None:

@@ -51,11 +51,15 @@ class Report:
     def page(self, summary: Summary, baseline: Summary) -> str:
         assets = files("rnncli.display")
         script = assets.joinpath("report.js").read_text("utf-8")
-        cut = f"Only the first {len(self.tokens):,} of {summary.tokens:,} tokens are shown. The summary covers all."
+        cut = (
+            f"Only the first {len(self.tokens):,} of {summary.tokens:,} tokens are shown. "
+            "The summary covers all."
+        )
         return Template(assets.joinpath("report.html").read_text("utf-8")).substitute(
             title=_safe(one_line(", ".join(dict.fromkeys(token.file for token in self.tokens)))),
             network=describe.network(self.model),
-            counts=f"{summary.tokens:,} tokens, {summary.characters:,} characters, {summary.unknown:,} unknown",
+            counts=f"{summary.tokens:,} tokens, {summary.characters:,} characters, "
+            f"{summary.unknown:,} unknown",
             summary="".join(
                 _summary_row(*pair)
                 for pair in (("This model", summary), ("Frequencies alone", baseline))
@@ -93,8 +97,9 @@ class Report:
     def _place(self, n: int) -> str:
         token = self.tokens[n]
         before = "".join(t.gap + t.text for t in self.tokens[max(0, n - CONTEXT) : n]) + token.gap
-        link = f'<a href="#t{n}" class="h{heat_level(token.loss, self._top)}">{_safe(visible(token.text) or "…")}</a>'
-        return f"<tr><td>{token.loss:.2f}</td><td>{token.line:,}</td><td class=where>{_safe(one_line(before))}{link}</td></tr>"
+        level, name = heat_level(token.loss, self._top), _safe(visible(token.text) or "…")
+        place = f'{_safe(one_line(before))}<a href="#t{n}" class="h{level}">{name}</a>'
+        return f"<tr><td>{token.loss:.2f}<td>{token.line:,}<td class=where>{place}</tr>"
 
 
 def _summary_row(name: str, scores: Summary) -> str:

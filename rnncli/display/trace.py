@@ -32,7 +32,8 @@ def show(trace: Trace, model: ModelData, width: int) -> Group:
         Text.assemble("\n", ("Backward", "bold underline"), " (read from the last row up)"),
         _backward(trace, names, width),
         Text(
-            f"Σ_t share<t> is dW_aa, of norm {np.linalg.norm(trace.grads['W_aa']):.4g}; the two differ by {trace.gap:.0e}.",
+            f"Σ_t share<t> is dW_aa, of norm {np.linalg.norm(trace.grads['W_aa']):.4g}; "
+            f"the two differ by {trace.gap:.0e}.",
             "bold",
         ),
         Text.assemble("\n", ("Gradients", "bold underline")),

@@ -34,7 +34,7 @@ class Adapter(Scorer):
             state, window.fresh[0] = self.networks[0].initial_state(1), True
         while t < len(window.y):
             room = STRIDE - sum(len(w.y) for w, _ in self._unlearnt)
-            part = Window(*(array[t : t + room] for array in window))
+            part = window.steps(t, t + room)
             self._unlearnt.append((part, state))
             scores, state = super().score(part, state)
             parts.append(scores)

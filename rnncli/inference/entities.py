@@ -31,7 +31,7 @@ def viterbi(log_p: Array, barrier: Array) -> list[int]:
 
 
 def spans(tags: Sequence[str]) -> list[tuple[str, int, int]]:
-    """(type, first token, one past the last). As in seqeval's default mode, a stray I- opens one."""
+    """(type, first token, one past the last). A stray I- opens one, as in seqeval."""
     found: list[tuple[str, int, int]] = []
     for t, tag in enumerate(tags):
         if tag.startswith("I-") and found and found[-1][::2] == (tag[2:], t):

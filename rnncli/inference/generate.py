@@ -156,7 +156,7 @@ def _sample(
     """Each turn adds a token, drawn at random, to every unfinished draft."""
     while True:
         log_p, chosen = writers.next_log_p(), []
-        stuck = np.isneginf(log_p).all(axis=1) if writers.rules.options.no_repeat else None
+        stuck = log_p.max(axis=1) == -np.inf if writers.rules.options.no_repeat else None
         if stuck is not None:
             log_p[stuck] = 0
         for row, (draft, w) in enumerate(zip(writers.drafts, weigh(log_p), strict=True)):

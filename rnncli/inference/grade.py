@@ -59,10 +59,8 @@ def token_scores(labeller: Labeller, graded: Graded) -> Iterator[tuple[TokenScor
         entropy, rank = -float(np.exp(log_p) @ log_p) / math.log(2), 1 + int(np.sum(log_p > -loss))
         where = example.source.name, example.line + t - 1, t
         numbers = math.exp(-loss), loss, loss / math.log(2), entropy, rank
-        yield (
-            TokenScore(*where, token, token not in model.vocabulary.index, *numbers, predicted),
-            tag,
-        )
+        unknown = token not in model.vocabulary.index
+        yield TokenScore._make([*where, token, unknown, *numbers, predicted]), tag
 
 
 def summarize(labeller: Labeller, graded: Iterable[Graded]) -> LabelSummary:

@@ -57,7 +57,7 @@ class Labeller:
         self._barriers = entities.barriers(model.labels) if self.bio else None
 
     def log_probabilities(self, lines: Sequence[Sequence[str]]) -> list[Array]:
-        """log ŷ of each line's targets: (T, labels) from a tagger, (1, labels) from a classifier."""
+        """log ŷ for each line: (T, labels) from a tagger, (1, labels) from a classifier."""
         results = [np.zeros((0, len(self.model.labels)))] * len(lines)
         filled = [n for n, tokens in enumerate(lines) if tokens]
         groups = np.cumsum([len(lines[n]) for n in filled]) // TOKENS_AT_ONCE
@@ -98,9 +98,7 @@ class Labeller:
                     "Put each sentence on a line of its own."
                 )
         scores = self.log_probabilities([[token for token, _ in line] for line in found])
-        return [
-            self._answer(r.text, *rest) for r, *rest in zip(records, found, scores, strict=True)
-        ]
+        return list(map(self._answer, (record.text for record in records), found, scores))
 
     def needs_spaces(self, answer: Tagged | Classified) -> bool:
         """Whether a tagger of words was given a run of Chinese that is no one word."""

@@ -60,7 +60,7 @@ class Scorer:
         tokens = min(TOKENS_AT_ONCE * workers, (1 << 22) // self.model.shape.state_size)
         steps = T if self.model.labels else max(1, tokens // B)
         for t in range(0, T, steps):
-            batch = Batch(*(part[t : t + steps] for part in window))
+            batch = Batch(*window.steps(t, t + steps))
             with blas_threads(1):
                 scores, state = self._part(batch, state, workers)
             yield scores, state

@@ -48,9 +48,9 @@ class Buffers:
 
 def log_softmax(z: Array) -> Array:
     """log softmax(z) along the last axis."""
-    z = z - z.max(axis=-1, keepdims=True)
-    z -= np.log(np.exp(z).sum(axis=-1, keepdims=True))
-    return z
+    shifted: Array = z - z.max(axis=-1, keepdims=True)
+    shifted -= np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+    return shifted
 
 
 def accumulate(total: Params, more: Params) -> None:

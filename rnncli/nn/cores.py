@@ -15,7 +15,8 @@ from threadpoolctl import ThreadpoolController
 
 from rnncli.nn.arrays import Array
 
-A, R = TypeVar("A"), TypeVar("R")
+A = TypeVar("A")
+R = TypeVar("R")
 
 MOST_THREADS = 8  # by default; a step's products are too small to feed more
 SMALL_PRODUCT = 1_000_000  # multiplications up to which OpenBLAS skips packing...

@@ -10,6 +10,7 @@ from rnncli.nn.cores import Team
 from rnncli.nn.shortlist import Shortlist, by_token
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.99, 1e-8
+CATCH_UP = False
 BLOCK = 1 << 16  # numbers
 
 
@@ -74,6 +75,10 @@ class SGD:
                 rate = self.rates[name] * pace
                 w, remembered = W[rows], {kind: A[rows] for kind, A in memory.items()}
                 g *= factor
+                if "last" in remembered and CATCH_UP and self.decays[name]:
+                    w *= ((1 - rate * self.decays[name]) ** (step - 1 - remembered["last"])).astype(
+                        w.dtype
+                    )
                 change = self.change(g, remembered, step)
                 change *= rate
                 if self.decays[name]:

@@ -17,6 +17,9 @@ class Window(NamedTuple):
     y: Ids  # (T, B), with NO_TARGET for padding
     fresh: Ids  # (T, B) bool: where a row starts again from a<0>
 
+    def steps(self, start: int, stop: int) -> "Window":
+        return Window(self.x[start:stop], self.y[start:stop], self.fresh[start:stop])
+
 
 class Dataset(Protocol):
     """What training needs of a corpus, whatever its task."""

@@ -144,7 +144,7 @@ def _cuts(ids: SpooledIds, lines: bool, span: int) -> Ids:
         starts = starts[np.diff(starts // span, prepend=-1) > 0]
         cuts[starts // span] = starts
     cuts[0] = 0
-    return np.unique(np.append(cuts, N))
+    return np.asarray(np.unique(np.append(cuts, N)))
 
 
 def _spread(cuts: Ids, tokens: float, rng: np.random.Generator | None) -> Ids:

@@ -25,10 +25,7 @@ def read_examples(
 ) -> Iterator[Example]:
     for source in sources:
         empty = True
-        if task == "tag":
-            examples = _sentences(source)
-        else:
-            examples = _rows(source, label_column, text_column)
+        examples = _sentences(source) if task == "tag" else _rows(source, label_column, text_column)
         for example in examples:
             empty = False
             yield example

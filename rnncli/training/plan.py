@@ -190,7 +190,7 @@ def _measured_speed(threads: int) -> float:
             start = time.perf_counter()
             W @ W
             times.append(time.perf_counter() - start)
-    return 0.55 * threads**0.8 * 512**3 / min(times)
+    return 0.55 * math.pow(threads, 0.8) * 512**3 / min(times)
 
 
 def _check_size(shape: Architecture, B: int, window: int) -> None:
