@@ -1,0 +1,102 @@
+"""Train with the flags shown and score the test split: quality.py CORPORA [ROW…]
+
+The models stay in build/quality/, and the plot is drawn from those that are there.
+"""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import baselines
+from common import THREADS, header, machine, row, run
+
+import rnncli
+
+ROOT = Path(__file__).parent.parent
+MODELS = ROOT / "build/quality"
+WORDS = partial(baselines.svm_accuracy, token_pattern=r"\S+", ngram_range=(1, 2))
+LETTERS = partial(baselines.svm_accuracy, analyzer="char_wb", ngram_range=(1, 4))
+
+# name: corpus, flags, the key of eval --json, and a baseline
+ROWS = {
+    "shakespeare": ("shakespeare", "", "loss", None),
+    "lstm": ("shakespeare", "--epochs 3", "loss", None),
+    "gru": ("shakespeare", "--epochs 3 --cell gru", "loss", None),
+    "elman": ("shakespeare", "--epochs 3 --cell elman", "loss", None),
+    "ptb": ("ptb", "--pretokenized --valid VALID --epochs 4", "perplexity", None),
+    "ptb-long": ("ptb", "--pretokenized --valid VALID --minutes 15", "perplexity", None),
+    "shiji": ("shiji", "", "perplexity_known", None),
+    "tang": ("tang", "--lines", "perplexity_known", None),
+    "names": ("names", "--lines", "loss", None),
+    "400-names": ("names", "--lines", "loss", baselines.bigram_loss),
+    "ud-chinese": (
+        "ud-chinese",
+        "--task tag --valid VALID",
+        "accuracy",
+        baselines.commonest_tag_accuracy,
+    ),
+    "weibo-ner": ("weibo-ner", "--task tag --valid VALID", "f1", baselines.commonest_tag_f1),
+    "trec": ("trec", "--task classify --pretokenized", "accuracy", WORDS),
+    "surnames": ("surnames", "--task classify", "accuracy", LETTERS),
+}
+ADAPTED = "lstm", "ptb", "shiji"
+
+
+def measure(corpora, name):
+    corpus, flags, key, baseline = ROWS[name]
+    train = next(Path(corpora, corpus).glob("train.*"))
+    valid, test, model = train.with_stem("valid"), train.with_stem("test"), MODELS / f"{name}.npz"
+    if name == "400-names":
+        names, train = train.read_text().splitlines(keepends=True), MODELS / "400-names.txt"
+        train.write_text("".join(names[:: len(names) // 400][:400]))
+    given = [valid if flag == "VALID" else flag for flag in flags.split()]
+    training = run("train", train, *given, "-o", model, "--threads", THREADS, "--force", "-q")
+    score = run("eval", test, "-m", model).records[0][key]
+    notes = [f"baseline {baseline(train, test):.3f}"] if baseline else []
+    if name == "400-names":
+        samples = [
+            record["text"]
+            for record in run("sample", "-m", model, "-n", 1000, "--random-seed", 0).records
+        ]
+        known = set(train.read_text().splitlines())
+        notes += [f"{sum(text not in known for text in samples) / 1000:.0%} of samples are new"]
+    cost = f"{training.seconds:.0f} s", f"{training.megabytes:.0f} MB"
+    row(name, f"`{flags}`" if flags else "none", f"{key} {score:.4g}", *cost, ", ".join(notes))
+
+
+def adaptation(corpora):
+    header("Model", "Perplexity", "With `--adapt`", "Change")
+    for name in ADAPTED:
+        scoring = "eval", Path(corpora, ROWS[name][0], "test.txt"), "-m", MODELS / f"{name}.npz"
+        fixed, adapted = (
+            run(*scoring, *flag).records[0]["perplexity"] for flag in ([], ["--adapt"])
+        )
+        row(name, f"{fixed:.4g}", f"{adapted:.4g}", f"{adapted / fixed - 1:+.1%}")
+
+
+def plot():
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7, 3.6), dpi=110, layout="constrained")
+    axes = figure.subplots()
+    for name in "shakespeare", "lstm", "gru", "elman":
+        points = [p for p in rnncli.load(MODELS / f"{name}.npz").data.history if p.valid_loss]
+        seconds, losses = [p.seconds for p in points], [p.valid_loss for p in points]
+        axes.plot(seconds, losses, "o-", markersize=3, label=ROWS[name][1] or "no flags")
+    axes.set(title="shakespeare", xlabel="seconds", ylabel="held-out loss (nats a character)")
+    axes.grid(alpha=0.3)
+    axes.legend()
+    figure.savefig(ROOT / "docs/images/loss-against-time.png")
+
+
+def main(corpora, *names):
+    MODELS.mkdir(parents=True, exist_ok=True)
+    print(machine())
+    header("Run", "Flags", "Test split", "Time", "Memory", "")
+    others = {"adapt": partial(adaptation, corpora), "plot": plot}
+    for name in names or [*ROWS, *others]:
+        others.get(name, partial(measure, corpora, name))()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,113 @@
+"""The network as the textbook writes it: one row, one step at a time, with no tricks."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from rnncli.nn.architecture import Architecture
+from rnncli.nn.network import Batch, Network
+from rnncli.nn.weights import laid_out
+
+
+def sigmoid(z):
+    return 1 / (1 + np.exp(-z))
+
+
+def softmax(z):
+    return np.exp(z) / np.exp(z).sum()
+
+
+def run_layer(shape, p, prefix, xs):
+    W_ax, W_aa, b_a = (p[prefix + name] for name in ("W_ax", "W_aa", "b_a"))
+    H = shape.hidden
+    a, c, s = p.get(prefix + "a0", np.zeros(H)), np.zeros(H), np.zeros(shape.outputs)
+    for x in xs:
+        if shape.cell == "elman":
+            a = np.tanh(W_aa @ a + W_ax @ x + b_a)
+        elif shape.cell == "jordan":
+            a = np.tanh(W_aa @ s + W_ax @ x + b_a)
+            s = 0.5 * s + softmax(output_weights(p) @ a + p["b_y"])
+        elif shape.cell == "gru":
+            (xr, xz, xn), (ar, az, an) = np.split(W_ax @ x + b_a, 3), np.split(W_aa @ a, 3)
+            r, z = sigmoid(xr + ar), sigmoid(xz + az)
+            a = (1 - z) * np.tanh(xn + r * (an + p[prefix + "b_an"])) + z * a
+        else:
+            i, f, g, o = np.split(W_aa @ a + W_ax @ x + b_a, 4)
+            c = sigmoid(f) * c + sigmoid(i) * np.tanh(g)
+            a = sigmoid(o) * np.tanh(c)
+        yield a
+
+
+def output_weights(p):
+    return p["W_ya"] if "W_ya" in p else p["E"].T
+
+
+def line_losses(shape, p, x, y):
+    """L<t> for one line read from a<0>, and 0 where there is no target."""
+    xs = [np.eye(shape.inputs)[np.atleast_1d(ids)].sum(axis=0) for ids in x]
+    if shape.embedding:
+        xs = [p["E"] @ x_t for x_t in xs]
+    for n in range(shape.layers):
+        prefix = f"layer{n + 1}." if n else ""
+        ahead = list(run_layer(shape, p, prefix, xs))
+        if shape.bidirectional:
+            back = list(run_layer(shape, p, prefix + "reverse.", xs[::-1]))[::-1]
+            if shape.whole_line and n == shape.layers - 1:
+                back = back[:1] * len(back)
+            ahead = [np.concatenate(pair) for pair in zip(ahead, back, strict=True)]
+        xs = ahead
+    y_hat = [softmax(output_weights(p) @ a + p["b_y"]) for a in xs]
+    return [-np.log(y_hat[t][k]) if k >= 0 else 0 for t, k in enumerate(y)]
+
+
+def lines_of(batch):
+    """(steps, row) for each line in a batch, padding included."""
+    T, B = batch.y.shape
+    for b in range(B):
+        cuts = sorted({0, T, *np.flatnonzero(batch.fresh[:, b])})
+        yield from ((slice(start, stop), b) for start, stop in pairwise(cuts))
+
+
+def batch_losses(shape, p, batch):
+    losses = np.zeros(batch.y.shape)
+    for line in lines_of(batch):
+        losses[line] = line_losses(shape, p, batch.x[line], batch.y[line])
+    return losses
+
+
+def random_network(dtype=np.float64, spread=0.6, **settings):
+    shape = Architecture(**{"inputs": 5, "outputs": 5, "hidden": 3} | settings)
+    rng = np.random.default_rng(0)
+    params = {
+        name: rng.normal(0, spread, size).astype(dtype) for name, size in shape.shapes.items()
+    }
+    return Network(shape, laid_out(shape, params))
+
+
+def random_batch(shape, padded, T=6, B=3, features=0):
+    """A stream, or lines: two in the first row, and padding after the second row's."""
+    rng = np.random.default_rng(1)
+    x = rng.integers(shape.inputs, size=(T, B, features) if features else (T, B))
+    y, fresh = rng.integers(shape.outputs, size=(T, B)), np.zeros((T, B), bool)
+    if padded:
+        fresh[0], fresh[2, 0], fresh[T - 2, -1] = True, True, True
+        y[T - 2 :, -1] = -1
+    if shape.whole_line:
+        y[:-1][~fresh[1:]] = -1
+    return Batch(x, y, fresh)
+
+
+def loss_of(network, batch):
+    return network.loss(batch, network.initial_state(batch.y.shape[1]))
+
+
+def finite_differences(loss, W, step=1e-6):
+    gradient = np.zeros(W.shape)
+    for index in np.ndindex(W.shape):
+        kept = W[index]
+        W[index] = kept + step
+        above = loss()
+        W[index] = kept - step
+        gradient[index] = (above - loss()) / (2 * step)
+        W[index] = kept
+    return gradient
