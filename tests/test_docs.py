@@ -1,0 +1,136 @@
+"""The manual agrees with the program. UPDATE_DOCS=1 rewrites docs/commands.md."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import ROOT, SAMPLES, tiny
+from pages import DOCS, FENCED, add_samples, code, read, run_python, run_shell
+
+import rnncli
+from rnncli import limits
+from rnncli.cli import COMMANDS
+
+PAGES = [ROOT / "README.md", SAMPLES / "README.md", *sorted(DOCS.glob("*.md"))]
+REFERENCE = """# Commands
+
+This is each command's `--help`. [Outputs](outputs.md) has the columns, the exit codes and the flags
+that don't combine.
+"""
+
+
+def test_the_command_reference_is_the_help(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    page = f"{REFERENCE}\n```text\n{cli('--help').out}```\n"
+    for name in COMMANDS:
+        page += f"\n## {name}\n\n```text\n{cli(name, '--help').out}```\n"
+    if os.environ.get("UPDATE_DOCS"):
+        (DOCS / "commands.md").write_text(page, "utf-8")
+
+    def unwrapped(text):  # Click's versions break lines in different places
+        return "".join(text.split())
+
+    same = unwrapped(read("commands.md")) == unwrapped(page)
+    assert same, "Run: UPDATE_DOCS=1 pytest tests/test_docs.py"
+
+
+def prose(page):
+    return FENCED.sub("", page.read_text("utf-8"))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return [re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_relative_links_resolve(page):
+    text, broken = prose(page), []
+    for link in re.findall(r"\]\(([^)\s]+)\)", text) + re.findall(r'src="([^"]+)"', text):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if "://" in link:
+            continue
+        if not target.exists() or (anchor and path[-3:] != ".py" and anchor not in anchors(target)):
+            broken.append(link)
+    assert broken == []
+
+
+def test_a_linked_function_is_in_the_linked_file():
+    pattern = r"\[`([\w.]+)(?<!\.py)`\]\(([^)]+\.py)\)"
+    links = [(page, *link) for page in PAGES for link in re.findall(pattern, prose(page))]
+    assert len(links) > 20
+    for page, name, path in links:
+        source = (page.parent / path).read_text("utf-8")
+        for part in name.split("."):
+            assert re.search(rf"(def|class) {part}\b|^{part}\b", source, re.M), (page.name, name)
+
+
+def test_every_limit_is_listed_with_its_value():
+    units = {"": 1, " MiB": 1 << 20, " GiB": 1 << 30}
+    rows = re.findall(r"^\| `(\w+)` \| ([\d,]+)( .iB)? \|", read("guarantees.md"), re.M)
+    listed = {name: int(number.replace(",", "")) * units[unit] for name, number, unit in rows}
+    assert listed == {name: value for name, value in vars(limits).items() if name.isupper()}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "eval --text river",
+        "eval --text river --per-line",
+        "eval --text river --per-token",
+        "sample --next 2",
+        "sample --beam 2 --length 2",
+        "trace river",
+        "inspect --tokens",
+        "inspect --similar e",
+        "build-vocab -",
+    ],
+)
+def test_columns_are_listed_in_their_order(cli, command):
+    tiny("english.txt").save()
+    header = cli(*command.split(), "--header", stdin="river").out.splitlines()[0]
+    assert "| " + " ".join(f"`{name}`" for name in header.split("\t")) in read("outputs.md")
+
+
+def test_the_format_page_reproduces_eval_and_names_every_key(tmp_path):
+    (line,) = run_shell(read("format.md"), tmp_path)
+    variables = run_python(read("format.md"))
+    assert np.mean(variables["losses"]) == pytest.approx(json.loads(line)["loss"], rel=1e-5)
+    with variables["file"] as file:
+        names = [*file, *json.loads(file["meta"].tobytes())]
+    assert [name for name in names if f"`{name}`" not in read("format.md")] == []
+
+
+def test_the_onnx_page_generates_from_the_models_own_distribution(tmp_path):
+    pytest.importorskip("onnx")
+    pytest.importorskip("onnxruntime")
+    run_shell(read("onnx.md"), tmp_path)
+    variables = run_python(read("onnx.md"))
+    text, p = variables["text"], variables["p"]
+    assert text.startswith("The ") and len(text) == 204
+    assert len(code(read("onnx.md"), "python").splitlines()) <= 15
+
+    network = rnncli.load().data.network()  # not a seed, whose spaces would be cleaned up
+    step, state = network.stepper(1), network.initial_state(1)
+    for token in "\n" + text[:-1]:
+        logits, state = step(np.array([variables["tokens"].index(token)]), state)
+    expected = np.exp(logits[0, 1:] / 0.8)
+    assert p / p.sum() == pytest.approx(expected / expected.sum(), abs=1e-4)
+
+
+def test_the_python_page(monkeypatch, capsys):
+    train, cheap = rnncli.train, {"hidden": 16, "epochs": None, "steps": 20, "threads": 1}
+    monkeypatch.setattr(rnncli, "train", lambda path, **options: train(path, **options | cheap))
+    add_samples(Path())
+    page = run_python(read("python.md"))
+    assert page["text"].startswith("韓") and len(page["text"]) == 51
+    assert [len(couplet.text) for couplet in page["couplets"]] == [12] * 3
+    assert page["line"].log_prob == pytest.approx(-sum(token.loss for token in page["tokens"]))
+    assert page["lines"][0].bits == pytest.approx(page["line"].bits, rel=1e-5)
+    assert len(page["answer"].tags) == 10
+    assert page["trace"].a.shape == (4, 16)
+    assert "missing.npz" in capsys.readouterr().out

@@ -1,0 +1,76 @@
+"""Each recipe in docs/recipes.md runs, and does what it says."""
+
+import json
+import re
+
+import pytest
+from conftest import SAMPLES
+from pages import read, run_python, run_shell
+
+import rnncli
+
+CHEAP = "--hidden 32 --steps 120 --batch-size 16 --lr 0.01 --dropout 0"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("recipes")
+    run_shell(read("recipes.md", "Train three models"), folder, CHEAP)
+    return folder
+
+
+@pytest.fixture
+def recipe(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    return lambda heading: run_shell(read("recipes.md", heading), folder, CHEAP)
+
+
+def test_names_are_new_and_distinct(recipe):
+    known = (SAMPLES / "places.txt").read_text("utf-8").splitlines()
+    names = recipe("Invent names")
+    assert len(names) == len(set(names) - {"", *known}) == 20
+
+
+def test_acrostic(recipe):
+    poems = [line for line in recipe("Write an acrostic") if line != "---"]
+    assert len(poems) == 3
+    assert all(re.fullmatch(r"韓\w{4}，信\w{4}。將\w{4}，兵\w{4}。", poem) for poem in poems)
+
+
+def test_junk_is_filtered(recipe, folder):
+    header = recipe("Filter junk from a corpus")[0]
+    assert header.split("\t")[5] == "bits_per_char"
+    first, _, last = (folder / "scraped.txt").read_text().splitlines()
+    assert (folder / "kept.txt").read_text().splitlines() == [first, last]
+
+
+def test_gibberish_loses_to_a_rare_word(recipe):
+    best = recipe("Rerank a recognizer's n-best list")
+    assert sorted(best) == ["utt1-2\tShe saw the heron.", "utt2-1\tIt was the ferry."]
+    assert 1 <= (SAMPLES / "english.txt").read_text("utf-8").count("heron") <= 3
+
+
+def test_surprisals_reach_pandas(recipe):
+    pytest.importorskip("pandas")
+    recipe("Get word surprisals into pandas")
+    words = run_python(read("recipes.md", "Get word surprisals into pandas"))["words"]
+    second = words[words["line"] == 2]
+    assert list(second["token"]) == ["The", "river", "crossed", "the", "ferry", ".", "\n"]
+    alone = rnncli.load("words.npz").score("The river crossed the ferry.")
+    assert second["bits"].sum() == pytest.approx(alone.bits, rel=1e-5)
+
+
+def test_languages_are_told_apart(recipe):
+    lines = recipe("Tell two authors or languages apart")
+    assert lines == ["English\tThe water was cold.", "Chinese\t韓信到了河邊。"]
+
+
+def test_the_tagger_finds_a_person(recipe):
+    (line,) = recipe("Find the names in a sentence")
+    assert json.loads(line)["entities"] == [{"type": "PER", "text": "韓信", "start": 0, "end": 2}]
+
+
+def test_the_classifier_beats_a_guess(recipe):
+    answer, summary = recipe("Classify sentences")
+    assert answer.startswith("weather\t")
+    assert json.loads(summary)["accuracy"] > 0.5  # of three labels
