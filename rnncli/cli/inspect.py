@@ -7,7 +7,6 @@ import click
 from rnncli.api import Model
 from rnncli.cli import build_vocab, options, output
 from rnncli.display import describe, plot
-from rnncli.display.escape import visible
 from rnncli.errors import RnncliError, UsageError
 from rnncli.model import ModelData
 from rnncli.store import atomic
@@ -50,39 +49,26 @@ def command(
     kind = Path(picture or "").suffix[1:].lower()
     if picture is not None and kind not in plot.FORMATS:
         raise UsageError("--plot must name a .png or an .svg file.")
-    path, rows, drawn = (
-        file or path,
-        output.Rows(as_json, header),
-        output.on_terminal() and not as_json,
-    )
-    found = load_any(path)
+    path = file or path
+    found, rows = load_any(path), output.Rows(as_json, header)
+    drawn = output.on_terminal() and not as_json
     if picture is not None:
+        history = _model(found, path, "--plot").history
         atomic.check_destination(picture, [path])
-        image = plot.loss_plot(
-            _model(found, path, "--plot").history, Path(path).name, kind, output.say
-        )
+        image = plot.loss_plot(history, Path(path).name, kind, output.say)
         options.save(picture, lambda file: file.write(image), force)
         output.say(f"Wrote {picture}.")
 
     if tokens:
-        vocabulary = found if isinstance(found, Vocabulary) else found.vocabulary
-        shown = visible if drawn else str
-        listed = enumerate(vocabulary.counts.tolist())
-        rows.write(
-            {"index": n, "token": shown(vocabulary.shown(n)), "count": count} for n, count in listed
-        )
+        _tokens(found if isinstance(found, Vocabulary) else found.vocabulary, rows, drawn)
     elif similar is not None:
-        nearest = Model(_model(found, path, "--similar")).similar(similar)
-        if drawn:
-            from rnncli.display import contents
-
-            output.screen().print(contents.similar(similar, nearest))
-        else:
-            rows.write({"token": token, "similarity": cosine} for token, cosine in nearest)
+        _similar(_model(found, path, "--similar"), similar, rows, drawn)
     elif as_json:
         rows.write([_fields(path, found)])
+    elif picture is None and drawn:
+        _draw(path, found)
     elif picture is None:
-        _describe(path, found)
+        rows.write({"name": name, "value": value} for name, value in _facts(found))
 
 
 def _model(found: ModelData | Vocabulary, path: str, what: str) -> ModelData:
@@ -91,24 +77,41 @@ def _model(found: ModelData | Vocabulary, path: str, what: str) -> ModelData:
     return found
 
 
-def _describe(path: str, found: ModelData | Vocabulary) -> None:
-    if output.on_terminal():
+def _tokens(vocabulary: Vocabulary, rows: output.Rows, drawn: bool) -> None:
+    if drawn:
         from rnncli.display import contents
 
-        screen = output.screen()
-        screen.print(
-            contents.vocabulary(path, found)
-            if isinstance(found, Vocabulary)
-            else contents.model(path, found, screen.width)
-        )
-        return
-    if isinstance(found, Vocabulary):
-        facts = [("kind", "vocabulary"), *describe.coverage(found)]
+        output.write("".join(contents.tokens(vocabulary)))
     else:
-        facts = describe.model(found) + [
-            (name, str(size)) for name, size in found.shape.shapes.items()
-        ]
-    output.write("".join(output.to_tsv(fact) + "\n" for fact in facts))
+        counts = enumerate(vocabulary.counts.tolist())
+        rows.write({"index": n, "token": vocabulary.shown(n), "count": c} for n, c in counts)
+
+
+def _similar(model: ModelData, token: str, rows: output.Rows, drawn: bool) -> None:
+    nearest = Model(model).similar(token)
+    if drawn:
+        from rnncli.display import contents
+
+        output.screen().print(contents.similar(token, nearest))
+    else:
+        rows.write({"token": other, "similarity": cosine} for other, cosine in nearest)
+
+
+def _draw(path: str, found: ModelData | Vocabulary) -> None:
+    from rnncli.display import contents
+
+    screen = output.screen()
+    if isinstance(found, Vocabulary):
+        screen.print(contents.vocabulary(path, found))
+    else:
+        screen.print(contents.model(path, found, screen.width))
+
+
+def _facts(found: ModelData | Vocabulary) -> describe.Facts:
+    if isinstance(found, Vocabulary):
+        return [("kind", "vocabulary"), *describe.coverage(found)]
+    arrays = [(name, describe.size(shape)) for name, shape in found.shape.shapes.items()]
+    return describe.model(found) + arrays
 
 
 def _fields(path: str, found: ModelData | Vocabulary) -> dict[str, Any]:

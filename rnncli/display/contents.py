@@ -1,45 +1,59 @@
 """What a vocabulary or a model holds, on a terminal."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from rich.console import Group
+from rich.console import Group, RenderableType
 from rich.table import Table
-from rich.text import Text
 
 from rnncli.display import describe
-from rnncli.display.curve import VALID, curve
+from rnncli.display.curve import curve, legend
 from rnncli.display.escape import visible
-from rnncli.display.style import ACCENT, bar, facts, table
+from rnncli.display.style import WIDEST, bar, clipped, facts, table
 from rnncli.model import ModelData
 from rnncli.text.vocabulary import Vocabulary
 
-
-def commonest(vocabulary: Vocabulary) -> Table:
-    counts, rows = vocabulary.counts, table("index >", "token", "count >", "share >", "")
-    for n in vocabulary.commonest():
-        share, length = f"{counts[n] / counts.sum():.1%}", bar(counts[n] / counts.max(), 24)
-        rows.add_row(str(n), visible(vocabulary.shown(n)), f"{counts[n]:,}", share, length)
-    return rows
+TOKEN = 24  # cells that a token may take
+ROLES = {
+    "E": "a vector for each token",
+    "W_ax": "input to state",
+    "W_aa": "last step to state",
+    "b_a": "state's bias",
+    "b_an": "bias inside the reset gate",
+    "a0": "first state",
+    "W_ya": "state to output",
+    "b_y": "output's bias",
+}
 
 
 def vocabulary(path: str, vocabulary: Vocabulary) -> Group:
-    return Group(facts([("file", path), *describe.coverage(vocabulary)]), "", commonest(vocabulary))
+    counts, rows = vocabulary.counts, table("index >", "commonest", "count >", "share >", "")
+    for n in vocabulary.commonest():
+        token, share = clipped(visible(vocabulary.shown(n)), TOKEN), counts[n] / counts.sum()
+        length = bar(counts[n] / counts.max(), 24)
+        rows.add_row(str(n), token, f"{counts[n]:,}", f"{share:.1%}", length)
+    return Group(facts([("file", path), *describe.coverage(vocabulary)]), "", rows)
+
+
+def tokens(vocabulary: Vocabulary) -> Iterator[str]:
+    """Every token, as plain lines: there can be too many for a table."""
+    yield f"{'index':>7} {'count':>12}  token\n"
+    for n, count in enumerate(vocabulary.counts.tolist()):
+        yield f"{n:7} {count:12,}  {visible(vocabulary.shown(n))}\n"
 
 
 def model(path: str, model: ModelData, width: int) -> Group:
-    arrays = table("array", "shape", "numbers >", "spread >")
+    arrays = table("array", "shape", "numbers >", "std dev >", "role")
     for name in model.shape.shapes:
-        W = model.params[name]
-        arrays.add_row(name, " × ".join(map(str, W.shape)), f"{W.size:,}", f"{W.std():.3f}")
-    parts = [facts([("file", path), *describe.model(model)]), "", arrays]
-    if model.history:
-        legend = Text.assemble(("━ training loss   ", ACCENT), ("● held out", VALID))
-        parts += ["", legend, curve(model.history, model.history[-1].step, min(width, 120) - 1, 8)]
-    return Group(*parts)  # type: ignore[arg-type]
+        W, role = model.params[name], ROLES.get(name.rpartition(".")[2], "")
+        arrays.add_row(name, describe.size(W.shape), f"{W.size:,}", f"{W.std():.3f}", role)
+    parts: list[RenderableType] = [facts([("file", path), *describe.model(model)]), "", arrays]
+    if history := model.history:
+        parts += ["", legend(history), curve(history, history[-1].step, min(width, WIDEST) - 1, 8)]
+    return Group(*parts)
 
 
 def similar(token: str, neighbours: Iterable[tuple[str, float]]) -> Table:
-    rows = table(f"near {visible(token)}", "cosine >", "")
+    rows = table(f"nearest to '{clipped(visible(token), TOKEN)}'", "cosine >", "")
     for other, cosine in neighbours:
-        rows.add_row(visible(other), f"{cosine:.3f}", bar(cosine, 30))
+        rows.add_row(clipped(visible(other), TOKEN), f"{cosine:.3f}", bar(cosine, 30))
     return rows

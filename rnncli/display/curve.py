@@ -9,39 +9,52 @@ from rnncli.display.style import ACCENT
 from rnncli.model import Point
 
 DOTS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]])  # each dot's bit in a Braille cell
+BLANK = 0x2800  # the cell with no dots
 VALID = "bold magenta"
+AXIS = 10  # columns left of the curve
+
+
+def legend(history: Sequence[Point]) -> Text:
+    """Which mark is which, with the latest of each loss."""
+    text = Text("loss".ljust(AXIS), no_wrap=True)
+    text.stylize("dim")
+    if train := [p.loss for p in history if p.loss is not None]:
+        text.append("⠒⠒ training ", ACCENT).append(f"{train[-1]:.3f}   ")
+    if valid := [p.valid_loss for p in history if p.valid_loss is not None]:
+        text.append("● held out ", VALID).append(f"{valid[-1]:.3f}   ")
+    return text
 
 
 def curve(history: Sequence[Point], last_step: float, width: int, height: int) -> Text:
-    """The training loss as a line and each validation as a ●, up to `last_step`."""
-    train = np.array([(p.step, p.loss) for p in history if p.loss is not None]).reshape(-1, 2)
+    """The training loss as a line and each validation as a ●, on `height` rows and an axis."""
+    train = [(p.step, p.loss) for p in history if p.loss is not None]
     valid = [(p.step, p.valid_loss) for p in history if p.valid_loss is not None]
-    if not len(train):
+    if not train:
         return Text("\n" * height)
-    width = max(10, width - 8)
-    settled = [*train[len(train) // 30 :, 1], *(loss for _, loss in valid)]  # the plunge is cut off
-    low, high = min(settled), max(max(settled), min(settled) + 0.01)
+    width = max(10, width - AXIS)
+    steps, losses = np.array(train).T
+    settled = [*losses[len(losses) // 30 :], *(loss for _, loss in valid)]  # past the first plunge
+    low = min(settled)
+    high = max(*settled, low + 0.01)
 
-    def place(step: float, loss: float) -> tuple[int, int]:  # in dots, from the top left
-        down = (high - min(loss, high)) / (high - low)
-        return min(round(down * (4 * height - 1)), 4 * height - 1), round(
-            min(step / last_step, 1) * (2 * width - 1)
-        )
+    def dot(step: float, loss: float) -> tuple[int, int]:
+        """Its row and column, from the top left."""
+        down, across = max(0, high - loss) / (high - low), step / max(1, last_step)
+        return round(min(down, 1) * (4 * height - 1)), round(min(across, 1) * (2 * width - 1))
 
     cells = np.zeros((height, width), int)
-    for step in np.linspace(train[0, 0], train[-1, 0], 8 * width):
-        y, x = place(step, float(np.interp(step, train[:, 0], train[:, 1])))
+    between = np.linspace(steps[0], steps[-1], 8 * width)
+    for y, x in map(dot, between, np.interp(between, steps, losses)):
         cells[y // 4, x // 2] |= DOTS[y % 4, x % 2]
-    marks = {(y // 4, x // 2) for y, x in (place(*point) for point in valid)}
+    marks = {(y // 4, x // 2) for y, x in (dot(*point) for point in valid)}
 
-    text = Text(no_wrap=True)
+    text, ticks = Text(no_wrap=True), {0: f"{high:.2f} ┤", height - 1: f"{low:.2f} ┤"}
     for row in range(height):
-        label = {0: f"{high:6.2f} ┤", height - 1: f"{low:6.2f} ┤"}.get(row, "       │")
-        text.append(label, "dim")
+        text.append(ticks.get(row, "│").rjust(AXIS), "dim")
         for column, bits in enumerate(cells[row].tolist()):
             if (row, column) in marks:
                 text.append("●", VALID)
             else:
-                text.append(chr(0x2800 + bits) if bits else " ", ACCENT if bits else None)
+                text.append(chr(BLANK + bits) if bits else " ", ACCENT)
         text.append("\n")
-    return text.append("       └" + "─" * width, "dim")
+    return text.append("└".rjust(AXIS) + f" step {last_step:,.0f}".rjust(width, "─"), "dim")

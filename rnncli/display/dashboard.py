@@ -1,5 +1,6 @@
 """Training on a terminal: progress, the loss curve, each token's loss, and a sample."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import IO
@@ -11,13 +12,15 @@ from rich.table import Table
 from rich.text import Text
 
 from rnncli.display import describe
-from rnncli.display.curve import VALID, curve
+from rnncli.display.curve import AXIS, curve, legend
 from rnncli.display.escape import escaped, one_line
-from rnncli.display.style import ACCENT, Screen, facts, heat_legend, hottest, strip
+from rnncli.display.strip import strip
+from rnncli.display.style import ACCENT, WIDEST, Screen, facts
 from rnncli.model import ModelData
 from rnncli.training.events import Event, Notice, Reading, Start, Step, Validation
 
 REDRAW_SECONDS, SAMPLE_SECONDS = 0.4, 3
+OTHER_ROWS = 16  # the command, the plan, and all of the dashboard but its curve
 
 
 class Dashboard:
@@ -26,8 +29,8 @@ class Dashboard:
         self._live = Live(
             console=self._screen, auto_refresh=False, redirect_stdout=False, redirect_stderr=False
         )
-        self._drawn = self._sampled = 0.0
-        self._sample, self._valid_loss = "", "–"
+        self._drawn = self._sampled = -math.inf  # when
+        self._sample = ""
         self._step: Step | None = None
 
     def show(self, event: Event) -> None:
@@ -43,8 +46,6 @@ class Dashboard:
                 self._screen.print(facts(describe.plan(event)), "")
             case Step():
                 self._step = event
-            case Validation():
-                self._valid_loss = f"{event.valid_loss:.3f}"
         if isinstance(event, Step | Validation) and self._step and (due or event.progress >= 1):
             self._draw(self._training(self._step))
 
@@ -52,54 +53,49 @@ class Dashboard:
         self._live.transient = self._step is None  # only a reading bar
         self._live.stop()
 
+    @property
+    def _width(self) -> int:
+        return min(self._screen.width, WIDEST) - 1
+
     def _draw(self, content: RenderableType) -> None:
         self._live.start()
         self._live.update(content, refresh=True)
         self._drawn = time.monotonic()
 
     def _progress(self, done: float | None, words: str) -> Table:
-        line = Table.grid(padding=(0, 1))
-        width = max(5, min(self._screen.width, 120) - 44)
+        """A bar, which pulses if `done` is unknown."""
         bar = ProgressBar(
-            None if done is None else 1,
-            done or 0,
-            width,
+            total=None if done is None else 1,
+            completed=done or 0,
             complete_style=ACCENT,
             finished_style=ACCENT,
         )
-        line.add_row(bar, "" if done is None else f"{done:4.0%}", words)
+        line = Table.grid(padding=(0, 2))
+        line.add_column(width=max(5, self._width - 42))
+        line.add_row(bar, "" if done is None else f"{done:4.0%}", one_line(words))
         return line
 
     def _training(self, step: Step) -> Group:
-        model, width = self._start.model, min(self._screen.width, 120)
-        recent = next((p.loss for p in reversed(model.history) if p.loss is not None), step.loss)
-        legend = Text.assemble(
-            ("━ training ", ACCENT),
-            f"{recent:.3f}   ",
-            ("● held out ", VALID),
-            f"{self._valid_loss}   ",
-            (f"frequencies alone {self._start.baseline:.3f}", "dim"),
-        )
-        height = max(3, min(8, self._screen.height - 16))
-        top = hottest(model.shape.outputs)
-        rows = Table.grid(padding=(0, 2))
-        rows.add_column(style="dim", no_wrap=True, width=6)
-        rows.add_column(no_wrap=True, overflow="crop", width=max(1, width - 9))
-        rows.add_row("L<t>", self._strip(step, top))
-        rows.add_row("", heat_legend(top))
+        model = self._start.model
+        last_step = step.step / max(step.progress, 1e-9)  # under --minutes, an estimate
+        height = max(3, min(self._screen.height - OTHER_ROWS, 10))
+        rows = Table.grid()
+        rows.add_column(style="dim", no_wrap=True, width=AXIS)
+        rows.add_column(no_wrap=True, overflow="crop", width=max(1, self._width - AXIS))
+        for name, row in zip(("L<t>", "text", ""), strip(model, step), strict=True):
+            rows.add_row(name, row)
         if not model.labels:
-            if time.monotonic() - self._sampled > SAMPLE_SECONDS:
-                self._sample, self._sampled = self._preview(model), time.monotonic()
-            rows.add_row("sample", Text(one_line(self._sample)))
-        plot = curve(model.history, step.step / max(step.progress, 1e-9), width - 1, height)
-        return Group(self._progress(step.progress, describe.pace(step)), legend, plot, rows, "")
+            rows.add_row("sample", Text(self._fresh_sample()))
+        return Group(
+            self._progress(step.progress, describe.pace(step)),
+            legend(model.history).append(f"frequencies alone {self._start.baseline:.3f}", "dim"),
+            curve(model.history, last_step, self._width, height),
+            rows,
+            "",
+        )
 
-    def _strip(self, step: Step, top: float) -> Text:
-        """A language model's targets, or a labeller's inputs, in the batch's first row."""
-        model, writer = self._start.model, self._start.model.vocabulary.tokenizer.writer()
-        ids, losses = step.x if model.labels else step.y, step.losses
-        if model.labels:  # up to the padding; a classifier's loss colours its whole line
-            scored = (step.y >= 0).nonzero()[0]
-            ids = ids[: scored[-1] + 1]
-            losses = losses[scored[scored.searchsorted(range(len(ids)))]]
-        return strip((writer.write(model.vocabulary.tokens[n]) for n in ids), losses, top)
+    def _fresh_sample(self) -> str:
+        if time.monotonic() - self._sampled > SAMPLE_SECONDS:
+            self._sample = one_line(self._preview(self._start.model))
+            self._sampled = time.monotonic()
+        return self._sample

@@ -1,12 +1,34 @@
 """A model and a run in words, for a terminal or a log."""
 
-from rnncli.display.escape import duration
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from rnncli.inference.score import Summary
 from rnncli.model import KINDS, ModelData
 from rnncli.text.tokenizer import UNK
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.training.events import Done, Start, Step
 
+Facts = list[tuple[str, str]]  # names of at most 8 letters, and what they are
+
 NAMES = {"lstm": "LSTM", "gru": "GRU", "elman": "Elman", "jordan": "Jordan"}
+NAMES |= {"adamw": "AdamW", "sgd": "SGD"}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def duration(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
+
+
+def size(shape: Sequence[int]) -> str:
+    return " × ".join(map(str, shape))
 
 
 def vocabulary(vocabulary: Vocabulary) -> str:
@@ -15,37 +37,37 @@ def vocabulary(vocabulary: Vocabulary) -> str:
     return f"{len(vocabulary):,} distinct at {level} level"
 
 
+def coverage(known: Vocabulary) -> Facts:
+    total, unknown = int(known.counts.sum()), int(known.counts[UNK])
+    share = f"{1 - unknown / max(1, total):.2%} of {counted(total, 'token')}"
+    return [("tokens", vocabulary(known)), ("coverage", f"{share}; {unknown:,} read as <UNK>")]
+
+
 def network(model: ModelData) -> str:
     shape = model.shape
-    parts = [f"{NAMES[shape.cell]}, {shape.layers} × {shape.hidden}"]
-    parts += ["both directions"] * shape.bidirectional
-    tied = "tied " * shape.tied
-    parts += [f"{tied}embedding {shape.embedding}" if shape.embedding else "one-hot input"]
-    parts += [f"{len(model.labels):,} labels"] * bool(model.labels)
-    parts += ["random a<0>"] * (shape.initial_state == "random")
+    layers = f"{counted(shape.layers, 'layer')} of {shape.hidden}"
+    parts = [NAMES.get(shape.cell, shape.cell)]
+    parts.append(f"{layers} each way" if shape.bidirectional else layers)
+    if not shape.embedding:
+        parts.append("one-hot input")
+    else:
+        parts.append(f"{'tied embedding' if shape.tied else 'embedding'} {shape.embedding}")
+    if shape.initial_state == "random":
+        parts.append("random a<0>")
     return ", ".join([*parts, f"{shape.parameters:,} parameters"])
 
 
-def plan(start: Start) -> list[tuple[str, str]]:
-    plan, model = start.plan, start.model
-    held = f", {start.valid_tokens:,} {'labels ' * bool(model.labels)}held out" * bool(
-        start.valid_tokens
-    )
-    rows = (
-        f"{plan.batch_size} lines" if model.labels else f"{plan.batch_size} × {plan.window} tokens"
-    )
-    length = f"{plan.steps:,} steps of {rows}, {plan.epochs:.3g} epochs"
-    length = f"{duration(60 * plan.minutes)}: about {length}" if plan.minutes else length
-    resumed = f", from step {start.step:,}" * bool(start.step)
-    learning = (
-        f"{plan.optimizer} at {plan.lr:.3g}, dropout {plan.dropout:g}, decay {plan.weight_decay:g}"
-    )
-    return [
-        ("text", f"{start.train_tokens:,} tokens{held}; {vocabulary(model.vocabulary)}"),
-        ("network", network(model)),
-        ("run", f"{length}{resumed}, {plan.threads} thread{'s' * (plan.threads > 1)}"),
-        ("learning", f"{learning}, {'sampled' if plan.samples else 'full'} softmax"),
-    ]
+def plan(start: Start) -> Facts:
+    """What a run is about to do."""
+    model, text = start.model, counted(start.train_tokens, "token")
+    if start.valid_tokens:
+        held = counted(start.valid_tokens, "label") if model.labels else f"{start.valid_tokens:,}"
+        text += f", {held} held out"
+    facts = [("text", f"{text}; {vocabulary(model.vocabulary)}"), *_labels(model, 6)]
+    facts += [("network", network(model)), *_settings(model, asdict(start.plan))]
+    if start.step:
+        facts.append(("resumed", f"from step {start.step:,}"))
+    return facts
 
 
 def pace(step: Step) -> str:
@@ -54,34 +76,80 @@ def pace(step: Step) -> str:
 
 
 def outcome(start: Start, done: Done) -> list[str]:
-    lines = [f"Trained for {duration(done.seconds)} at {done.tokens_per_second:,.0f} tokens/s."]
+    lines = [f"Trained for {_time(done.seconds, done.tokens_per_second)}."]
     if done.valid_loss is not None:
-        lines += [
-            f"Held-out loss {done.valid_loss:.3f}; "
-            f"guessing from frequencies alone gives {start.baseline:.3f}."
-        ]
+        baseline = f"guessing from frequencies alone gives {start.baseline:.3f}"
+        lines.append(f"Held-out loss {done.valid_loss:.3f}; {baseline}.")
     return lines
 
 
-def coverage(counted: Vocabulary) -> list[tuple[str, str]]:
-    total, unknown = int(counted.counts.sum()), int(counted.counts[UNK])
-    share = f"{1 - unknown / max(1, total):.2%} of {total:,} tokens; {unknown:,} are read as <UNK>"
-    return [("tokens", vocabulary(counted)), ("coverage", share)]
+def model(model: ModelData) -> Facts:
+    """What a saved model is, and how it was trained."""
+    kind, record = KINDS[model.task], model.training
+    if not model.labels:
+        kind += ", by lines" if model.lines else ", as a stream"
+    facts = [("kind", kind), *coverage(model.vocabulary), *_labels(model, 40)]
+    facts.append(("network", network(model)))
+    # A checkpoint has no outcome yet, and a file from another program may have no record at all.
+    with suppress(KeyError, TypeError, ValueError, OverflowError):
+        facts += _settings(model, record)
+        seed = f"random seed {record['random_seed']}"
+        facts.append(
+            ("trained", f"{_time(record['seconds'], record['tokens_per_second'])}, {seed}")
+        )
+        loss = record["valid_loss"]
+        facts.append(("held out", "nothing" if loss is None else f"loss {loss:.3f}, at its best"))
+    return facts
 
 
-def model(model: ModelData) -> list[tuple[str, str]]:
-    kind = KINDS[model.task] + (
-        "" if model.labels else ", by lines" if model.lines else ", as a stream"
-    )
-    rows = [("kind", kind), *coverage(model.vocabulary), ("network", network(model))]
-    rows += [("labels", " ".join(model.labels[:40]))] * bool(model.labels)
-    settings = {
-        name: f"{value:,.4g}"
-        if isinstance(value, float) and value < 1000
-        else f"{value:,.0f}"
-        if isinstance(value, float)
-        else value
-        for name, value in model.training.items()
-        if value is not None
+def counts(scores: Summary) -> str:
+    tokens, characters = counted(scores.tokens, "token"), counted(scores.characters, "character")
+    return f"{tokens}, {characters}, {scores.unknown:,} unknown"
+
+
+def measures(scores: Summary) -> dict[str, str]:
+    return {
+        "loss": f"{scores.loss:.3f}",
+        "perplexity": _perplexity(scores.perplexity),
+        "perplexity_known": _perplexity(scores.perplexity_known),
+        "bits_per_char": f"{scores.bits_per_char:.3f}",
+        "accuracy": f"{scores.accuracy:.1%}",
     }
-    return [*rows, ("training", ", ".join(f"{name} {value}" for name, value in settings.items()))]
+
+
+def _perplexity(value: float) -> str:
+    return f"{value:,.2f}" if value < 100_000 else f"{value:.2e}"
+
+
+def _labels(model: ModelData, most: int) -> Facts:
+    if not model.labels:
+        return []
+    more = len(model.labels) - most
+    return [
+        ("labels", ", ".join(model.labels[:most]) + (f" and {more:,} more" if more > 0 else ""))
+    ]
+
+
+def _settings(model: ModelData, plan: Mapping[str, Any]) -> Facts:
+    batch = f"{plan['batch_size']} × {plan['window']} tokens"
+    if model.labels:
+        batch = counted(plan["batch_size"], "line")
+    epochs = f"{plan['epochs']:.3g}" if plan["epochs"] < 100 else f"{plan['epochs']:,.0f}"
+    run = f"{counted(plan['steps'], 'step')} of {batch}, {epochs} epochs"
+    if plan["minutes"]:
+        run = f"{duration(60 * plan['minutes'])}, about {run}"
+    learning = [
+        f"{NAMES.get(plan['optimizer'], plan['optimizer'])} at {plan['lr']:.3g}",
+        f"dropout {plan['dropout']:.3g}",
+        f"weight decay {plan['weight_decay']:.3g}",
+        "sampled softmax" if plan["samples"] else "full softmax",
+    ]
+    return [
+        ("run", f"{run}, {counted(plan['threads'], 'thread')}"),
+        ("learning", ", ".join(learning)),
+    ]
+
+
+def _time(seconds: float, tokens_per_second: float) -> str:
+    time = f"{seconds:.1f} s" if seconds < 60 else duration(seconds)
+    return f"{time} at {tokens_per_second:,.0f} tokens/s"

@@ -1,6 +1,7 @@
 """Making users' text safe to show. This module is light: it does not load Rich."""
 
 import re
+import unicodedata
 
 # Controls, the marks that reorder or break a line, and bytes that were not text.
 _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -8,7 +9,7 @@ _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800
 
 def escaped(text: str) -> str:
     """Text with its controls spelt out, but for line ends and tabs."""
-    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    return _UNSAFE.sub(lambda match: _spelt(match[0]), text)
 
 
 def one_line(text: str) -> str:
@@ -16,12 +17,14 @@ def one_line(text: str) -> str:
 
 
 def visible(token: str) -> str:
-    """A token for a table, where even a space must leave a mark."""
+    """A token for a table, where even a space or a lone accent must leave a mark."""
+    category = unicodedata.category(token[0]) if token else ""
+    if category.startswith("M"):  # it would join whatever stands before it
+        token = "◌" + token
+    elif category == "Cf":  # it has no width
+        token = _spelt(token[0]) + token[1:]
     return one_line(token).replace(" ", "␣").replace("\u3000", "□")
 
 
-def duration(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    return (
-        f"{minutes}:{rest:02}" if minutes < 60 else f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
-    )
+def _spelt(character: str) -> str:
+    return character.encode("unicode_escape").decode()

@@ -24,15 +24,9 @@ class Log:
             case Start():
                 self._write("\n".join(f"{name:10}{value}" for name, value in describe.plan(event)))
             case Step() if due or event.progress >= 1:
-                self._write(
-                    f"{event.progress:4.0%}  step {event.step:,}  "
-                    f"loss {event.loss:.3f}  {describe.pace(event)}"
-                )
+                self._write(f"{_place(event)}  loss {event.loss:.3f}  {describe.pace(event)}")
             case Validation():
-                self._write(
-                    f"{event.progress:4.0%}  step {event.step:,}  "
-                    f"held-out loss {event.valid_loss:.3f}"
-                )
+                self._write(f"{_place(event)}  held-out loss {event.valid_loss:.3f}")
 
     def close(self) -> None:
         pass
@@ -40,3 +34,7 @@ class Log:
     def _write(self, line: str) -> None:
         print(escaped(line), file=self._file, flush=True)
         self._written = time.monotonic()
+
+
+def _place(event: Step | Validation) -> str:
+    return f"{event.progress:4.0%}  step {event.step:,}"

@@ -14,19 +14,17 @@ FORMATS = ("png", "svg")
 def loss_plot(
     history: Sequence[Point], title: str, kind: str, warn: Callable[[str], None]
 ) -> bytes:
-    matplotlib, figures = (
-        import_extra("matplotlib", "plot"),
-        import_extra("matplotlib.figure", "plot"),
-    )
+    matplotlib = import_extra("matplotlib", "plot")
+    figures = import_extra("matplotlib.figure", "plot")
+    train = {p.step: p.loss for p in history if p.loss is not None}
+    valid = {p.step: p.valid_loss for p in history if p.valid_loss is not None}
     picture = io.BytesIO()
     with matplotlib.rc_context({"text.parse_math": False, "svg.fonttype": "none"}):
         figure = figures.Figure(figsize=(7, 4), dpi=150, layout="constrained")
         axes = figure.subplots()
-        for name, label, style in ("loss", "training", "-"), ("valid_loss", "held out", "o-"):
-            if points := [
-                (p.step, getattr(p, name)) for p in history if getattr(p, name) is not None
-            ]:
-                axes.plot(*zip(*points, strict=True), style, label=label)
+        for losses, label, style in (train, "training", "-"), (valid, "held out", "o-"):
+            if losses:
+                axes.plot(list(losses), list(losses.values()), style, label=label)
                 axes.legend()
         axes.set(title=one_line(title), xlabel="step", ylabel="loss (nats per target)")
         axes.grid(alpha=0.3)

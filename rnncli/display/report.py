@@ -3,16 +3,17 @@
 import base64
 import hashlib
 import html
-import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib.resources import files
+from itertools import islice
 from string import Template
 
 from rnncli import limits
 from rnncli.display import describe
 from rnncli.display.escape import escaped, one_line, visible
-from rnncli.display.style import HEAT, heat_level, hottest
-from rnncli.inference.score import Scored, Summary
+from rnncli.display.style import heat_level, heat_steps, hottest
+from rnncli.inference.score import Scored, Summary, TokenScore
 from rnncli.model import ModelData
 
 PLACES, CONTEXT = 10, 12  # surprising places listed, and the tokens shown before each
@@ -35,64 +36,65 @@ class Report:
 
     def add(self, part: Scored) -> None:
         """Take in the tokens of `part` while there is room for them."""
-        room, end = range(limits.REPORT_TOKENS - len(self.tokens)), 0
+        room, end = limits.REPORT_TOKENS - len(self.tokens), 0
         if not room:
             return
         spans = self.model.vocabulary.tokenizer.spans(part.text)
-        rows = zip(room, spans, part.token_scores(self.model), part.scores, strict=False)
-        for _, (start, stop), row, scores in rows:
-            name = visible(row.token) + " (unknown)" * row.unknown
-            tip = [f"{name}\tL<t> {row.loss:.2f}, p {_percent(row.probability)}, rank {row.rank:,}"]
-            guesses = zip(scores["top"].tolist(), scores["top_p"].tolist(), strict=True)
-            tip += [f"{visible(self.model.output(k))}\t{_percent(p)}" for k, p in guesses if p]
+        rows = zip(spans, part.token_scores(self.model), part.scores, strict=False)
+        for (start, stop), row, scores in islice(rows, room):
             gap, text, end = part.text[end:start], part.text[start:stop], stop
-            self.tokens.append(Token(row.file, row.line, gap, text, row.loss, "\n".join(tip)))
+            tip = self._tip(row, zip(scores["top"].tolist(), scores["top_p"].tolist(), strict=True))
+            self.tokens.append(Token(row.file, row.line, gap, text, row.loss, tip))
 
     def page(self, summary: Summary, baseline: Summary) -> str:
         assets = files("rnncli.display")
         script = assets.joinpath("report.js").read_text("utf-8")
-        cut = (
-            f"Only the first {len(self.tokens):,} of {summary.tokens:,} tokens are shown. "
-            "The summary covers all."
-        )
+        names = list(dict.fromkeys(token.file for token in self.tokens))
+        steps = enumerate(heat_steps(self._top))
+        worst = sorted(range(len(self.tokens)), key=lambda n: -self.tokens[n].loss)[:PLACES]
         return Template(assets.joinpath("report.html").read_text("utf-8")).substitute(
-            title=_safe(one_line(", ".join(dict.fromkeys(token.file for token in self.tokens)))),
+            title=_safe(one_line(", ".join(names))),
             network=describe.network(self.model),
-            counts=f"{summary.tokens:,} tokens, {summary.characters:,} characters, "
-            f"{summary.unknown:,} unknown",
-            summary="".join(
-                _summary_row(*pair)
-                for pair in (("This model", summary), ("Frequencies alone", baseline))
-            ),
-            legend="".join(
-                f'<span class="h{n}">{self._top * n / (len(HEAT) - 1):.1f}</span>'
-                for n in range(len(HEAT))
-            ),
-            places="".join(
-                map(
-                    self._place,
-                    sorted(range(len(self.tokens)), key=lambda n: -self.tokens[n].loss)[:PLACES],
-                )
-            ),
-            notice=f'<p class="notice">{cut}</p>' if len(self.tokens) < summary.tokens else "",
-            text="".join(map(self._span, range(len(self.tokens)))),
+            counts=describe.counts(summary),
+            summary=_summary_row("This model", summary)
+            + _summary_row("Frequencies alone", baseline),
+            legend="".join(f'<span class="h{level}">{loss:.1f}</span>' for level, loss in steps),
+            places="".join(map(self._place, worst)),
+            notice=self._notice(summary.tokens),
+            text=self._text(headed=len(names) > 1),
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
 
-    def _span(self, n: int) -> str:
-        token = self.tokens[n]
-        heading = (
-            f"<h3>{_safe(one_line(token.file))}</h3>"
-            if self.tokens[n - 1].file != token.file
-            else ""
-        )
-        kind = f"h{heat_level(token.loss, self._top)}" + " end" * (token.text == "\n")
-        attributes = (
-            f'id="t{n}" class="{kind}" tabindex="{-1 if n else 0}" data-tip="{_safe(token.tip)}"'
-        )
-        inside, after = ("", "\n") if token.text == "\n" else (_safe(token.text), "")
-        return f"{heading}{token.gap}<span {attributes}>{inside}</span>{after}"
+    def _tip(self, row: TokenScore, guesses: Iterable[tuple[int, float]]) -> str:
+        """A small table, with tabs between its cells: the token, then the model's top guesses."""
+        name = visible(row.token) + (" (unknown)" if row.unknown else "")
+        lines = [f"{name}\t{_percent(row.probability)}, L<t> {row.loss:.2f}, rank {row.rank:,}"]
+        lines += [f"{visible(self.model.output(k))}\t{_percent(p)}" for k, p in guesses if p]
+        return "\n".join(lines)
+
+    def _notice(self, total: int) -> str:
+        if len(self.tokens) == total:
+            return ""
+        shown = f"Only the first {len(self.tokens):,} of {total:,} tokens are shown."
+        return f'<p class="notice">{shown} The summary covers all.</p>'
+
+    def _text(self, headed: bool) -> str:
+        parts, file = [], None
+        for n, token in enumerate(self.tokens):
+            if headed and token.file != file:
+                file = token.file
+                parts.append(f"<h3>{_safe(one_line(file))}</h3>")
+            parts.append(_safe(token.gap) + self._span(n, token))
+        return "".join(parts)
+
+    def _span(self, n: int, token: Token) -> str:
+        """Only the first token is a stop for Tab. The arrow keys lead to the others."""
+        start = f'<span id="t{n}" tabindex="{-1 if n else 0}" data-tip="{_safe(token.tip)}"'
+        colour = f"h{heat_level(token.loss, self._top)}"
+        if token.text == "\n":
+            return f'{start} class="{colour} end"></span>\n'
+        return f'{start} class="{colour}">{_safe(token.text)}</span>'
 
     def _place(self, n: int) -> str:
         token = self.tokens[n]
@@ -103,17 +105,14 @@ class Report:
 
 
 def _summary_row(name: str, scores: Summary) -> str:
-    cells = (
-        f"{scores.loss:.3f}",
-        f"{scores.perplexity:,.2f}",
-        f"{scores.bits_per_char:.3f}",
-        f"{scores.accuracy:.1%}",
-    )
-    return f"<tr><th>{name}</th>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
+    measures = describe.measures(scores)
+    columns = "loss", "perplexity", "bits_per_char", "accuracy"
+    cells = "".join(f"<td>{measures[column]}</td>" for column in columns)
+    return f"<tr><th>{name}</th>{cells}</tr>"
 
 
 def _percent(p: float) -> str:
-    return f"{p:.1%}" if p >= 0.001 or not p else f"1 in {10 ** min(-math.log10(p), 15):,.0f}"
+    return f"{p:.1%}" if p >= 0.001 or not p else f"1 in {min(1 / p, 1e15):,.0f}"
 
 
 def _safe(text: str) -> str:

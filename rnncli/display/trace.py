@@ -7,107 +7,135 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
+from rnncli.display import describe
 from rnncli.display.escape import visible
-from rnncli.display.style import bar, heat, hottest, table
+from rnncli.display.style import HEIGHTS, bar, clipped, facts, heat, hottest, padded, table, widest
 from rnncli.inference.trace import Trace
 from rnncli.model import ModelData
 from rnncli.nn.arrays import Array
 
-# a<t> from -1 to 1, blue to orange. The heights carry it where there is no colour.
+# a<t> from -1 to 1, blue to orange, with one colour for each of the HEIGHTS.
 UNITS = ["#2166ac", "#4393c3", "#7fb5d5", "#9aa5ad", "#b0a395", "#f0ab6b", "#e8823a", "#d4551b"]
-HEIGHTS = "▁▂▃▄▅▆▇█"
+FEWEST_UNITS, MOST_UNITS = 16, 48  # further guesses are shown only if the fewest still fit
 
 
 def show(trace: Trace, model: ModelData, width: int) -> Group:
-    names = [visible(x) for x in trace.inputs]
+    inputs = [_name(x, width) for x in trace.inputs]
     if not model.labels:
-        names[0] = "start"
-    layer = " of the top layer" * (model.shape.layers > 1)
-    forward, shown = _forward(trace, model, names, width)
-    units = f"a<t>: the first {shown} of {trace.a.shape[1]} units{layer}, from "
+        inputs[0] = "start"
     return Group(
-        Text("Forward", "bold underline"),
-        forward,
-        Text.assemble((units + "-1 ", "dim"), _units(np.linspace(-1, 1, 8)), (" 1", "dim")),
-        Text.assemble("\n", ("Backward", "bold underline"), " (read from the last row up)"),
-        _backward(trace, names, width),
-        Text(
-            f"Σ_t share<t> is dW_aa, of norm {np.linalg.norm(trace.grads['W_aa']):.4g}; "
-            f"the two differ by {trace.gap:.0e}.",
-            "bold",
-        ),
-        Text.assemble("\n", ("Gradients", "bold underline")),
+        _heading("Forward", "each state a<t> comes from x<t> and the state before"),
+        _forward(trace, model, inputs, width),
+        "",
+        _heading("Backward", "read from the last row up"),
+        _backward(trace, model, inputs, width),
+        "",
+        _heading("Gradients", "what one step of learning would follow"),
         _gradients(trace),
     )
 
 
+def _heading(title: str, remark: str) -> Text:
+    return Text.assemble((title, "bold underline"), (f"  {remark}", "dim"))
+
+
+def _name(token: str, width: int) -> str:
+    return clipped(visible(token), max(6, width // 8))
+
+
+def _forward(trace: Trace, model: ModelData, inputs: list[str], width: int) -> Group:
+    headers = "t >", "x<t>", "index >", "a<t>", "top of ŷ<t>", "y<t>", "ŷ[y] >", "L<t> >"
+    targets = [_name(y or "", width) for y in trace.targets]
+    numbers = len(str(len(inputs))) + 5 + 5 + 6 + 2 * (len(headers) - 1)  # with the gaps
+    free = width - 1 - numbers - widest(["x<t>", *inputs]) - widest(["y<t>", *targets])
+    for count in 3, 2, 1:
+        guesses = _guesses(trace, model, count, width)
+        room = free - widest(["top of ŷ<t>", *guesses])
+        if room >= FEWEST_UNITS:
+            break
+    units = min(max(4, room), MOST_UNITS, trace.a.shape[1])
+
+    rows, top = table(*headers), hottest(model.shape.outputs)
+    for t, loss in enumerate(trace.losses):
+        cells: list[Text | str] = [
+            str(t + 1),
+            inputs[t],
+            str(trace.x[t]),
+            _units(trace.a[t, :units]),
+        ]
+        if trace.y[t] >= 0:
+            coloured = Text.assemble((f"{loss:.3f}", heat(loss, top)))
+            cells += [guesses[t], targets[t], _probability(loss), coloured]
+        rows.add_row(*cells)
+
+    whose = " of the top layer" if model.shape.layers > 1 else ""
+    state = f"a<t>  {units} of the {trace.a.shape[1]} units{whose}, from -1 "
+    return Group(
+        rows,
+        Text(f"L = Σ L<t> = {trace.losses.sum():,.3f}", "bold"),
+        Text.assemble((state, "dim"), _units(np.linspace(-1, 1, len(UNITS))), (" to 1", "dim")),
+        Text("ŷ[y]  the probability given to the target y<t>; L<t> = -log ŷ[y]", "dim"),
+    )
+
+
+def _probability(loss: float) -> str:
+    p = math.exp(-loss)
+    return f"{p:.3f}" if p >= 0.001 or p < 1e-99 else f"{p:.0e}"
+
+
 def _units(a: Array) -> Text:
     levels = np.clip((a + 1) * len(UNITS) / 2, 0, len(UNITS) - 1).astype(int)
-    return Text.assemble(*((HEIGHTS[n], UNITS[n]) for n in levels))
+    return Text.assemble(*((HEIGHTS[level], UNITS[level]) for level in levels))
 
 
-def _forward(trace: Trace, model: ModelData, names: list[str], width: int) -> tuple[Table, int]:
-    total, top = f"L = {trace.losses.sum():.3f}", hottest(model.shape.outputs)
-    headers = "t >", "x<t>", "index >", "a<t>", "top of ŷ<t>", "y<t>", "ŷ[y] >", "L<t> >"
-    targets = [visible(y or "") for y in trace.targets]
-    best = np.argsort(-trace.y_hat, axis=1, kind="stable")
-
-    def guesses(count: int) -> list[Text]:
-        return [
-            Text("  ").join(
-                Text.assemble(visible(model.output(k)), (f" {trace.y_hat[t, k]:.0%}", "dim"))
-                for k in best[t, : count * (trace.y[t] >= 0)]
-            )
-            for t in range(len(best))
-        ]
-
-    def room(count: int) -> int:
-        columns = [*names, "x<t>"], [*targets, "y<t>"], [*map(str, guesses(count)), headers[4]]
-        return width - 38 - sum(max(Text(cell).cell_len for cell in column) for column in columns)
-
-    count = next((n for n in (3, 2) if room(n) >= 16), 1)
-    shown = min(trace.a.shape[1], max(4, min(room(count), 48)))
-    rows = table(*headers, footers=[""] * 7 + [total])
-    for t, guess in enumerate(guesses(count)):
-        loss, scored = trace.losses[t], trace.y[t] >= 0
-        judged = (f"{math.exp(-loss):.3f}", Text(f"{loss:.3f}", heat(loss, top))) if scored else ()
-        rows.add_row(
-            str(t + 1),
-            names[t],
-            str(trace.x[t]),
-            _units(trace.a[t, :shown]),
-            guess,
-            targets[t],
-            *judged,
-        )
-    return rows, shown
+def _guesses(trace: Trace, model: ModelData, count: int, width: int) -> list[Text]:
+    """Each step's likeliest outputs, in columns of their own."""
+    cells = [Text() for _ in trace.y_hat]
+    best = np.argsort(-trace.y_hat, axis=1, kind="stable")[:, :count]
+    for column in best.T:
+        names = [_name(model.output(k), width) for k in column]
+        shares = [f"{y_hat[k]:.0%}" for y_hat, k in zip(trace.y_hat, column, strict=True)]
+        name_width, share_width = widest(names), widest(shares)
+        for cell, name, share in zip(cells, names, shares, strict=True):
+            cell.append("  " if cell else "").append(padded(name, name_width))
+            cell.append(f" {share:>{share_width}}", "dim")
+    return cells
 
 
-def _backward(trace: Trace, names: list[str], width: int) -> Table:
-    logs = np.log10(np.maximum(trace.last_gradient, 1e-300))
-    high = math.ceil(logs.max())
-    low = min(high - 2, math.floor(logs[logs > -300].min(initial=high)))
-    length = max(6, min(40, width - 54 - max(Text(name).cell_len for name in [*names, "x<t>"])))
-    rows = table(
-        "t >", "x<t>", "‖∂L/∂a<t>‖ >", "‖∂L<T>/∂a<t>‖ >", "log scale", "‖share‖ >", "‖sum‖ >"
-    )
-    for t, name in enumerate(names):
-        reach = f"{trace.last_gradient[t]:.2e}", bar((logs[t] - low) / (high - low), length)
-        rows.add_row(
-            str(t + 1),
-            name,
-            f"{trace.gradient[t]:.4f}",
-            *reach,
-            f"{trace.shares[t]:.4g}",
-            f"{trace.sums[t]:.4g}",
-        )
-    return rows
+def _backward(trace: Trace, model: ModelData, inputs: list[str], width: int) -> Group:
+    reached = trace.last_gradient[trace.last_gradient > 0]
+    high = math.ceil(math.log10(reached.max())) if len(reached) else 0
+    low = min(high - 2, math.floor(math.log10(reached.min(initial=1))))
+    length = max(12, min(width - 51 - widest(["x<t>", *inputs]), 40))
+    scale = f"1e{low} " + f" 1e{high}".rjust(length - len(f"1e{low} "), "·")
+
+    rows = table("t >", "x<t>", "‖∂L/∂a<t>‖ >", "‖∂L<T>/∂a<t>‖ >", scale, "share >", "sum >")
+    for t, last in enumerate(trace.last_gradient):
+        reach = bar((math.log10(last) - low) / (high - low) if last else 0, length)
+        gradient, share, total = map(_norm, (trace.gradient[t], trace.shares[t], trace.sums[t]))
+        rows.add_row(str(t + 1), inputs[t], gradient, f"{last:.1e}", reach, share, total)
+
+    dW_aa = "the first layer's dW_aa" if model.shape.layers > 1 else "dW_aa"
+    notes = [
+        ("‖∂L/∂a<t>‖", "how much the whole loss depends on this state"),
+        ("‖∂L<T>/∂a<t>‖", "how much of the last step's loss reaches it, on a log scale"),
+        ("share", f"the norm of this step's part of {dW_aa}"),
+        ("sum", "the norm of the parts from the last step to here, added up"),
+    ]
+    whole = _norm(float(np.linalg.norm(trace.grads["W_aa"])))
+    proof = f"The parts add up to dW_aa, whose norm is {whole}, to within {trace.gap:.0e}."
+    return Group(rows, Text(proof, "bold"), facts(notes, "dim"))
+
+
+def _norm(value: float) -> str:
+    """In at most 7 cells, and with the points in line for as long as that is possible."""
+    return f"{value:.3f}" if value == 0 or 0.001 <= value < 999 else f"{value:.1e}"
 
 
 def _gradients(trace: Trace) -> Table:
     rows = table("array", "shape", "‖∂L/∂array‖ >", "")
     norms = {name: float(np.linalg.norm(grad)) for name, grad in trace.grads.items()}
-    for name, grad in trace.grads.items():
-        length = bar(norms[name] / (max(norms.values()) or 1), 20)
-        rows.add_row(name, " × ".join(map(str, grad.shape)), f"{norms[name]:.4g}", length)
+    for name, norm in norms.items():
+        length = bar(norm / (max(norms.values()) or 1), 24)
+        rows.add_row(name, describe.size(trace.grads[name].shape), _norm(norm), length)
     return rows
