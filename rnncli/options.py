@@ -15,6 +15,7 @@ from rnncli.errors import UsageError
 
 FilePath = str | os.PathLike[str]
 PLANNED = "from the corpus"
+FAR = 2**53  # the upper bound of a number that needs none
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Option:
     help: str
     group: str = ""
     low: float = 0
-    high: float = 2**53
+    high: float = FAR
     open: str = ""  # "low" or "high": the bound that is itself not allowed
     shown: str = ""  # the default in words, if it is None
     metavar: str | None = None
@@ -35,7 +36,7 @@ class Option:
         if isinstance(self.kind, tuple):
             wanted, fits = "one of " + ", ".join(self.kind), value in self.kind
         elif self.kind in (int, float):
-            wanted, fits = self._range(), self._in_range(value)
+            wanted, fits = self._range(value), self._in_range(value)
         elif self.kind is list:
             value = [value] if isinstance(value, str) else value
             wanted = "text, and not empty"
@@ -49,17 +50,17 @@ class Option:
         return self.kind(value) if self.kind in (int, float) else value
 
     def _in_range(self, value: Any) -> bool:
-        kind: type = numbers.Integral if self.kind is int else numbers.Real
-        is_number = isinstance(value, kind)
+        kind: Any = numbers.Integral if self.kind is int else numbers.Real
+        if isinstance(value, bool) or not isinstance(value, kind):
+            return False
         barred = {"low": self.low, "high": self.high}.get(self.open)
-        return is_number and bool(
-            self.low <= value <= self.high and value not in (barred, math.inf)
-        )
+        return bool(self.low <= value <= self.high and value not in (barred, math.inf))
 
-    def _range(self) -> str:
+    def _range(self, value: Any) -> str:
+        """The range in words. A far upper bound is named only to a value that is past it."""
         words = "a whole number" if self.kind is int else "a finite number"
         words += f" {'above' if self.open == 'low' else 'from'} {self.low:,}"
-        if self.high < 2**53:
+        if self.high < FAR or (isinstance(value, int | float) and self.high < value < math.inf):
             words += f", {'below' if self.open == 'high' else 'up to'} {self.high:,}"
         return words
 
@@ -70,6 +71,13 @@ def option(kind: Any, help: str, group: str = "", default: Any = None, **more: A
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def spelt(name: str, value: Any) -> str:
+    """An option as it is typed: `--hidden 16`, `--lines` or `--no-bidirectional`."""
+    if isinstance(value, bool):
+        return flag(name if value else f"no_{name}")
+    return f"{flag(name)} {value}"
 
 
 class Options:
@@ -107,10 +115,15 @@ class TextOptions(Options):
     encoding: str = option(str, "How the files are encoded.", "Text", "utf-8-sig", metavar="NAME")
 
     def __post_init__(self) -> None:
-        if self.level in ("char", "subword"):
-            self.refuse(f"--level {self.level}", "pretokenized")
+        if self.pretokenized and self.level in ("char", "subword"):
+            raise UsageError(f"--pretokenized does not go with --level {self.level}.")
         if self.level == "subword":
             self.refuse("--level subword, which has no unknown tokens", "min_count")
+            if self.max_size and self.max_size < limits.LEAST_SUBWORDS:
+                raise UsageError(
+                    f"--max-size must be at least {limits.LEAST_SUBWORDS} for --level subword, "
+                    "to hold the 256 bytes."
+                )
 
 
 @dataclass(frozen=True)
@@ -131,12 +144,14 @@ class TrainOptions(TextOptions):
     cell: str | None = option(
         ("lstm", "gru", "elman", "jordan"), "The recurrent cell.", "Network", shown="lstm"
     )
-    hidden: int | None = option(int, "Units in a layer.", "Network", low=1, shown=PLANNED)
+    hidden: int | None = option(
+        int, "Units in a layer.", "Network", low=1, high=limits.UNITS, shown=PLANNED
+    )
     layers: int | None = option(
         int, "Stacked layers.", "Network", low=1, high=limits.LAYERS, shown="1"
     )
     embedding: int | None = option(
-        int, "Size of a token's vector; 0 is one-hot.", "Network", shown=PLANNED
+        int, "Size of a token's vector; 0 is one-hot.", "Network", high=limits.UNITS, shown=PLANNED
     )
     initial_state: str | None = option(
         ("zeros", "random"), "What a<0> is.", "Network", shown="zeros"
@@ -203,6 +218,10 @@ class TrainOptions(TextOptions):
             self.refuse("--valid", "valid_fraction")
         if self.vocab is not None:
             self.refuse("--vocab, which fixes the tokens", "min_count", "max_size", "init")
+        if (self.batch_size or 1) * (self.window or 1) > limits.STEP_TOKENS:
+            raise UsageError(
+                f"--batch-size times --window is past the limit of {limits.STEP_TOKENS:,} tokens."
+            )
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rnncli.errors import RnncliError, UsageError
-from rnncli.options import TrainOptions, flag
+from rnncli.options import TrainOptions, spelt
 from rnncli.store import archive, files
 from rnncli.training.plan import Plan
 from rnncli.training.run import Diverged, Run
@@ -33,9 +33,8 @@ def save(run: Run, path: Path) -> None:
         "plan": asdict(run.plan),
         "optimizer": {name: [A.dtype.str, A.shape] for name, A in run.memory.items()},
     }
-    arrays |= (
-        {"best/" + name: W for name, W in run.best.items()} | run.memory | {"state": run.state}
-    )
+    arrays |= {"best/" + name: W for name, W in run.best.items()}
+    arrays |= run.memory | {"state": run.state}
     if not all(np.isfinite(A).all() for A in arrays.values()):
         raise Diverged.at(run)
     archive.write(path, meta, arrays, force=True)
@@ -64,21 +63,33 @@ def as_json(options: TrainOptions) -> dict[str, Any]:
 
 def resumed_options(run: Run, options: TrainOptions) -> TrainOptions:
     """The options that the run began with. Any that are given now must agree with them."""
-    model, plan = run.model, run.plan
-    began = {name: value for name, value in run.options.items() if value is not None}
-    softmax = "sampled" if plan.samples else "full"
-    settings = asdict(model.shape) | asdict(plan) | model.vocabulary.tokenizer.settings
-    settings |= {"softmax": softmax, "lines": model.lines, "min_count": 1} | began
+    settings = _settings(run)
     for name, value in as_json(options).items():
-        if name not in FREE and value not in (None, settings.get(name)):
-            before = (
-                f"had {flag(name)} {settings[name]}" if settings.get(name) else "did not have it"
-            )
-            raise UsageError(
-                f"{flag(name)} conflicts with the run to resume, which {before}. "
-                "Give the same flags, or start again with --force in place of --resume."
-            )
-    if options.vocab and files.load_vocabulary(options.vocab).tokens != model.vocabulary.tokens:
+        before = settings.get(name)
+        if name in FREE or value in (None, before):
+            continue
+        had = (
+            "did not have it" if before is None or before is False else f"had {spelt(name, before)}"
+        )
+        raise UsageError(
+            f"{spelt(name, value)} conflicts with the run to resume, which {had}. "
+            "Give the same flags, or start again with --force in place of --resume."
+        )
+    if options.vocab and files.load_vocabulary(options.vocab).tokens != run.model.vocabulary.tokens:
         raise RnncliError(f"--vocab {options.vocab} has other tokens than the run to resume.")
     renewed = {name: getattr(options, name) for name in options.given("encoding", "valid")}
-    return replace(TrainOptions.of(began), **renewed)
+    return replace(TrainOptions.of(run.options), **renewed)
+
+
+def _settings(run: Run) -> dict[str, Any]:
+    """The value that each option had in the run, whether it was given or worked out."""
+    model = run.model
+    return {
+        **asdict(model.shape),
+        **asdict(run.plan),
+        **model.vocabulary.tokenizer.settings,
+        "softmax": "sampled" if run.plan.samples else "full",
+        "lines": model.lines,
+        "min_count": 1,
+        **{name: value for name, value in run.options.items() if value is not None},
+    }

@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -18,11 +19,11 @@ from rnncli.store.files import load_model, load_vocabulary, resume_path, save_mo
 from rnncli.text.batches import Dataset
 from rnncli.text.corpus import build_vocabulary
 from rnncli.text.read import Source
-from rnncli.text.spool import SpooledText
 from rnncli.text.vocabulary import Vocabulary
-from rnncli.training import loop
-from rnncli.training.events import Done, Event, Notice, Reading, Start
-from rnncli.training.prepare import Material, Report, advice, settle
+from rnncli.training import advice, loop
+from rnncli.training.contents import Report, spooled
+from rnncli.training.events import Done, Event, Notice, Start
+from rnncli.training.prepare import Material, settle
 from rnncli.training.ranks import Ranks, join
 from rnncli.training.run import Diverged, Run
 
@@ -47,9 +48,8 @@ def build_vocab(
     sources = sources_of(files, settings.encoding)
     if output is not None:
         atomic.check_destination(output, [source.path for source in sources])
-    text = SpooledText(sources, lambda stage, done: on_event(Reading(stage, done)))
-    vocabulary = build_vocabulary(text, settings)
-    for notice in advice(text, vocabulary):
+    vocabulary = build_vocabulary(spooled(sources, on_event), settings)
+    for notice in advice.on_vocabulary(vocabulary):
         on_event(notice)
     if output is not None and (kept := save_vocabulary(vocabulary, output, force)):
         on_event(Notice(atomic.kept_notice(output, kept)))
@@ -96,9 +96,13 @@ def train(
         done = Done(path, model.shape.parameters, *numbers, run.valid_loss)
         model.training |= {k: v for k, v in asdict(done).items() if k != "model"}
         if output is not None and saving:
-            if kept := save_model(model, output, settings.force):
+            with _resumable(saving):
+                kept = save_model(model, output, settings.force)
+            saving.unlink(missing_ok=True)
+            atomic.remove_parts(saving)
+            atomic.remove_parts(output)
+            if kept:
                 report(Notice(atomic.kept_notice(output, kept)))
-            atomic.remove(saving)
         report(done)
     return Model(model)
 
@@ -131,9 +135,8 @@ def _begin(
     model, plan = material.model(ranks)
     model.training = asdict(plan) | {"corpus_tokens": material.data.tokens}
     state = model.network().initial_state(plan.batch_size)
-    return Run(
-        model, plan, state, checkpoints.as_json(options), material.data.digest
-    ), material.data
+    run = Run(model, plan, state, checkpoints.as_json(options), material.data.digest)
+    return run, material.data
 
 
 def _resume(
@@ -144,9 +147,9 @@ def _resume(
     sources = [replace(source, encoding=options.encoding) for source in sources]
     data = Material(sources, options, run.model, run.model.vocabulary, report).data
     if data.digest != run.digest:
-        names = ", ".join(map(str, sources)) + (
-            f" or --valid {options.valid}" if options.valid else ""
-        )
+        names = ", ".join(map(str, sources))
+        if options.valid:
+            names += f" or --valid {options.valid}"
         raise RnncliError(
             f"The corpus has changed: the text of {names} is not what {checkpoint} was trained "
             "on. Give the same text, or start again with --force in place of --resume."
@@ -168,7 +171,8 @@ def _run(
     def save() -> None:
         nonlocal saved_at, worth_keeping
         if checkpoint:
-            checkpoints.save(run, checkpoint)
+            with _resumable(checkpoint):
+                checkpoints.save(run, checkpoint)
         saved_at, worth_keeping = time.monotonic(), run.step > 0
 
     if not ranks.first(stop()):
@@ -179,19 +183,32 @@ def _run(
             report(event)
             if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
                 save()
+        if not run.finished:
+            save()
     except Diverged as error:
         if checkpoint and worth_keeping:
             raise Diverged(
                 f"{error} {checkpoint} has the last good weights; to start again, add --force."
             ) from None
         if checkpoint:
-            atomic.remove(checkpoint)
+            checkpoint.unlink(missing_ok=True)
         raise
     if not run.finished:
-        save()
-        raise Interrupted(
-            f"Stopped at step {run.step:,}." + (f" Saved {checkpoint}." if checkpoint else "")
-        )
+        saved = f" Saved {checkpoint}." if checkpoint else ""
+        raise Interrupted(f"Stopped at step {run.step:,}.{saved}")
+
+
+@contextmanager
+def _resumable(checkpoint: Path) -> Iterator[None]:
+    """If a save fails, say that the last checkpoint is still there."""
+    try:
+        yield
+    except atomic.WriteError as error:
+        if not checkpoint.exists():
+            raise
+        raise RnncliError(
+            f"{error} Put that right, and --resume goes on from {checkpoint}."
+        ) from None
 
 
 def _start(run: Run, data: Dataset) -> Start:

@@ -29,9 +29,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         if name not in COMMANDS:
             return None
-        command: click.Command = importlib.import_module(
-            f"rnncli.cli.{name.replace('-', '_')}"
-        ).command
+        module = importlib.import_module(f"rnncli.cli.{name.replace('-', '_')}")
+        command: click.Command = module.command
         return command
 
 

@@ -12,7 +12,7 @@ import click
 
 from rnncli.cli import output
 from rnncli.errors import UsageError
-from rnncli.options import Options, flag
+from rnncli.options import Option, Options, flag
 from rnncli.store import atomic
 from rnncli.text.read import Source
 
@@ -29,7 +29,7 @@ class Text(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 
 
 TEXT = Text()
-TYPES = {int: (int, "N"), float: (float, "X"), os.PathLike: (str, "FILE"), bool: (None, None)}
+TYPES = {int: (int, "N"), float: (float, "X"), os.PathLike: (str, "FILE")}
 
 
 class Flag(click.Option):
@@ -76,29 +76,29 @@ def declared(options: type[Options], *only: str, group: str = "") -> Callable[[F
 
     def decorate(function: F) -> F:
         for name, spec in reversed(options.declared().items()):
-            if only and name not in only:
-                continue
-            kind: Any
-            kind, metavar = (
-                (click.Choice(spec.kind), None)
-                if isinstance(spec.kind, tuple)
-                else TYPES.get(spec.kind, (TEXT, "TEXT"))
-            )
-            names = [flag(name) + f"/--no-{name}" * spec.negatable, *filter(None, [spec.short])]
-            settings: dict[str, Any] = {"is_flag": True} if spec.kind is bool else {"type": kind}
-            function = option(
-                *names,
-                default=None,
-                multiple=spec.kind is list,
-                metavar=spec.metavar or metavar,
-                help=spec.help,
-                group=group or spec.group,
-                shown=spec.shown or getattr(options, name),
-                **settings,
-            )(function)
+            if name in only or not only:
+                function = _flag_for(name, spec, getattr(options, name), group)(function)
         return function
 
     return decorate
+
+
+def _flag_for(name: str, spec: Option, default: Any, group: str) -> Callable[[F], F]:
+    names = [f"{flag(name)}/--no-{name}" if spec.negatable else flag(name)]
+    if spec.short:
+        names.append(spec.short)
+    settings: dict[str, Any]
+    if spec.kind is bool:
+        settings = {"is_flag": True}
+    elif isinstance(spec.kind, tuple):
+        settings = {"type": click.Choice(spec.kind)}
+    else:
+        kind, metavar = TYPES.get(spec.kind, (TEXT, "TEXT"))
+        settings = {"type": kind, "metavar": spec.metavar or metavar, "multiple": spec.kind is list}
+    shown = spec.shown or default
+    return option(
+        *names, default=None, help=spec.help, group=group or spec.group, shown=shown, **settings
+    )
 
 
 def model(group: str = "Options") -> Callable[[F], F]:
@@ -161,6 +161,6 @@ def note_kept(path: str, kept: Path | None) -> None:
 
 def with_model(words: str, path: str | os.PathLike[str]) -> str:
     """A command line to type next."""
-    return f"rnncli {words}" + (
-        f" -m {shlex.quote(os.fspath(path))}" if path != "model.npz" else ""
-    )
+    if path != "model.npz":
+        words += f" -m {shlex.quote(os.fspath(path))}"
+    return f"rnncli {words}"

@@ -7,6 +7,7 @@ from typing import Any
 
 from rnncli.api import Model
 from rnncli.display.log import Log
+from rnncli.errors import RnncliError
 from rnncli.model import ModelData
 from rnncli.training.events import Event
 
@@ -27,7 +28,7 @@ def shown(quiet: bool = False, plain: bool = False) -> Iterator[Callable[[Event]
 
     def show(event: Event) -> None:
         if not quiet:
-            with suppress(OSError):
+            with suppress(OSError, RnncliError):
                 display.show(event)
 
     try:

@@ -10,10 +10,11 @@ from rnncli.cli import options, output, progress, signals
 from rnncli.display import describe
 from rnncli.errors import Interrupted
 from rnncli.model import ModelData
-from rnncli.options import TrainOptions, flag
+from rnncli.options import TrainOptions, spelt
 from rnncli.store.files import resume_path
 from rnncli.training.events import Done, Event, Start, Step, Validation
 from rnncli.training.plan import more_time_would_help
+from rnncli.training.ranks import join
 
 STEP_EVENTS = 200  # at most, under --json
 
@@ -38,63 +39,56 @@ def command(files: tuple[str, ...], target: str, quiet: bool, as_json: bool, **g
     --epochs and --steps sets the run's length, and sizes the network to suit it too.
     """
     sources = options.sources(files, given["encoding"], "rnncli train corpus.txt")
-    seen: dict[type, Any] = {}
+    mpi = bool(given["mpi"])
+    seen: dict[type, Any] = {}  # the last event of each kind
+
+    def on_event(event: Event) -> None:
+        if as_json and (fields := _json_fields(event, seen.get(Step))):
+            _write_event({"event": type(event).__name__.lower()} | fields)
+        seen[type(event)] = event
+        show(event)
+
     try:
-        with progress.shown(
-            quiet, plain=bool(given["mpi"]) or (as_json and output.on_terminal())
-        ) as show:
-
-            def on_event(event: Event) -> None:
-                if as_json:
-                    _write_event(event, seen.get(Step))
-                seen[type(event)] = event
-                show(event)
-
+        with progress.shown(quiet, plain=mpi or (as_json and output.on_terminal())) as show:
             model = api.train(
                 sources, output=target, on_event=on_event, stop=signals.should_stop, **given
             )
     except Interrupted as stop:
-        if api.is_first_rank(bool(given["mpi"])) and signals.exit_code != signals.CLOSED_PIPE:
-            task = seen[Start].model.task if Start in seen else "lm"
-            trial = options.with_model("sample" if task == "lm" else "label", resume_path(target))
-            output.say(
-                f"{stop}\nTo go on:   {_resume_line(files, target, given)}\nTo try it:  {trial}"
-            )
-        sys.exit(signals.exit_code or 1)
-    if Done in seen and not quiet:
-        output.say(_farewell(model.data, seen[Start], seen[Done], target))
+        if api.is_first_rank(mpi) and signals.exit_code != signals.CLOSED_PIPE:
+            labelled = Start in seen and seen[Start].model.labels
+            trial = options.with_model("label" if labelled else "sample", resume_path(target))
+            output.say(str(stop))
+            output.say(f"To go on:   {_resume_line(files, target, given)}\nTo try it:  {trial}")
+        sys.exit(signals.exit_code or 1)  # under --mpi, another rank may have had the signal
     if signals.exit_code == signals.CLOSED_PIPE:
         raise BrokenPipeError
+    if Done in seen and not quiet:
+        output.say(_farewell(model.data, seen[Start], seen[Done], target))
 
 
-def _write_event(event: Event, last_step: Step | None) -> None:
+def _json_fields(event: Event, last_step: Step | None) -> dict[str, Any] | None:
+    def picked(*names: str) -> dict[str, Any]:
+        return {name: getattr(event, name) for name in names}
+
     match event:
         case Start(model=model):
-            fields = (
-                asdict(model.shape)
-                | asdict(event.plan)
-                | {
-                    "parameters": model.shape.parameters,
-                    "vocabulary": len(model.vocabulary),
-                }
-            )
-            fields |= {
-                k: getattr(event, k) for k in ("step", "train_tokens", "valid_tokens", "baseline")
-            }
-        case Step():
-            if last_step and int(last_step.progress * STEP_EVENTS) == int(
-                event.progress * STEP_EVENTS
-            ):
-                return
-            fields = {
-                k: getattr(event, k) for k in ("step", "progress", "loss", "tokens", "seconds")
-            }
+            sizes = {"parameters": model.shape.parameters, "vocabulary": len(model.vocabulary)}
+            text = picked("step", "train_tokens", "valid_tokens", "baseline")
+            return asdict(model.shape) | asdict(event.plan) | sizes | text
+        case Step() if not last_step or _stretch(last_step) != _stretch(event):
+            return picked("step", "progress", "loss", "tokens", "seconds")
         case Validation() | Done():
-            fields = asdict(event)
-        case _:
-            return
+            return asdict(event)
+    return None
+
+
+def _stretch(step: Step) -> int:
+    return int(step.progress * STEP_EVENTS)
+
+
+def _write_event(fields: dict[str, Any]) -> None:
     try:
-        output.Rows(as_json=True).write([{"event": type(event).__name__.lower()} | fields])
+        output.Rows(as_json=True).write([fields])
     except BrokenPipeError:
         signals.request_stop(signals.CLOSED_PIPE)
     except output.Unwritable:  # a full disk or a closed terminal: the run itself goes on
@@ -102,14 +96,13 @@ def _write_event(event: Event, last_step: Step | None) -> None:
 
 
 def _resume_line(files: tuple[str, ...], target: str, given: dict[str, Any]) -> str:
-    words = ["rnncli", "train", *(files or ["-"])] + ["-o", target] * (target != "model.npz")
+    words = ["mpiexec", "-n", str(join(mpi=True).size)] if given["mpi"] else []
+    words += ["rnncli", "train", *(files or ["-"])]
+    if target != "model.npz":
+        words += ["-o", target]
     for name, value in given.items():
         if value is not None and name not in ("resume", "force"):
-            words += (
-                [flag(name if value else f"no_{name}")]
-                if isinstance(value, bool)
-                else [flag(name), str(value)]
-            )
+            words += spelt(name, value).split(" ", 1)
     return shlex.join([*words, "--resume"])
 
 

@@ -46,9 +46,8 @@ class Archive:
             np.lib.format.read_magic(file)
             found, _, kind = np.lib.format.read_array_header_1_0(file)
             size = math.prod(found) * kind.itemsize
-            fits = (
-                len(found) == 1 and size <= limits.META_BYTES if shape is None else found == shape
-            )
+            flat = len(found) == 1 and size <= limits.META_BYTES
+            fits = flat if shape is None else found == shape
             if kind != np.dtype(dtype) or not fits or file.tell() + size != member.file_size:
                 raise ValueError(f"{name} has the wrong type or size")
             file.seek(0)
@@ -74,7 +73,7 @@ def opened(path: FilePath) -> Iterator[Archive]:
                     f"which reads format {FORMAT}. Upgrade rnncli."
                 )
             yield archive
-    except RnncliError:
+    except (RnncliError, MemoryError):
         raise
     except PermissionError as error:
         raise RnncliError(f"Cannot read {path}: {error.strerror}.") from None
@@ -91,9 +90,8 @@ def record(kind: Any, values: Meta) -> Any:
     known = {name: values[name] for name in kind.__annotations__ if name in values}
     for name, value in known.items():
         wanted = kind.__annotations__[name]
-        if not isinstance(
-            float(value) if type(value) is int and isinstance(0.0, wanted) else value, wanted
-        ):
+        whole_float = type(value) is int and isinstance(0.0, wanted)  # JSON's 1 for 1.0
+        if not (whole_float or isinstance(value, wanted)):
             raise ValueError(f"{name} is {value!r}")
     return kind(**known)
 

@@ -14,16 +14,19 @@ from rnncli.errors import RnncliError, UsageError
 from rnncli.options import FilePath
 
 
+class WriteError(RnncliError):
+    """A file could not be written. What was there before is whole."""
+
+
 def check_destination(path: FilePath, inputs: Iterable[FilePath] = ()) -> None:
     """Find out now, and not after the work, that `path` cannot or must not be written."""
+    name, target = os.fspath(path), Path(os.path.realpath(path))
     with _explained(path):
-        target = Path(os.path.realpath(path))
-        if (
-            os.fspath(path) in ("", "-")
-            or os.fspath(path).endswith(os.sep)
-            or (target.exists() and not target.is_file())
-        ):
-            raise RnncliError(f"Cannot write {os.fspath(path)!r}: give the name of a plain file.")
+        special = os.path.exists(path) and not os.path.isfile(path)  # a folder, device or pipe
+        if special or name in ("", "-") or name.endswith(os.sep):
+            raise WriteError(f"Cannot write {name!r}: give the name of a plain file.")
+        with suppress(FileNotFoundError):
+            target.stat()  # fails on a name that is too long
         tempfile.TemporaryFile(dir=target.parent).close()
     for source in inputs:
         with suppress(OSError):  # one of the two does not exist
@@ -51,10 +54,12 @@ def kept_notice(path: FilePath, kept: Path) -> str:
     return f"The earlier {path} is kept as {kept}. (--force overwrites it.)"
 
 
-def remove(path: Path) -> None:
-    """Delete a file, and the parts of it that a killed process left."""
-    for leftover in (path, *path.parent.glob(f".{glob.escape(path.name[:50])}.*.part")):
-        leftover.unlink(missing_ok=True)
+def remove_parts(path: FilePath) -> None:
+    """Delete what killed processes left of their attempts to write `path`."""
+    target = Path(os.path.realpath(path))
+    for part in target.parent.glob(f".{glob.escape(target.name[:50])}.????????.part"):
+        with suppress(OSError):
+            part.unlink()
 
 
 @contextmanager
@@ -85,6 +90,6 @@ def _explained(path: FilePath) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise RnncliError(
+        raise WriteError(
             f"Cannot write {path}: {error.strerror or error}. No earlier file has been changed."
         ) from None

@@ -100,18 +100,10 @@ def unpack_model(file: Archive) -> ModelData:
     meta, vocabulary = file.meta, unpack_vocabulary(file)
     shape: Architecture = record(Architecture, meta["config"])
     task, labels, features = meta["task"], strings(meta["labels"]), strings(meta["features"])
-    sound = (
-        meta["kind"] in ("model", "checkpoint")
-        and task in KINDS
-        and (task == "lm") == (not labels)
-        and shape.whole_line == (task == "classify")
-        and (shape.inputs, shape.outputs)
-        == (len(vocabulary) + len(features), len(labels or vocabulary))
-        and shape.hidden > 0 < shape.layers <= limits.LAYERS
-        and (not shape.tied or (shape.embedding, shape.inputs) == (shape.width, shape.outputs))
-        and shape.parameters <= limits.PARAMETERS
-    )
-    if not sound or (task == "lm" and (shape.bidirectional or features)):
+    if meta["kind"] not in ("model", "checkpoint") or task not in KINDS:
+        raise ValueError("it is of an unknown kind")
+    sizes = len(vocabulary) + len(features), len(labels or vocabulary)
+    if (shape.inputs, shape.outputs) != sizes or not _suits(shape, task, labels, features):
         raise ValueError("its settings do not describe a model within rnncli's limits")
     return ModelData(
         shape=shape,
@@ -124,6 +116,22 @@ def unpack_model(file: Archive) -> ModelData:
         line_hashes=file.array("line_hashes", "u4") if meta["hashed"] else None,
         history=[record(Point, point) for point in meta["history"]],
         training=dict(meta["training"]),
+    )
+
+
+def _suits(shape: Architecture, task: str, labels: list[str], features: list[str]) -> bool:
+    """Whether training could have made this network for this task."""
+    if task == "lm" and (labels or features or shape.bidirectional):
+        return False
+    if task != "lm" and (not labels or shape.cell == "jordan"):
+        return False
+    if shape.tied and (shape.embedding, shape.inputs) != (shape.width, shape.outputs):
+        return False
+    return (
+        shape.whole_line == (task == "classify")
+        and shape.hidden >= 1
+        and 1 <= shape.layers <= (1 if shape.cell == "jordan" else limits.LAYERS)
+        and shape.parameters <= limits.PARAMETERS
     )
 
 

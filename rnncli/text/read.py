@@ -45,7 +45,7 @@ class Source:
             return
         try:
             b"a".decode(self.encoding, "ignore")  # only a text encoding gets past this
-        except LookupError:
+        except (LookupError, ValueError):
             raise UsageError(f"There is no --encoding {self.encoding}. Try {ENCODINGS}.") from None
         decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self.encoding)(), True)
         try:

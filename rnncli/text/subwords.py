@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from rnncli.errors import RnncliError, UsageError, import_extra
+from rnncli import limits
+from rnncli.errors import RnncliError, import_extra
 from rnncli.text.tokenizer import SPECIAL, Tokenizer, Writer
 
 SPACE = "▁"  # how a piece spells a space
-LEAST = len(SPECIAL) + 256 + 1  # the bytes, and the space
 SAMPLE = 2_000_000  # characters to learn the pieces from
 LONGEST_RUN = 1 << 16  # characters without a space after which text is cut anyway
 
@@ -34,11 +34,10 @@ class Subwords(Tokenizer):
     @classmethod
     def learn(cls, sample: str, characters: int, max_size: int | None) -> "Subwords":
         """Pieces for a corpus of that many characters, from a sample of it."""
-        if max_size is not None and max_size < LEAST:
-            raise UsageError(f"--max-size must be at least {LEAST} to hold the 256 bytes.")
         counts = Counter(sample.replace(SPACE, "").replace(" ", "").replace("\n", ""))
-        size = max_size or LEAST + len(counts) + min(8000, 2 * round(characters**0.5))
-        room = size - LEAST
+        merges = min(8000, 2 * round(characters**0.5))
+        size = min(max_size or limits.LEAST_SUBWORDS + len(counts) + merges, limits.VOCABULARY)
+        room = size - limits.LEAST_SUBWORDS
         common = counts.most_common(room if len(counts) <= room else room * 3 // 4)
         kept = re.escape("".join(c for c, _ in common if c not in "\0\t\r▅"))  # it reserves these
         lines = re.findall(f"[ {kept}]{{1,500}}", sample)  # rare characters become bytes
@@ -68,9 +67,10 @@ class Subwords(Tokenizer):
     def _loaded(self) -> tuple[Any, list[str]]:
         library = import_extra("sentencepiece", "subword")
         try:
-            processor = library.SentencePieceProcessor(model_proto=self.proto)
+            processor = library.SentencePieceProcessor()
+            processor.LoadFromSerializedProto(self.proto)
             pieces = SPECIAL + [processor.id_to_piece(n) for n in range(2, len(processor))]
-        except (RuntimeError, UnicodeError):
+        except (RuntimeError, ValueError, IndexError, OSError):
             pieces = []
         if not pieces or self._expected not in (None, pieces):
             raise RnncliError("The file's subword tokenizer is damaged. Use another copy of it.")

@@ -47,9 +47,11 @@ class Vocabulary:
     def warning(self, tokens: Sequence[str]) -> str:
         """A sentence that names the tokens which would be read as <UNK>, if there are any."""
         unknown = list(dict.fromkeys(token for token in tokens if token not in self.index))
+        if not unknown:
+            return ""
         names = [f"'{t}'" + (f" (U+{ord(t):04X})" if len(t) == 1 else "") for t in unknown[:10]]
         more = f" and {len(unknown) - 10} more" if unknown[10:] else ""
-        return f"Not in the vocabulary, so read as <UNK>: {', '.join(names)}{more}." * bool(unknown)
+        return f"Not in the vocabulary, so read as <UNK>: {', '.join(names)}{more}."
 
     def commonest(self, count: int = 10) -> list[int]:
         order = (-self.counts).argsort(kind="stable")
@@ -98,5 +100,8 @@ def choose_tokens(
             f"A vocabulary of {len(tokens):,} tokens is past the limit of "
             f"{limits.VOCABULARY:,}. Set --max-size or --min-count."
         )
+    if len(tokens) == len(SPECIAL):
+        fix = "Lower --min-count" if min_count else "Give text with other words"
+        raise RnncliError(f"Every token would be read as <UNK>. {fix}.")
     known = [counts[token] for token in tokens[1:]]
     return Vocabulary(tokenizer, tokens, np.array([counts.total() - sum(known), *known]))

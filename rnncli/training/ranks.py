@@ -62,9 +62,8 @@ class MPIRanks(Ranks):
         flat = np.concatenate([A.ravel() for A in arrays], dtype=np.float32)
         self._roll_call()
         self._world.Allreduce(self._mpi.IN_PLACE, flat)
-        for A, part in zip(
-            arrays, np.split(flat, np.cumsum([A.size for A in arrays])), strict=False
-        ):
+        ends = np.cumsum([A.size for A in arrays])
+        for A, part in zip(arrays, np.split(flat, ends[:-1]), strict=True):
             A[...] = part.reshape(A.shape)
 
     def first(self, value: T) -> T:
@@ -76,13 +75,12 @@ class MPIRanks(Ranks):
         self._told = False
         try:
             yield
-        except (Exception, KeyboardInterrupt) as error:
+        except (RnncliError, KeyboardInterrupt, SystemExit) as error:  # the last two by a signal
             if self._told:
                 raise
-            expected = isinstance(error, RnncliError | KeyboardInterrupt)
-            self._roll_call(
-                error=error if expected else RnncliError(f"Rank {self.rank} failed: {error!r}")
-            )
+            self._roll_call(error=error)
+        except Exception as error:  # which might not survive being sent
+            self._roll_call(error=RnncliError(f"Rank {self.rank} failed: {error!r}"))
         self._roll_call()
 
 
