@@ -24,8 +24,8 @@ from rnncli.inference.score import (
 from rnncli.inference.similar import similar
 from rnncli.inference.trace import Trace, trace
 from rnncli.inference.windows import BEST, DETAIL, LOSS, Scorer
-from rnncli.model import ModelData
-from rnncli.options import FilePath, SampleOptions
+from rnncli.model import KINDS, ModelData
+from rnncli.options import FilePath, SampleOptions, TrainOptions
 from rnncli.store import atomic
 from rnncli.store.files import load_model, save_model
 from rnncli.store.onnx import to_onnx
@@ -50,7 +50,7 @@ def _quietly(warning: str) -> None:
 @expected
 def load(path: FilePath = "model.npz") -> "Model":
     """Open a model, or the checkpoint of a run."""
-    return Model(load_model(path))
+    return Model(load_model(_path(path)))
 
 
 class Model:
@@ -63,14 +63,16 @@ class Model:
         shape = self.data.shape
         return f"<rnncli.Model: {self.data.task}, {shape.cell}, {shape.parameters:,} parameters>"
 
+    @expected
     def save(self, path: FilePath = "model.npz", *, force: bool = False) -> Path | None:
         """Unless `force` is set, an earlier file is kept, under the name that is returned."""
-        return save_model(self.data, path, force)
+        return save_model(self.data, _path(path), force)
 
+    @expected
     def export(self, path: FilePath = "model.onnx", *, force: bool = False) -> Path | None:
         """Write an ONNX graph. An earlier file is kept as by `save`."""
         graph = to_onnx(self.data)
-        return atomic.write(path, lambda file: file.write(graph), force)
+        return atomic.write(_path(path), lambda file: file.write(graph), force)
 
     def sample(self, seed: str = "", **options: Any) -> str:
         """The seed and what follows it. The options are those of `rnncli sample`."""
@@ -89,8 +91,9 @@ class Model:
         """Samples as they are written: pieces of text, and an `End` after each sample."""
         settings = SampleOptions.of(options)
         settings.refuse("writing text; call next_tokens()", "next")
-        return generate.generate(self.data, seeds, settings, warn)
+        return generate.generate(self.data, _texts(seeds), settings, warn)
 
+    @expected
     def next_tokens(
         self, seed: str = "", next: int = 10, *, warn: Warn = _quietly, **options: Any
     ) -> list[NextToken]:
@@ -115,7 +118,9 @@ class Model:
 
     def _scored(self, texts: Iterable[str], kind: np.dtype) -> list[Scored]:
         self.data.require_language_model("scoring text")
-        return score_records(Scorer(self.data, kind=kind), [_record(text) for text in texts])
+        return score_records(
+            Scorer(self.data, kind=kind), [_record(text) for text in _texts(texts)]
+        )
 
     def score_lines(
         self, sources: Iterable[Source], kind: np.dtype, ids: bool = False, field: str | None = None
@@ -138,7 +143,11 @@ class Model:
         text_column: str | None = None,
     ) -> Summary | LabelSummary:
         """The fields of `eval --json`."""
-        sources = sources_of(files, encoding)
+        columns = {"label_column": label_column, "text_column": text_column}
+        settings = TrainOptions.of(columns | {"encoding": encoding})
+        if self.data.task != "classify":
+            settings.refuse(f"a {KINDS[self.data.task]}", *columns)
+        sources = sources_of(files, settings.encoding)
         if adapt:
             self.data.require_language_model("--adapt")
         if not self.data.labels:
@@ -173,12 +182,34 @@ class Model:
 
     @expected
     def trace(self, text: str, labels: Sequence[str] = ()) -> Trace:
-        """The forward and the backward pass over `text`, step by step."""
-        return trace(self.data, text, labels)
+        """The forward and the backward pass over `text`, step by step.
+
+        `labels` are a tagger's targets, as a list or with spaces between, or a classifier's one.
+        """
+        if isinstance(labels, str):
+            labels = [labels] if self.data.task == "classify" else labels.split()
+        return trace(self.data, text, list(_texts(labels)))
 
     def similar(self, token: str, count: int = 10) -> list[tuple[str, float]]:
         """The tokens nearest to `token` in the input weights, each with its cosine."""
+        if not isinstance(count, int) or count < 1:
+            raise UsageError(f"count must be a whole number from 1, not {count!r}.")
         return similar(self.data, token, count)
+
+
+def _path(path: FilePath) -> FilePath:
+    if not isinstance(path, str | os.PathLike):
+        raise UsageError(f"Expected a path, not {type(path).__name__}.")
+    return path
+
+
+def _texts(texts: Iterable[str]) -> Iterable[str]:
+    """One string is one text, not a text for each of its characters."""
+    if isinstance(texts, str):
+        return [texts]
+    if not isinstance(texts, Iterable):
+        raise UsageError(f"Expected a list of texts, not {type(texts).__name__}.")
+    return texts
 
 
 def _record(text: str) -> Record:

@@ -1,6 +1,5 @@
-import json
 import math
-from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import click
@@ -8,19 +7,57 @@ import click
 from rnncli import api, limits
 from rnncli.api import Model
 from rnncli.cli import options, output
+from rnncli.cli.scores import LineWriter, ScoreOutput, TokenWriter, with_scores
 from rnncli.errors import UsageError
 from rnncli.inference import grade
 from rnncli.inference.label import Labeller
-from rnncli.inference.score import LineScore, Scored, TokenScore
+from rnncli.inference.score import Scored
 from rnncli.inference.windows import BEST, DETAIL, LOSS, TOP
 from rnncli.options import TextOptions, TrainOptions, flag
 from rnncli.store import atomic
 from rnncli.text.labelled import read_examples
 from rnncli.text.read import Source
-from rnncli.text.records import Record
 
 LINE_FLAGS = "per_line", "ids", "field", "keep_below"
+LINES = "Lines (each implies --per-line)"
 MANY_UNKNOWN = 0.05  # of the tokens
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to score, and in what form."""
+
+    per_token: bool
+    per_line: bool
+    json: bool
+    header: bool
+    html: str | None
+    force: bool
+    ids: bool
+    field: str | None
+    keep_below: float | None
+    adapt: bool
+    label_column: str | None
+    text_column: str | None
+
+    def __post_init__(self) -> None:
+        if self.keep_below is not None and not math.isfinite(self.keep_below):
+            raise UsageError("--keep-below must be a finite number.")
+        options.exclusive(vars(self), "adapt", *LINE_FLAGS)
+        options.exclusive(vars(self), "html", *LINE_FLAGS)
+        options.exclusive(vars(self), "field", "ids")
+        options.exclusive(vars(self), "keep_below", "per_token", "header", "json")
+        if not self.per_token:  # whose rows are TSV, even from JSON Lines
+            options.exclusive(vars(self), "field", "header")
+
+    def given(self, *names: str) -> list[str]:
+        """Which of these flags were typed. A value of 0 counts."""
+        values = vars(self)
+        return [flag(n) for n in names if values[n] is not None and values[n] is not False]
+
+    @property
+    def output(self) -> ScoreOutput:
+        return ScoreOutput(self.json, self.header)
 
 
 @options.command(
@@ -46,183 +83,105 @@ MANY_UNKNOWN = 0.05  # of the tokens
     group="Output",
 )
 @options.force("Output")
-@options.switch(
-    "--ids", help="Each line opens with an id.", group="Lines (each implies --per-line)"
-)
+@options.switch("--ids", help="Each line opens with an id.", group=LINES)
 @options.option(
     "--field",
     metavar="NAME",
     type=options.TEXT,
     help="Score this field of JSON Lines.",
-    group="Lines (each implies --per-line)",
+    group=LINES,
 )
 @options.option(
     "--keep-below",
     metavar="BITS",
     type=float,
     help="Print only the lines under BITS a character.",
-    group="Lines (each implies --per-line)",
+    group=LINES,
 )
 @options.switch("--adapt", help="Learn from the text once it is scored.", group="More")
 @options.declared(TrainOptions, "label_column", "text_column", group="More")
 def command(
-    files: tuple[str, ...], path: str, text: str | None, encoding: str | None, **flags: Any
+    files: tuple[str, ...],
+    path: str,
+    text: str | None,
+    encoding: str | None,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Score text files, or standard input: how well does the model predict them?
 
     A tagger or a classifier is graded on labelled files like those it was trained on.
     """
-    flags["json"] = flags.pop("as_json")
-    _check(flags)
+    request = Request(json=as_json, **flags)
     example = 'rnncli eval test.txt, or rnncli eval --text "韓信將兵"'
     sources = options.sources(files, encoding, example, text)
     model = api.load(path)
-    if model.data.labels:
-        _labelled(model, sources, flags)
-    elif any(flags[name] is not None for name in ("label_column", "text_column")):
+    if request.given("label_column", "text_column") and model.data.task != "classify":
         raise UsageError("--label-column and --text-column need a classifier.")
-    elif any(flags[name] is not None and flags[name] is not False for name in LINE_FLAGS):
-        _by_line(model, sources, flags)
+    if model.data.labels:
+        _grade(model, sources, request)
+    elif request.given(*LINE_FLAGS):
+        _score_lines(model, sources, request)
     else:
-        if flags["html"] is not None:
-            atomic.check_destination(flags["html"], [path, *(source.path for source in sources)])
-        _whole(model, sources, flags)
+        if request.html is not None:
+            atomic.check_destination(request.html, [path, *(source.path for source in sources)])
+        _score_files(model, sources, request)
 
 
-def _check(flags: dict[str, Any]) -> None:
-    if flags["keep_below"] is not None and not math.isfinite(flags["keep_below"]):
-        raise UsageError("--keep-below must be a finite number.")
-    options.exclusive(flags, "adapt", *LINE_FLAGS)
-    options.exclusive(flags, "html", *LINE_FLAGS)
-    options.exclusive(flags, "field", "ids", "header")
-    options.exclusive(flags, "keep_below", "per_token", "header", "json")
-
-
-def _drawn(flags: dict[str, Any]) -> bool:
-    return output.on_terminal() and not flags["json"]
-
-
-class TokenWriter:
-    """Rows of --per-token: drawn on a terminal, and otherwise TSV or JSON."""
-
-    def __init__(self, model: Model, flags: dict[str, Any]) -> None:
-        self._rows, self._table, data = (
-            output.Rows(flags["json"], flags["header"]),
-            None,
-            model.data,
-        )
-        if _drawn(flags):
-            from rnncli.display.scores import TokenRows
-            from rnncli.display.style import hottest
-
-            wide = data.vocabulary.tokenizer.level != "char"
-            self._table = TokenRows(
-                output.screen(), hottest(data.shape.outputs), wide, bool(data.labels)
-            )
-
-    def write(self, rows: Iterable[tuple[TokenScore, str]], key: str | None = None) -> None:
-        """Each row comes with its tag, or an empty string."""
-        if self._table:
-            self._table.add(rows)
-        else:
-            self._rows.write(
-                _keyed(key, row._asdict() | ({"tag": tag} if tag else {})) for row, tag in rows
-            )
-
-    def close(self) -> None:
-        if self._table:
-            self._table.close()
-
-
-def _keyed(key: str | None, row: dict[str, Any]) -> dict[str, Any]:
-    return row if key is None else {"id": key} | row
-
-
-def _whole(model: Model, sources: list[Source], flags: dict[str, Any]) -> None:
-    report, tokens = None, TokenWriter(model, flags) if flags["per_token"] else None
-    if flags["html"] is not None:
+def _score_files(model: Model, sources: list[Source], request: Request) -> None:
+    tokens, report = TokenWriter(model.data, request.output), None
+    kind = DETAIL if request.per_token else BEST
+    if request.html is not None:
         from rnncli.display.report import Report
 
-        report = Report(model.data)
+        report, kind = Report(model.data), TOP
 
     def watch(part: Scored) -> None:
         if report:
             report.add(part)
-        if tokens:
-            tokens.write((row, "") for row in part.token_scores(model.data))
+        if request.per_token:
+            tokens.write(part.token_scores(model.data))
 
-    totals = model.read(
-        sources, TOP if report else DETAIL if tokens else BEST, flags["adapt"], watch
-    )
+    totals = model.read(sources, kind, request.adapt, watch)
     summary, baseline = totals.summary(), totals.summary(baseline=True)
-    if report:
-        page = report.page(summary, baseline).encode()
-        options.save(flags["html"], lambda file: file.write(page), flags["force"])
-        cut = f", with only the first {limits.REPORT_TOKENS:,} tokens" * (
-            summary.tokens > limits.REPORT_TOKENS
-        )
-        output.say(f"Wrote {flags['html']}{cut}.")
-    if tokens:
+    if report and request.html is not None:
+        _save_page(request.html, report.page(summary, baseline), summary.tokens, request.force)
+    if request.per_token:
         tokens.close()
-    elif _drawn(flags):
-        from rnncli.display import scores
-
-        output.screen().print(scores.summary(summary, baseline))
-    elif flags["json"]:
-        output.Rows(as_json=True).write([summary._asdict() | {"baseline_loss": baseline.loss}])
     else:
-        output.Rows(False, flags["header"]).write([summary._asdict()])
-        output.say(
-            f"loss {summary.loss:.3f}; guessing from frequencies alone gives {baseline.loss:.3f}."
-        )
+        request.output.summary(summary, baseline)
     _warn_of_unknown(summary.unknown, summary.tokens)
 
 
-def _by_line(model: Model, sources: list[Source], flags: dict[str, Any]) -> None:
-    tokens, rows = (
-        TokenWriter(model, flags) if flags["per_token"] else None,
-        output.Rows(flags["json"], flags["header"]),
-    )
-    unknown = total = 0
-    for group in model.score_lines(
-        sources, DETAIL if tokens else LOSS, flags["ids"], flags["field"]
-    ):
-        scored = [(record, part.line_score()) for record, part in group]
-        if tokens:
-            for record, part in group:
-                found = part.token_scores(model.data)
-                tokens.write(((row._replace(line=record.line), "") for row in found), record.id)
-        elif flags["keep_below"] is not None:
-            output.write(
-                "".join(
-                    r.raw + "\n" for r, score in scored if score.bits_per_char < flags["keep_below"]
-                )
-            )
-        elif flags["field"] is not None:
-            output.write("".join(_with_scores(record, score) + "\n" for record, score in scored))
-        elif _drawn(flags):
-            from rnncli.display.scores import LINE_HEADER, line_row
+def _save_page(path: str, page: str, tokens: int, force: bool) -> None:
+    options.save(path, lambda file: file.write(page.encode()), force)
+    if tokens > limits.REPORT_TOKENS:
+        output.say(f"Wrote {path}, with only the first {limits.REPORT_TOKENS:,} tokens.")
+    else:
+        output.say(f"Wrote {path}.")
 
-            lines = [LINE_HEADER] * (not total) + [
-                line_row(score, record.id) for record, score in scored
-            ]
-            output.screen().print(*lines, sep="\n", no_wrap=True, overflow="ellipsis")
+
+def _score_lines(model: Model, sources: list[Source], request: Request) -> None:
+    tokens, lines = TokenWriter(model.data, request.output), LineWriter(request.output)
+    kind, bar = DETAIL if request.per_token else LOSS, request.keep_below
+    unknown = total = 0
+    for group in model.score_lines(sources, kind, request.ids, request.field):
+        scored = [(record, part.line_score()) for record, part in group]
+        if request.per_token:
+            for record, part in group:  # a field's line ends are all on its record's line
+                rows = (row._replace(line=record.line) for row in part.token_scores(model.data))
+                tokens.write(rows, key=record.id)
+        elif bar is not None:
+            kept = (record.raw for record, score in scored if score.bits_per_char < bar)
+            output.write("".join(line + "\n" for line in kept))
+        elif request.field is not None:
+            output.write("".join(with_scores(record, score) + "\n" for record, score in scored))
         else:
-            rows.write(_keyed(record.id, score._asdict()) for record, score in scored)
+            lines.write(scored)
         unknown += sum(score.unknown for _, score in scored)
         total += sum(score.tokens for _, score in scored)
-    if tokens:
-        tokens.close()
+    tokens.close()
     _warn_of_unknown(unknown, total)
-
-
-def _with_scores(record: Record, score: LineScore) -> str:
-    """The record's own text is kept, so that no number is rounded and no key is moved."""
-    line, scores = record.raw.strip(" \t\ufeff"), score._asdict()
-    del scores["text"]
-    if '"rnncli"' in line and "rnncli" in (whole := json.loads(line)):  # it was scored before
-        return output.to_json(whole | {"rnncli": scores})
-    return f'{line[:-1]}, "rnncli": {output.to_json(scores)}}}'
 
 
 def _warn_of_unknown(unknown: int, tokens: int) -> None:
@@ -233,28 +192,18 @@ def _warn_of_unknown(unknown: int, tokens: int) -> None:
         )
 
 
-def _labelled(model: Model, sources: list[Source], flags: dict[str, Any]) -> None:
+def _grade(model: Model, sources: list[Source], request: Request) -> None:
     task, labeller = model.data.task, Labeller(model.data)
-    for name in (*LINE_FLAGS, "adapt", "html", *["per_token"] * (task == "classify")):
-        if flags[name] is not None and flags[name] is not False:
-            model.data.require_language_model(flag(name))
-    examples = read_examples(sources, task, flags["label_column"], flags["text_column"])
-    graded: Iterator[grade.Graded] = grade.grade(labeller, examples)
-    if flags["per_token"]:
-        tokens = TokenWriter(model, flags)
+    for name in request.given(*LINE_FLAGS, "adapt", "html"):
+        model.data.require_language_model(name)
+    if request.per_token and task == "classify":
+        model.data.require_language_model("--per-token")
+    examples = read_examples(sources, task, request.label_column, request.text_column)
+    graded = grade.grade(labeller, examples)
+    if request.per_token:
+        tokens = TokenWriter(model.data, request.output)
         for sentence in graded:
-            tokens.write(grade.token_scores(labeller, sentence))
+            tokens.write(grade.token_scores(labeller, sentence), tags=sentence.example.labels)
         tokens.close()
-        return
-    summary = grade.summarize(labeller, graded)
-    fields = summary._asdict() | {"labels": [row._asdict() for row in summary.labels]}
-    if _drawn(flags):
-        from rnncli.display.scores import label_summary
-
-        output.screen().print(label_summary(summary, labeller.bio))
-    elif flags["json"]:
-        output.Rows(as_json=True).write([fields])
     else:
-        labels = fields.pop("labels")
-        output.Rows(False, flags["header"]).write([fields])
-        output.Rows(False, flags["header"]).write(labels)
+        request.output.label_summary(grade.summarize(labeller, graded), labeller.bio)

@@ -48,7 +48,5 @@ def command(
 def _as_tsv(answer: Tagged | Classified) -> str:
     if isinstance(answer, Classified):
         return output.to_tsv([answer.label, answer.probability, answer.text]) + "\n"
-    return (
-        "".join(output.to_tsv(row) + "\n" for row in zip(answer.tokens, answer.tags, strict=True))
-        + "\n"
-    )
+    rows = zip(answer.tokens, answer.tags, strict=True)
+    return "".join(output.to_tsv(row) + "\n" for row in rows) + "\n"

@@ -39,11 +39,7 @@ def command(
     settings, model, rows = SampleOptions.of(given), api.load(path), output.Rows(as_json, header)
     if seed and seed.isascii() and seed.isdigit() and settings.random_seed is None:
         output.say(f"--seed is the opening text. To repeat a sample, use --random-seed {seed}.")
-    openings: Iterable[str] = [seed or ""]
-    if seeds is not None:
-        lines = chain.from_iterable(Source(seeds, encoding or Source.encoding).lines())
-        openings = (line.replace("\ufeff", "") for line in lines if line.strip(" \t\ufeff"))
-
+    openings = [seed or ""] if seeds is None else _read_seeds(seeds, encoding)
     if settings.next:
         for opening in openings:
             tokens = model.next_tokens(opening, warn=output.say, **given)
@@ -52,9 +48,8 @@ def command(
 
                 output.screen().print(next_tokens(opening, tokens, output.screen().width))
             else:
-                rows.write(
-                    token._asdict() | ({"seed": opening} if seeds else {}) for token in tokens
-                )
+                whose = {} if seeds is None else {"seed": opening}
+                rows.write(token._asdict() | whose for token in tokens)
         return
     stream = model.stream(openings, warn=output.say, **given)
     if as_json:
@@ -66,13 +61,21 @@ def command(
         _write_text(stream, separator="" if model.data.lines else "---\n")
 
 
+def _read_seeds(path: str, encoding: str | None) -> Iterable[str]:
+    lines = chain.from_iterable(Source(path, encoding or Source.encoding).lines())
+    return (line.replace("\ufeff", "") for line in lines if line.strip(" \t\ufeff"))
+
+
 def _write_text(stream: Iterable[str | End], separator: str) -> None:
-    before, last = "", ""
+    """Each sample ends with a line end. The separator waits until another one begins."""
+    waiting, last = "", ""
     for item in stream:
-        text = item if isinstance(item, str) else "" if last == "\n" else "\n"
-        if before or text:
-            output.write(before + text)
-        before, last = ("", text[-1:] or last) if isinstance(item, str) else (separator, "")
+        if isinstance(item, End):
+            output.write("" if last == "\n" else "\n")
+            waiting, last = separator, ""
+        elif waiting or item:
+            output.write(waiting + item)
+            waiting, last = "", item[-1:]
 
 
 def _write_json(stream: Iterable[str | End]) -> None:

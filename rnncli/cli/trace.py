@@ -1,10 +1,12 @@
 import math
+from typing import Any
 
 import click
 import numpy as np
 
 from rnncli import api
 from rnncli.cli import options, output
+from rnncli.inference.trace import Trace
 from rnncli.store import atomic
 
 
@@ -39,8 +41,7 @@ def command(
     model = api.load(path)
     if save is not None:
         atomic.check_destination(save, [path])
-    targets = [] if not labels else [labels] if model.data.task == "classify" else labels.split()
-    trace = model.trace(text, targets)
+    trace = model.trace(text, labels or ())
     if trace.warning:
         output.say(trace.warning)
     if save is not None:
@@ -49,8 +50,16 @@ def command(
         from rnncli.display.trace import show
 
         output.screen().print(show(trace, model.data, output.screen().width))
-        return
-    steps = [
+    elif as_json:
+        norms = {name: float(np.linalg.norm(grad)) for name, grad in trace.grads.items()}
+        whole = {"loss": float(trace.losses.sum()), "steps": _steps(trace), "gradients": norms}
+        output.Rows(as_json).write([whole])
+    else:
+        output.Rows(as_json, header).write(_steps(trace))
+
+
+def _steps(trace: Trace) -> list[dict[str, Any]]:
+    return [
         {
             "t": t + 1,
             "x": x,
@@ -62,6 +71,3 @@ def command(
         }
         for t, (x, y) in enumerate(zip(trace.inputs, trace.targets, strict=True))
     ]
-    norms = {name: float(np.linalg.norm(grad)) for name, grad in trace.grads.items()}
-    whole = {"loss": float(trace.losses.sum()), "steps": steps, "gradients": norms}
-    output.Rows(as_json, header).write([whole] if as_json else steps)

@@ -15,11 +15,14 @@ from rnncli.nn.arrays import Array
 from rnncli.text.examples import tokens_of
 from rnncli.text.labelled import Example
 
+GROUP = 512  # examples graded together
+
 
 class Graded(NamedTuple):
     example: Example
     tokens: Sequence[str]
     log_p: Array  # (targets, labels)
+    losses: list[float]  # infinite for a label that the model lacks
     predicted: list[str]
 
 
@@ -42,51 +45,65 @@ class LabelSummary(NamedTuple):
 
 def grade(labeller: Labeller, examples: Iterable[Example]) -> Iterator[Graded]:
     model, examples = labeller.model, iter(examples)
-    while group := list(islice(examples, 512)):
+    index = {label: k for k, label in enumerate(model.labels)}
+    while group := list(islice(examples, GROUP)):
         lines = [tokens_of(example, model.vocabulary.tokenizer) for example in group]
-        for example, tokens, log_p in zip(
-            group, lines, labeller.log_probabilities(lines), strict=True
-        ):
-            yield Graded(example, tokens, log_p, [model.labels[k] for k in labeller.decode(log_p)])
+        scores = labeller.log_probabilities(lines)
+        for example, tokens, log_p in zip(group, lines, scores, strict=True):
+            losses = [
+                -log_p.item(t, index[label]) if label in index else math.inf
+                for t, label in enumerate(example.labels)
+            ]
+            predicted = [model.labels[k] for k in labeller.decode(log_p)]
+            yield Graded(example, tokens, log_p, losses, predicted)
 
 
-def token_scores(labeller: Labeller, graded: Graded) -> Iterator[tuple[TokenScore, str]]:
-    """A tagger's row for each token, and the right tag, whose scores they are."""
+def token_scores(labeller: Labeller, graded: Graded) -> Iterator[TokenScore]:
+    """A tagger's row for each token. The scores are those of the right tag."""
     model, example = labeller.model, graded.example
-    rows = zip(graded.tokens, example.labels, graded.log_p, graded.predicted, strict=True)
-    for t, (token, tag, log_p, predicted) in enumerate(rows, 1):
-        loss = -float(log_p[model.labels.index(tag)]) if tag in model.labels else math.inf
-        entropy, rank = -float(np.exp(log_p) @ log_p) / math.log(2), 1 + int(np.sum(log_p > -loss))
-        where = example.source.name, example.line + t - 1, t
-        numbers = math.exp(-loss), loss, loss / math.log(2), entropy, rank
-        unknown = token not in model.vocabulary.index
-        yield TokenScore._make([*where, token, unknown, *numbers, predicted]), tag
+    rows = zip(graded.tokens, graded.losses, graded.log_p, graded.predicted, strict=True)
+    for t, (token, loss, log_p, predicted) in enumerate(rows):
+        yield TokenScore(
+            file=example.source.name,
+            line=example.line + t,
+            t=t + 1,
+            token=token,
+            unknown=token not in model.vocabulary.index,
+            probability=math.exp(-loss),
+            loss=loss,
+            bits=loss / math.log(2),
+            entropy=-float(np.exp(log_p) @ log_p) / math.log(2),
+            rank=1 + int(np.sum(log_p > -loss)),
+            predicted=predicted,
+        )
 
 
 def summarize(labeller: Labeller, graded: Iterable[Graded]) -> LabelSummary:
-    index = {label: k for k, label in enumerate(labeller.model.labels)}
     true, guessed, both = Counter[str](), Counter[str](), Counter[str]()
     examples = targets = right = known = 0
     loss = 0.0
-    for example, _, log_p, predicted in graded:
-        losses = [-log_p[t, index[tag]] for t, tag in enumerate(example.labels) if tag in index]
-        examples, targets = examples + 1, targets + len(predicted)
-        loss, known = loss + float(sum(losses)), known + len(losses)
-        right += sum(a == b for a, b in zip(example.labels, predicted, strict=True))
-        gold, found = (
-            set(entities.spans(tags))
-            if labeller.bio
-            else {(tag, t, t) for t, tag in enumerate(tags)}
-            for tags in (example.labels, predicted)
-        )
+    for one in graded:
+        losses = list(filter(math.isfinite, one.losses))
+        examples += 1
+        targets += len(one.predicted)
+        known += len(losses)
+        loss += sum(losses)
+        right += sum(a == b for a, b in zip(one.example.labels, one.predicted, strict=True))
+        gold, found = _items(one.example.labels, labeller.bio), _items(one.predicted, labeller.bio)
         for counter, items in (true, gold), (guessed, found), (both, gold & found):
             counter.update(label for label, _, _ in items)
     rows = [_row(name, both[name], guessed[name], true[name]) for name in sorted(true | guessed)]
-    overall = _row("", both.total(), guessed.total(), true.total())
-    f1 = overall.f1 if labeller.bio else sum(row.f1 for row in rows) / len(rows)
-    return LabelSummary(
-        examples, targets, loss / known if known else math.nan, right / targets, f1, rows
-    )
+    if labeller.bio:
+        f1 = _row("", both.total(), guessed.total(), true.total()).f1
+    else:
+        f1 = sum(row.f1 for row in rows) / len(rows)
+    mean_loss = loss / known if known else math.nan
+    return LabelSummary(examples, targets, mean_loss, right / targets, f1, rows)
+
+
+def _items(labels: Sequence[str], bio: bool) -> set[tuple[str, int, int]]:
+    """What f1 counts, with its place: each entity, or else each label."""
+    return set(entities.spans(labels)) if bio else {(k, t, t + 1) for t, k in enumerate(labels)}
 
 
 def _row(label: str, both: int, guessed: int, true: int) -> LabelRow:

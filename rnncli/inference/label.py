@@ -1,8 +1,9 @@
 """Tagging and classifying raw text."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,12 @@ from rnncli.text.records import Record
 from rnncli.text.tokenizer import has_han
 
 ROWS, TOKENS_AT_ONCE = 64, 8_192
+
+
+class Token(NamedTuple):
+    text: str
+    start: int  # in characters
+    end: int
 
 
 @dataclass(frozen=True)
@@ -59,18 +66,14 @@ class Labeller:
     def log_probabilities(self, lines: Sequence[Sequence[str]]) -> list[Array]:
         """log ŷ for each line: (T, labels) from a tagger, (1, labels) from a classifier."""
         results = [np.zeros((0, len(self.model.labels)))] * len(lines)
-        filled = [n for n, tokens in enumerate(lines) if tokens]
-        groups = np.cumsum([len(lines[n]) for n in filled]) // TOKENS_AT_ONCE
-        for group in np.split(np.array(filled, int), np.flatnonzero(np.diff(groups)) + 1):
-            encoded = [
-                (self.model.features.encode(lines[n]), self.targets(len(lines[n]))) for n in group
-            ]
-            if encoded:
-                window, places = pack_lines(encoded, ROWS)
-                log_p = self._scorer.log_probabilities(window)[places]
-                parts = np.split(log_p, np.cumsum([len(y) for _, y in encoded]))
-                for n, (_, y), part in zip(group, encoded, parts, strict=False):
-                    results[n] = part[y != NO_TARGET]
+        for group in _groups(lines):
+            targets = [self.targets(len(lines[n])) for n in group]
+            inputs = [self.model.features.encode(lines[n]) for n in group]
+            window, places = pack_lines(list(zip(inputs, targets, strict=True)), ROWS)
+            log_p = self._scorer.log_probabilities(window)[places]
+            parts = np.split(log_p, np.cumsum([len(y) for y in targets])[:-1])
+            for n, y, part in zip(group, targets, parts, strict=True):
+                results[n] = part[y != NO_TARGET]
         return results
 
     def targets(self, T: int) -> Array:
@@ -82,12 +85,13 @@ class Labeller:
             return list(log_p.argmax(axis=1).tolist())
         return entities.viterbi(log_p, self._barriers)
 
-    def split(self, text: str) -> list[tuple[str, tuple[int, int]]]:
-        """Tokens and their spans. A tagger that was never shown a space skips spaces."""
-        tokenizer, known = self.model.vocabulary.tokenizer, self.model.vocabulary.index
+    def split(self, text: str) -> list[Token]:
+        """A tagger skips tabs and line ends, and spaces too unless it was trained on them."""
+        tokenizer, skipped = self.model.vocabulary.tokenizer, []
+        if self.model.task == "tag":
+            skipped = ["\t", "\n"] if " " in self.model.vocabulary.index else [" ", "\t", "\n"]
         found = zip(tokenizer.split(text), tokenizer.spans(text), strict=True)
-        skipped = {" ", "\t", "\n"} - (known.keys() & {" "}) if self.model.task == "tag" else set()
-        return [(token, span) for token, span in found if token not in skipped]
+        return [Token(token, *span) for token, span in found if token not in skipped]
 
     def label(self, records: Sequence[Record]) -> list[Tagged | Classified]:
         found = [self.split(record.text) for record in records]
@@ -97,8 +101,11 @@ class Labeller:
                     f"{record.file}, line {record.line}: over {limits.LABELLED_LINE:,} tokens. "
                     "Put each sentence on a line of its own."
                 )
-        scores = self.log_probabilities([[token for token, _ in line] for line in found])
-        return list(map(self._answer, (record.text for record in records), found, scores))
+        scores = self.log_probabilities([[token.text for token in line] for line in found])
+        answers = zip(records, found, scores, strict=True)
+        if self.model.task == "tag":
+            return [self._tagged(record.text, line, log_p) for record, line, log_p in answers]
+        return [self._classified(record.text, log_p) for record, _, log_p in answers]
 
     def needs_spaces(self, answer: Tagged | Classified) -> bool:
         """Whether a tagger of words was given a run of Chinese that is no one word."""
@@ -106,23 +113,33 @@ class Labeller:
         tokens = answer.tokens if isinstance(answer, Tagged) and " " not in answer.text else []
         return any(len(token) > 2 and token not in known and has_han(token) for token in tokens)
 
-    def _answer(
-        self, text: str, line: list[tuple[str, tuple[int, int]]], log_p: Array
-    ) -> Tagged | Classified:
-        labels, path = self.model.labels, self.decode(log_p)
-        tags, chances = (
-            [labels[k] for k in path],
-            [math.exp(log_p[t, k]) for t, k in enumerate(path)],
-        )
-        if self.model.task == "classify":
-            every = dict(zip(labels, np.exp(log_p).ravel().tolist(), strict=False))
-            return (
-                Classified(tags[0], chances[0], text, every)
-                if line
-                else Classified(None, None, text, {})
-            )
+    def _classified(self, text: str, log_p: Array) -> Classified:
+        if not len(log_p):
+            return Classified(None, None, text, {})
+        chances = dict(zip(self.model.labels, np.exp(log_p[0]).tolist(), strict=True))
+        best = max(chances, key=chances.__getitem__)
+        return Classified(best, chances[best], text, chances)
+
+    def _tagged(self, text: str, line: list[Token], log_p: Array) -> Tagged:
+        path = self.decode(log_p)
+        tags = [self.model.labels[k] for k in path]
+        chances = [math.exp(log_p[t, k]) for t, k in enumerate(path)]
         marked = []
-        for kind, first, last in entities.spans(tags) if self.bio else []:
-            start, end = line[first][1][0], line[last - 1][1][1]
+        for kind, first, after in entities.spans(tags) if self.bio else []:
+            start, end = line[first].start, line[after - 1].end
             marked.append(Entity(kind, text[start:end], start, end))
-        return Tagged(text, [token for token, _ in line], tags, chances, marked)
+        return Tagged(text, [token.text for token in line], tags, chances, marked)
+
+
+def _groups(lines: Sequence[Sequence[str]]) -> Iterator[list[int]]:
+    """The numbers of the lines that have tokens, about TOKENS_AT_ONCE tokens at a time."""
+    group, size = [], 0
+    for n, tokens in enumerate(lines):
+        if tokens:
+            group.append(n)
+            size += len(tokens)
+        if size >= TOKENS_AT_ONCE:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group

@@ -57,19 +57,24 @@ class Scored:
     scores: Array
 
     @property
+    def spelling(self) -> dict[int, int]:
+        """For the place of each unknown token, the bits that spell it out: 8 a byte."""
+        places = (self.ids == UNK).nonzero()[0].tolist()
+        return {n: 8 * len(self.tokens[n].encode()) for n in places}
+
+    @property
     def bits(self) -> Array:
-        """Each token's cost. An unknown one also pays 8 bits a byte, to be spelt out."""
+        """Each token's cost, with its spelling if it is unknown."""
         bits: Array = self.scores["loss"] / math.log(2)
-        for n in np.flatnonzero(self.ids == UNK).tolist():
-            bits[n] += 8 * len(self.tokens[n].encode())
+        for n, more in self.spelling.items():
+            bits[n] += more
         return bits
 
     def line_score(self) -> LineScore:
-        loss, bits, n = float(self.scores["loss"].sum()), float(self.bits.sum()), len(self.ids)
-        unknown = n - int(np.count_nonzero(self.ids))
-        return LineScore(
-            -loss, n, unknown, exp(loss / n), bits, bits / len(self.text), self.text[:-1]
-        )
+        loss, spelling, n = float(self.scores["loss"].sum()), self.spelling, len(self.ids)
+        bits = loss / math.log(2) + sum(spelling.values())
+        per_char = bits / len(self.text)
+        return LineScore(-loss, n, len(spelling), exp(loss / n), bits, per_char, self.text[:-1])
 
     def token_scores(self, model: ModelData) -> Iterator[TokenScore]:
         line, t, shown = self.line, self.t, model.vocabulary.tokenizer.shown
@@ -92,24 +97,35 @@ def score_source(
 ) -> Iterator[Scored]:
     """Every token of one file, from a<0>."""
     scorer = Adapter(model, kind) if adapt else Scorer(model, kind=kind)
-    if model.lines:
-        for group in read_records(source):
-            group = [record for record in group if record.text]
-            for records in ([record] for record in group) if adapt else [group]:
-                yield from score_records(scorer, records)
-        return
-    tokenizer, state, before, line, t = model.vocabulary.tokenizer, None, LINE_END, 1, 1
+    return _score_lines(scorer, source) if model.lines else _score_stream(scorer, source)
+
+
+def _score_lines(scorer: Scorer, source: Source) -> Iterator[Scored]:
+    for group in read_records(source):
+        records = [record for record in group if record.text]
+        if isinstance(scorer, Adapter):  # it learns from each line before the next
+            for record in records:
+                yield from score_records(scorer, [record])
+        else:
+            yield from score_records(scorer, records)
+
+
+def _score_stream(scorer: Scorer, source: Source) -> Iterator[Scored]:
+    vocabulary = scorer.model.vocabulary
+    state, before, line, t = None, LINE_END, 1, 1
     chunks = (c[n : n + BLOCK] for c in cleaned(source.chunks()) for n in range(0, len(c), BLOCK))
-    for text in tokenizer.blocks(chunks):
-        tokens = tokenizer.split(text)
-        y = model.vocabulary.encode(tokens)
-        scores = np.zeros((0, 1), kind)
+    for text in vocabulary.tokenizer.blocks(chunks):
+        tokens = vocabulary.tokenizer.split(text)
+        y = vocabulary.encode(tokens)
+        scores = np.zeros((0, 1), scorer.kind)
         if len(y):  # to a word model, indentation alone has no tokens
             window = Window(inputs_for(y, before)[:, None], y[:, None], np.zeros((len(y), 1), bool))
-            (scores, state), before = scorer.score(window, state), y[-1]
+            scores, state = scorer.score(window, state)
+            before = y[-1]
         yield Scored(source.name, line, t, text, tokens, y, scores[:, 0])
         ends = np.flatnonzero(y == LINE_END)
-        line, t = line + len(ends), len(y) - int(ends[-1]) if len(ends) else t + len(y)
+        line += len(ends)
+        t = len(y) - int(ends[-1]) if len(ends) else t + len(y)
 
 
 def score_records(scorer: Scorer, records: Sequence[Record]) -> list[Scored]:
@@ -139,44 +155,50 @@ class Summary(NamedTuple):
     accuracy: float
 
 
+@dataclass
+class Sums:
+    """How one predictor has done so far."""
+
+    loss: float = 0
+    known_loss: float = 0
+    right: int = 0
+
+    def add(self, scores: Array, ids: Array) -> None:
+        known = ids != UNK
+        self.loss += float(scores["loss"].sum())
+        self.known_loss += float(scores["loss"][known].sum())
+        self.right += int(np.count_nonzero((scores["predicted"] == ids) & known))
+
+
 class Totals:
     """Running sums, for the model and for a guess from token frequencies alone."""
 
     def __init__(self, model: ModelData) -> None:
         counts = model.vocabulary.counts + 1
-        self._guess = np.zeros(len(counts), BEST)
-        self._guess["loss"], self._guess["predicted"] = (
-            -np.log(counts / counts.sum()),
-            counts.argmax(),
-        )
-        self._sums = np.zeros((2, 4))
-        self.tokens = self.characters = self.unknown = 0
+        self._guess = np.zeros(len(counts), BEST)  # its scores for each token
+        self._guess["loss"] = -np.log(counts / counts.sum())
+        self._guess["predicted"] = counts.argmax()
+        self._model, self._baseline = Sums(), Sums()
+        self.tokens = self.characters = self.unknown = self._spelling = 0
 
     def add(self, part: Scored) -> None:
-        known = part.ids != UNK
-        self.tokens += len(known)
+        spelling = part.spelling
+        self.tokens += len(part.ids)
         self.characters += len(part.text)
-        self.unknown += len(known) - int(known.sum())
-        spelling = part.bits.sum() - part.scores["loss"].sum() / math.log(2)
-        for sums, scores in zip(self._sums, (part.scores, self._guess[part.ids]), strict=True):
-            loss = scores["loss"]
-            sums += (
-                loss.sum(),
-                loss @ known,
-                spelling,
-                np.sum((scores["predicted"] == part.ids) & known),
-            )
+        self.unknown += len(spelling)
+        self._spelling += sum(spelling.values())
+        self._model.add(part.scores, part.ids)
+        self._baseline.add(self._guess[part.ids], part.ids)
 
     def summary(self, baseline: bool = False) -> Summary:
-        loss, known, spelling, right = self._sums[int(baseline)].tolist()
-        n, bits = self.tokens, loss / math.log(2) + spelling
-        perplexities = exp(loss / n), exp(known / (n - self.unknown))
+        sums, n = self._baseline if baseline else self._model, self.tokens
         return Summary(
-            n,
-            self.characters,
-            self.unknown,
-            loss / n,
-            *perplexities,
-            bits / self.characters,
-            right / n,
+            tokens=n,
+            characters=self.characters,
+            unknown=self.unknown,
+            loss=sums.loss / n,
+            perplexity=exp(sums.loss / n),
+            perplexity_known=exp(sums.known_loss / (n - self.unknown)),
+            bits_per_char=(sums.loss / math.log(2) + self._spelling) / self.characters,
+            accuracy=sums.right / n,
         )

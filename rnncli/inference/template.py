@@ -10,7 +10,7 @@ import numpy as np
 from rnncli.errors import RnncliError, UsageError
 from rnncli.nn.arrays import Array
 from rnncli.text.read import clean, typed
-from rnncli.text.tokenizer import SPECIAL
+from rnncli.text.tokenizer import SPECIAL, Tokenizer
 from rnncli.text.vocabulary import Vocabulary
 
 
@@ -27,25 +27,45 @@ def unescape(text: str) -> str:
 
 
 def parse(template: str, vocabulary: Vocabulary) -> list[Slot]:
-    tokenizer, fixed = vocabulary.tokenizer, [""]
-    for part in re.findall(r"\\[_\\]|.", template, re.DOTALL):
-        if part == "_":
-            fixed.append("")
-        else:
-            fixed[-1] += part
-    slots = []
-    for n, text in enumerate(map(unescape, fixed)):
-        blank_follows = n < len(fixed) - 1
-        # A subword carries the space before it, so a blank takes that space over.
-        body = text.removesuffix(" ") if tokenizer.level == "subword" and blank_follows else text
-        end = 0
-        for token, (start, stop) in zip(tokenizer.split(body), tokenizer.spans(body), strict=True):
-            slots.append(Slot(token, text[end:start] if start else None))
-            end = stop
-        if blank_follows:
-            slots.append(Slot(None, text[end:] or None))
+    tokenizer = vocabulary.tokenizer
+    slots: list[Slot] = []
+    *before_blanks, last = _fixed_parts(template)
+    for text in before_blanks:
+        slots += _slots(text, tokenizer, blank_follows=True, opens=not slots)
+    slots += _slots(last, tokenizer, blank_follows=False, opens=not slots)
     if not slots:
         raise UsageError('--template is empty. Try something like "韓____，信____。".')
+    return slots
+
+
+def _fixed_parts(template: str) -> list[str]:
+    """The texts before, between and after the blanks. They may be empty."""
+    parts = [""]
+    for symbol in re.findall(r"\\[_\\]|.", template, re.DOTALL):
+        if symbol == "_":
+            parts.append("")
+        else:
+            parts[-1] += symbol
+    return [unescape(part) for part in parts]
+
+
+def _slots(text: str, tokenizer: Tokenizer, blank_follows: bool, opens: bool) -> list[Slot]:
+    """The tokens of a fixed text, which `opens` the template or else follows a blank."""
+
+    def touching(token: str) -> str | None:
+        """The gap where none was typed: punctuation may touch a blank, but a word may not."""
+        return None if tokenizer.pretokenized or any(map(str.isalnum, token)) else ""
+
+    # A subword carries the space before it, so a blank takes that space over.
+    body = text.removesuffix(" ") if tokenizer.level == "subword" and blank_follows else text
+    slots, end = [], 0
+    for token, (start, stop) in zip(tokenizer.split(body), tokenizer.spans(body), strict=True):
+        first_gap = None if opens else touching(token)
+        slots.append(Slot(token, text[end:start] if start else first_gap))
+        end = stop
+    if blank_follows:
+        gap = text[end:] or (touching(text[-1]) if text else None)
+        slots.append(Slot(None, gap))
     return slots
 
 
@@ -58,7 +78,7 @@ def fillers(vocabulary: Vocabulary, spaced: bool) -> Array:
 
     def fits(token: str) -> bool:
         if subwords:
-            if token.startswith(("<0x", " ")) != spaced or token.startswith("<0x"):
+            if token.startswith("<0x") or token.startswith(" ") != spaced:
                 return False
             token = token.removeprefix(" ")
         return any(

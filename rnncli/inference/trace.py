@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rnncli import limits
-from rnncli.errors import RnncliError, UsageError
+from rnncli.errors import UsageError
 from rnncli.inference.label import Labeller
 from rnncli.model import ModelData
 from rnncli.nn.arrays import Array, Params, log_softmax
@@ -40,36 +40,29 @@ class Trace:
     @property
     def arrays(self) -> Params:
         """What a student needs to check their own BPTT. `layer2.W_aa` gives `layer2.dW_aa`."""
-        named = {"d".join(_split(name)): grad for name, grad in self.grads.items()}
-        return {name: getattr(self, name) for name in ("x", "y", "a0", "a", "y_hat")} | named
+        arrays = {"x": self.x, "y": self.y, "a0": self.a0, "a": self.a, "y_hat": self.y_hat}
+        for name, grad in self.grads.items():
+            layer, dot, array = name.rpartition(".")
+            arrays[f"{layer}{dot}d{array}"] = grad
+        return arrays
 
 
-def _split(name: str) -> tuple[str, str]:
-    cut = name.rfind(".") + 1
-    return name[:cut], name[cut:]
+class Shares:
+    """Adds up the steps' shares of dW_aa as the backward pass hands them over."""
+
+    def __init__(self, T: int, shape: tuple[int, ...]) -> None:
+        self.total, self.norms, self.sums = np.zeros(shape), np.zeros(T), np.zeros(T)
+
+    def add(self, t: int, share: Params) -> None:
+        self.total += share["W_aa"]
+        self.norms[t], self.sums[t] = np.linalg.norm(share["W_aa"]), np.linalg.norm(self.total)
 
 
 def trace(model: ModelData, text: str, labels: Sequence[str] = ()) -> Trace:
     """For a tagger or a classifier, the targets are `labels`, or else its own answers."""
-    text, shape = clean(typed(text)), model.shape
-    tokenizer = model.vocabulary.tokenizer
-    tokens = [t for t, _ in Labeller(model).split(text)] if model.labels else tokenizer.split(text)
-    T = len(tokens)
-    if not 0 < T <= limits.TRACE_TOKENS:
-        raise UsageError(f"TEXT must have from 1 to {limits.TRACE_TOKENS:,} tokens, not {T:,}.")
-    written = [tokenizer.shown(token) for token in tokens]
-    targets: list[str | None]
-    if model.labels:
-        x, y = model.features.encode(tokens), _targets(model, tokens, labels)
-        inputs, targets = written, [model.labels[k] if k >= 0 else None for k in y]
-    elif labels:
-        raise UsageError("--labels needs a tagger or a classifier.")
-    else:
-        y = model.vocabulary.encode(tokens)
-        x, inputs, targets = inputs_for(y), ["\n", *written[:-1]], list(written)
-    ids = x.reshape(T, -1)[:, 0]
-    fresh = (np.arange(T) == 0) | ((ids == LINE_END) & (model.lines and not model.labels))
-    batch = Batch(x[:, None], y[:, None], fresh[:, None])
+    tokens = _tokens(model, clean(typed(text)))
+    batch, shape, T = _batch(model, tokens, labels), model.shape, len(tokens)
+    y = batch.y[:, 0]
 
     # float64, so that a gradient can vanish a long way before it is rounded to nothing.
     network = Network(shape, {name: W.astype(np.float64) for name, W in model.params.items()})
@@ -78,50 +71,76 @@ def trace(model: ModelData, text: str, labels: Sequence[str] = ()) -> Trace:
     y_hat = np.zeros((T, shape.outputs))
     y_hat[y >= 0] = np.exp(log_softmax(network.logits(network.readout(a, batch)[0])))
 
-    total, shares, sums = np.zeros(shape.shapes["W_aa"]), np.zeros(T), np.zeros(T)
-
-    def add_share(t: int, share: Params) -> None:
-        total[...] += share["W_aa"]
-        shares[t], sums[t] = np.linalg.norm(share["W_aa"]), np.linalg.norm(total)
-
-    def norms(records: dict[str, Record]) -> Array:
-        orders = range(T), range(T - 1, -1, -1)  # the reverse direction counts from the end
-        da = [
-            [records[p].da[t][:, 0] for t in order] for p, order in zip(top, orders, strict=False)
-        ]
-        return np.asarray(np.linalg.norm(np.concatenate(da, axis=1), axis=1))
-
-    every = {prefix: Record() for prefix in top} | {"": Record(each_step=add_share)}
+    last, last_target = {prefix: Record() for prefix in top}, batch.y.copy()
+    last_target[:-1] = NO_TARGET
+    network.loss(replace(batch, y=last_target), start, last)
+    shares = Shares(T, shape.shapes["W_aa"])
+    every = {prefix: Record() for prefix in top} | {"": Record(each_step=shares.add)}
     losses, grads, _ = network.loss(batch, start, every)
-    last = {prefix: Record() for prefix in top}
-    network.loss(
-        replace(batch, y=np.where(np.arange(T)[:, None] == T - 1, batch.y, NO_TARGET)), start, last
-    )
+
+    written = [model.vocabulary.tokenizer.shown(token) for token in tokens]
+    named = [model.labels[k] if k >= 0 else None for k in y] if model.labels else []
     return Trace(
-        inputs=inputs,
-        targets=targets,
-        x=ids,
+        inputs=written if model.labels else ["\n", *written[:-1]],
+        targets=named or list(written),
+        x=batch.x.reshape(T, -1)[:, 0],
         y=y,
         a0=start[-len(top) :, : shape.hidden].ravel(),
         a=a[:, 0],
         y_hat=y_hat,
         losses=losses[:, 0],
-        gradient=norms(every),
-        last_gradient=norms(last),
-        shares=shares,
-        sums=sums,
-        gap=float(np.linalg.norm(total - grads["W_aa"])),
+        gradient=_norms([every[prefix] for prefix in top]),
+        last_gradient=_norms([last[prefix] for prefix in top]),
+        shares=shares.norms,
+        sums=shares.sums,
+        gap=float(np.linalg.norm(shares.total - grads["W_aa"])),
         grads={name: grads[name] for name in shape.learnt},
         warning=model.vocabulary.warning(tokens),
     )
 
 
+def _tokens(model: ModelData, text: str) -> Sequence[str]:
+    tokens = model.vocabulary.tokenizer.split(text)
+    if model.labels:
+        tokens = [token.text for token in Labeller(model).split(text)]
+    if not 0 < len(tokens) <= limits.TRACE_TOKENS:
+        raise UsageError(
+            f"TEXT must have from 1 to {limits.TRACE_TOKENS:,} tokens, not {len(tokens):,}."
+        )
+    return tokens
+
+
+def _batch(model: ModelData, tokens: Sequence[str], labels: Sequence[str]) -> Batch:
+    """The text as one row."""
+    fresh = np.arange(len(tokens)) == 0
+    if model.labels:
+        x, y = model.features.encode(tokens), _targets(model, tokens, labels)
+    elif labels:
+        raise UsageError("--labels needs a tagger or a classifier.")
+    else:
+        y = model.vocabulary.encode(tokens)
+        x = inputs_for(y)
+        fresh |= (x == LINE_END) & model.lines
+    return Batch(x[:, None], y[:, None], fresh[:, None])
+
+
 def _targets(model: ModelData, tokens: Sequence[str], labels: Sequence[str]) -> Array:
     labeller = Labeller(model)
     y = labeller.targets(len(tokens))
-    wanted = int(np.sum(y == 0))
-    if labels and (len(labels) != wanted or not set(labels) <= set(model.labels)):
-        raise RnncliError(f"--labels must give {wanted} of these: {' '.join(model.labels[:50])}.")
-    own = labeller.decode(labeller.log_probabilities([tokens])[0])
-    y[y == 0] = [model.labels.index(label) for label in labels] or own
+    labelled = y != NO_TARGET
+    if not labels:
+        y[labelled] = labeller.decode(labeller.log_probabilities([tokens])[0])
+    elif len(labels) == labelled.sum() and all(label in model.labels for label in labels):
+        y[labelled] = [model.labels.index(label) for label in labels]
+    else:
+        choices = " ".join(model.labels[:50])
+        raise UsageError(f"--labels must give {labelled.sum()} of these: {choices}.")
     return y
+
+
+def _norms(directions: Sequence[Record]) -> Array:
+    """‖∂L/∂a<t>‖ for each t, over both directions of a layer that has two."""
+    squares = [np.array([np.sum(r.da[t] ** 2) for t in sorted(r.da)]) for r in directions]
+    if len(squares) == 2:  # the reverse direction counts its steps from the end
+        return np.asarray(np.sqrt(squares[0] + squares[1][::-1]))
+    return np.asarray(np.sqrt(squares[0]))

@@ -1,0 +1,120 @@
+"""The numbers that trace shows, against PyTorch's autograd."""
+
+import numpy as np
+import pytest
+from pytest import approx
+from toys import CLASSES, TAGGED, cells, losses, records, toy
+
+CELLS = ["elman", "gru", "lstm", "jordan"]
+
+
+def unrolled(torch, cell, p, prefix, inputs):
+    """Each a<t> of one layer in one direction, from the equations."""
+    W_ax, W_aa, b_a = (p[prefix + name] for name in ("W_ax", "W_aa", "b_a"))
+    c, s = torch.zeros(6).double(), torch.zeros(W_aa.shape[1]).double()
+    a, outputs = p.get(prefix + "a0", c), []
+    for x in inputs:
+        z, u = W_ax @ x + b_a, W_aa @ (s if cell == "jordan" else a)
+        if cell == "lstm":
+            i, f, g, o = (z + u).chunk(4)
+            c = f.sigmoid() * c + i.sigmoid() * g.tanh()
+            a = o.sigmoid() * c.tanh()
+        elif cell == "gru":
+            r, keep = (z + u)[:12].sigmoid().chunk(2)
+            a = (1 - keep) * (z[12:] + r * (u[12:] + p[prefix + "b_an"])).tanh() + keep * a
+        else:
+            a = (z + u).tanh()
+        if cell == "jordan":
+            s = 0.5 * s + (p["W_ya"] @ a + p["b_y"]).softmax(0)
+        outputs.append(a)
+    return outputs
+
+
+def check_against_autograd(cli, model, x, y, *arguments):
+    torch = pytest.importorskip("torch")
+    shape = model.data.shape
+    p = {n: torch.tensor(W).double().requires_grad_() for n, W in model.data.params.items()}
+    a = torch.eye(shape.inputs).double()[torch.tensor(x).long()].sum(1)
+    a = a @ p["E"].T if shape.embedding else a
+    for layer in shape.prefixes:
+        ways = [unrolled(torch, shape.cell, p, layer[0], a)]
+        if shape.bidirectional:
+            ways.append(unrolled(torch, shape.cell, p, layer[1], a.flip(0))[::-1])
+        a = torch.cat([torch.stack(way) for way in ways], 1)
+    rows = torch.cat([ways[0][-1], ways[1][0]])[None] if shape.whole_line else a
+    log_p = (rows @ (p["E"] if shape.tied else p["W_ya"].T) + p["b_y"]).log_softmax(1)
+    L = -log_p[range(len(y)), y]
+
+    def norms(loss):
+        da = (
+            torch.autograd.grad(loss, way, retain_graph=True, materialize_grads=True)
+            for way in ways
+        )
+        return torch.cat([torch.stack(way) for way in da], 1).norm(dim=1).tolist()
+
+    [found] = records(cli("trace", *arguments, "--json", "--save", "trace.npz"))
+    scored = found["steps"][-len(y) :]
+    assert found["loss"] == approx(L.sum().item())
+    assert [step["loss"] for step in scored] == approx(L.tolist())
+    assert [step["probability"] for step in scored] == approx((-L).exp().tolist())
+    assert [step["gradient"] for step in found["steps"]] == approx(norms(L.sum()))
+    assert [step["last_gradient"] for step in found["steps"]] == approx(norms(L[-1]))
+    L.sum().backward()
+    assert found["gradients"] == approx({n: p[n].grad.norm().item() for n in shape.learnt})
+    with np.load("trace.npz") as kept:
+        assert kept["a"] == approx(a.detach().numpy())
+        assert kept["y_hat"][-len(y) :] == approx(log_p.exp().detach().numpy())
+        assert (kept["x"].tolist(), kept["y"][-len(y) :].tolist()) == ([r[0] for r in x], y)
+        for name in shape.learnt:
+            array = name.split(".")[-1]
+            assert kept[name.removesuffix(array) + "d" + array] == approx(p[name].grad.numpy())
+    return found["steps"]
+
+
+@pytest.mark.parametrize("cell", CELLS)
+@pytest.mark.parametrize("deep", [False, True])
+def test_a_language_model(cli, cell, deep):
+    more = {"embedding": 6, "initial_state": "random", "layers": 1 if cell == "jordan" else 2}
+    model = toy(cell=cell, **more if deep else {})
+    y = [2, 3, 0, 1, 4, 2]
+    steps = check_against_autograd(cli, model, [[k] for k in [1, *y[:-1]]], y, "ab韓\nca")
+    assert [(s["t"], s["x"], s["y"]) for s in steps[:2]] == [(1, "\n", "a"), (2, "a", "b")]
+
+
+@pytest.mark.parametrize("options", [{"bidirectional": False}, {"cell": "lstm", "layers": 2}])
+def test_a_tagger(cli, options):
+    model, tags = toy(TAGGED, task="tag", **options), "B-PER I-PER O B-LOC"
+    x, y = model.data.features.encode("韓信在楚"), list(map(model.data.labels.index, tags.split()))
+    steps = check_against_autograd(cli, model, x, y, "韓信在楚", "--labels", tags)
+    assert [(s["x"], s["y"]) for s in steps[:2]] == [("韓", "B-PER"), ("信", "I-PER")]
+    assert model.trace("韓信在楚").targets == model.label("韓信在楚").tags
+
+
+def test_a_classifier(cli):
+    model = toy(CLASSES, task="classify", level="char", cell="gru", embedding=4)
+    x, y = model.data.features.encode("fine"), [model.data.labels.index("bad")]
+    steps = check_against_autograd(cli, model, x, y, "fine", "--labels", "bad")
+    assert [step["y"] for step in steps] == [None, None, None, "bad"]
+
+
+@pytest.mark.parametrize("cell", CELLS)
+def test_the_steps_shares_add_up_to_the_gradient(cell):
+    trace = toy(cell=cell, initial_state="random").trace("abcab")
+    assert trace.gap < 1e-12
+    assert trace.sums[0] == approx(np.linalg.norm(trace.grads["W_aa"]))
+    assert trace.sums[-1] == approx(trace.shares[-1])
+
+
+@pytest.mark.parametrize("lines", [None, True])
+def test_a_pipe_gets_evals_losses_as_tsv(cli, lines):
+    model = toy(lines=lines)
+    header, *rows = cells(cli("trace", "ab\nc", "--header"))
+    assert header == ["t", "x", "y", "probability", "loss", "gradient", "last_gradient"]
+    assert [float(row[4]) for row in rows] == approx(losses(model, "ab\nc"))
+
+
+@pytest.mark.parametrize("words", [[""], ["韓" * 1001], ["韓信", "--labels", "O"]], ids=len)
+def test_text_or_labels_that_do_not_fit_are_a_usage_error(cli, words):
+    toy(TAGGED, task="tag")
+    result = cli("trace", *words)
+    assert result.code == 2 and "must" in result.err

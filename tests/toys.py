@@ -1,0 +1,89 @@
+"""Small models with random weights, and the equations to check them by."""
+
+import json
+import tempfile
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from pytest import approx
+
+import rnncli
+from rnncli.nn.weights import laid_out
+
+ABC = "abc\ncab\nbca\naab\n"
+WORDS = 'the red fox ran, and the dog sat.\n"Don\'t," he said.\n韓信將兵，多多益善。\n'
+KINGS = "the king is kind\nhere the kin of the king sing\nI love her here\n韓信 is here\n" * 8
+TAGGED = "韓\tB-PER\n信\tI-PER\n在\tO\n楚\tB-LOC\n\n楚\tB-LOC\n地\tI-LOC\n在\tO\n"
+CLASSES = "good\tso fine\nbad\tso poor\nso-so\tfair\n"
+
+
+@cache
+def trained(text, **options):
+    options = {"hidden": 6, "steps": 1, "threads": 1, "valid_fraction": 0} | options
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "text.txt"
+        path.write_text(text, encoding="utf-8")
+        return rnncli.train(path, **options)
+
+
+def with_arrays(model, **arrays):
+    data = model.data
+    params = data.params | {name: np.asarray(W, np.float32) for name, W in arrays.items()}
+    return rnncli.Model(replace(data, params=laid_out(data.shape, params)))
+
+
+def toy(text=ABC, tied=False, **options):
+    """A model of `text` whose weights are all random. It is also saved as model.npz."""
+    model = trained(text, **{"cell": "elman", "embedding": 0} | options)
+    shape, rng = replace(model.data.shape, tied=tied), np.random.default_rng(0)
+    params = {
+        name: rng.normal(0, 0.3 if name.endswith("W_aa") else 1, size).astype(np.float32)
+        for name, size in shape.shapes.items()
+    }
+    return saved(rnncli.Model(replace(model.data, shape=shape, params=laid_out(shape, params))))
+
+
+def saved(model):
+    model.save("model.npz", force=True)
+    return model
+
+
+def ids_of(model, tokens):
+    known = model.data.vocabulary.tokens
+    return [known.index(token) if token in known else 0 for token in tokens]
+
+
+def predictions(model, tokens):
+    """log ŷ before each token and after the last, from Elman's equations: (T + 1, V)."""
+    p = {name: W.astype(float) for name, W in model.data.params.items()}
+    a, rows = np.zeros(len(p["b_a"])), []
+    for x in [1, *ids_of(model, tokens)]:
+        if x == 1 and model.data.lines:
+            a = np.zeros_like(a)
+        a = np.tanh(p["W_aa"] @ a + p["W_ax"][:, x] + p["b_a"])
+        z = p["W_ya"] @ a + p["b_y"]
+        rows.append(z - np.logaddexp.reduce(z))
+    return np.array(rows)
+
+
+def losses(model, tokens):
+    return -predictions(model, tokens)[np.arange(len(tokens)), ids_of(model, tokens)]
+
+
+def records(result):
+    """The JSON Lines that a command wrote."""
+    assert result.code == 0, result.err
+    return [json.loads(line) for line in result.out.split("\n")[:-1]]
+
+
+def close_to(row):
+    """Equal to a row whose floats differ by rounding alone."""
+    return {k: approx(v, rel=1e-4, abs=1e-4) if isinstance(v, float) else v for k, v in row.items()}
+
+
+def cells(result):
+    """The TSV that a command wrote."""
+    assert result.code == 0, result.err
+    return [line.split("\t") for line in result.out.split("\n")[:-1]]
