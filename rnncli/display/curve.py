@@ -7,10 +7,12 @@ from rich.text import Text
 
 from rnncli.display.style import ACCENT
 from rnncli.model import Point
+from rnncli.nn.arrays import Array
 
 DOTS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]])  # each dot's bit in a Braille cell
 BLANK = 0x2800  # the cell with no dots
 VALID = "bold magenta"
+SMOOTH_POINTS = 40  # more are averaged in groups, or their noise would blur the line
 AXIS = 10  # columns left of the curve
 
 
@@ -32,8 +34,8 @@ def curve(history: Sequence[Point], last_step: float, width: int, height: int) -
     if not train:
         return Text("\n" * height)
     width = max(10, width - AXIS)
-    steps, losses = np.array(train).T
-    settled = [*losses[len(losses) // 30 :], *(loss for _, loss in valid)]  # past the first plunge
+    steps, losses = _smoothed(np.array(train), len(train) // SMOOTH_POINTS + 1).T
+    settled = [*losses[len(losses) // 20 :], *(loss for _, loss in valid)]  # past the first plunge
     low = min(settled)
     high = max(*settled, low + 0.01)
 
@@ -58,3 +60,9 @@ def curve(history: Sequence[Point], last_step: float, width: int, height: int) -
                 text.append(chr(BLANK + bits) if bits else " ", ACCENT)
         text.append("\n")
     return text.append("└".rjust(AXIS) + f" step {last_step:,.0f}".rjust(width, "─"), "dim")
+
+
+def _smoothed(points: Array, group: int) -> Array:
+    """The mean of each run of `group` points, after the first point itself."""
+    means = [points[n : n + group].mean(axis=0) for n in range(1, len(points), group)]
+    return np.array([points[0], *means])

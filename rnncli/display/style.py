@@ -14,7 +14,7 @@ from rnncli.display.escape import one_line
 
 # From expected to surprising. It darkens steadily, so it reads without telling hues apart.
 HEAT = ["#fffbe6", "#feeca9", "#fdd277", "#fbaa4f", "#ef7a33", "#c94a22", "#8c2420"]
-HEIGHTS = "▁▂▃▄▅▆▇█"  # these carry a level where there is no colour
+HEIGHTS = "▁▂▃▄▅▆▇"  # these carry a level where there is no colour
 ACCENT = "cyan"
 WIDEST = 120  # columns that a drawing may take
 

@@ -15,7 +15,7 @@ from rnncli.model import ModelData
 from rnncli.nn.arrays import Array
 
 # a<t> from -1 to 1, blue to orange, with one colour for each of the HEIGHTS.
-UNITS = ["#2166ac", "#4393c3", "#7fb5d5", "#9aa5ad", "#b0a395", "#f0ab6b", "#e8823a", "#d4551b"]
+UNITS = ["#2166ac", "#4393c3", "#7fb5d5", "#a5a5a5", "#f0ab6b", "#e8823a", "#d4551b"]
 FEWEST_UNITS, MOST_UNITS = 16, 48  # further guesses are shown only if the fewest still fit
 
 
