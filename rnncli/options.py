@@ -42,7 +42,7 @@ class Option:
             wanted = "text, and not empty"
             fits = isinstance(value, Sequence) and all(v and isinstance(v, str) for v in value)
         elif self.kind is os.PathLike:
-            wanted, fits = "a path", isinstance(value, FilePath)
+            wanted, fits = "a path", isinstance(value, str | os.PathLike)
         else:
             wanted, fits = f"a {self.kind.__name__}", isinstance(value, self.kind)
         if not fits:

@@ -5,6 +5,7 @@ import io
 import json
 import math
 import os
+import re
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -44,7 +45,17 @@ def screen() -> "Screen":
     return Screen(sys.stdout)
 
 
+def _restored(text: str) -> str:
+    """Under an ASCII locale a path's UTF-8 bytes arrive as surrogates. Make them text again."""
+    if sys.getfilesystemencoding() == "utf-8":
+        return text
+    return re.sub(
+        "[\udc80-\udcff]+", lambda run: os.fsencode(run[0]).decode(errors="replace"), text
+    )
+
+
 def write(text: str) -> None:
+    text = _restored(text)
     try:
         sys.stdout.write(escaped(text) if on_terminal() else text)
         sys.stdout.flush()
@@ -57,7 +68,7 @@ def write(text: str) -> None:
 def say(message: str) -> None:
     """A notice. Nobody listening is no reason to stop."""
     with suppress(OSError):
-        print(escaped(message), file=sys.stderr, flush=True)
+        print(escaped(_restored(message)), file=sys.stderr, flush=True)
 
 
 def to_json(value: Any) -> str:

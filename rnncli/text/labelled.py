@@ -13,6 +13,7 @@ from rnncli.text.read import Source, clean_line
 CONLL_COMMENT = re.compile(r"# \S+ = ")
 CONLL_HEADER = re.compile(r"(token|word|char|text)s? (.* )?(tag|label|ner)s?", re.IGNORECASE)
 QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+OPEN_QUOTE = re.compile(r'\t"(?:[^"]|"")*\Z')
 TITLE_LINES = 50  # a CSV file's header is among these
 
 
@@ -133,19 +134,30 @@ def _rows(source: Source, label_column: str | None, text_column: str | None) -> 
 
 
 def _tsv_rows(source: Source) -> Iterator[tuple[int, list[str]]]:
-    return enumerate(map(_tab_cells, _lines(source)), 1)
+    """Rows with their line numbers. An open quote goes on over lines that cannot be rows."""
+    start, row = 0, ""
+    for number, line in enumerate(chain(_lines(source), ["\t"]), 1):
+        unclosed = len(row) < limits.LABELLED_LINE and OPEN_QUOTE.search(row)
+        if unclosed and "\t" not in line:
+            row += "\n" + line
+            continue
+        row = row.rstrip("\n")
+        if "\n" in row and not QUOTED.fullmatch(row.rpartition("\t")[2]):
+            raise _bad(source, start, "a quote is not closed, or the next line lacks its tab")
+        yield start, _tab_cells(row)
+        start, row = number, line
 
 
 def _tab_cells(line: str) -> list[str]:
-    """Quotes are text, unless a program put them there: Excel round a cell that has a comma
-    or a quote in it, and others round every cell."""
+    """Quotes are text, unless a program put them there: Excel round a cell that has a comma,
+    a quote or a line end in it, and others round every cell."""
     cells = line.split("\t")
     if '"' not in line:
         return cells
     quoted = [QUOTED.fullmatch(cell) for cell in cells]
     return [
         match[1].replace('""', '"')
-        if match and (all(quoted) or set(match[1]) & set(',"'))
+        if match and (all(quoted) or set(match[1]) & set(',"\n'))
         else cell
         for cell, match in zip(cells, quoted, strict=True)
     ]

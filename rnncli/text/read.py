@@ -141,9 +141,12 @@ def cleaned(chunks: Iterable[str]) -> Iterator[str]:
             yield from ("\n" * min(CHUNK, ends - n) for n in range(0, ends, CHUNK))
             yield from spaces
             spaces, ends, in_line = [], 0, True
-            cut = len(body) if blank else _last_character(body)
-            held = body[cut:]
+            cut = _last_character(body)  # always, so that a file's ending moves no other cut
             yield body[:cut]
+            if blank:
+                yield body[cut:]
+            else:
+                held = body[cut:]
         if "\n" in blank:
             spaces, ends = [], ends + blank.count("\n") - in_line
             if in_line:
@@ -152,7 +155,7 @@ def cleaned(chunks: Iterable[str]) -> Iterator[str]:
         if blank:
             spaces.append(blank.rpartition("\n")[2])
     if in_line:
-        yield held + "\n"
+        yield from (held, "\n")
 
 
 def _last_character(text: str) -> int:

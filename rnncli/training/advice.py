@@ -1,5 +1,6 @@
 """Notices about a corpus: flags that might suit it better, and signs of a misread file."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 
@@ -35,6 +36,12 @@ def on_stream(text: SpooledText) -> Iterator[Notice]:
 def on_labels(examples: list[Example]) -> Iterator[Notice]:
     counts = Counter(label for example in examples for label in example.labels)
     first, once = examples[0], [label for label, count in counts.items() if count == 1]
+    spellings: dict[str, str] = {}
+    for label in counts:
+        other = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)
+        if other != label:
+            yield Notice(f"{other!r} and {label!r} are learnt as two labels. Is one misspelt?")
+            break
     if counts.total() < ENOUGH_LINES:
         return
     if len(once) > counts.total() / 2:
