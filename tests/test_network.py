@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from equations import batch_losses, finite_differences, loss_of, random_batch, random_network
 
-from rnncli.nn import cores
+from rnncli.nn import products
 from rnncli.nn.arrays import log_softmax
 from rnncli.nn.inputs import Mask
 from rnncli.nn.network import Batch
@@ -105,7 +105,8 @@ def test_single_steps_equal_the_equations(settings, B):
 )
 def test_each_fast_path_equals_the_plain_one(monkeypatch, cell, B, V, embedding):
     """One row, looked-up inputs, products in blocks, and a softmax in several parts."""
-    monkeypatch.setattr(cores, "_has_small_kernel", lambda: True)
+    monkeypatch.setattr(products, "_has_small_kernel", lambda: True)
+    monkeypatch.setattr(products, "CACHED_BYTES", 2000)
     monkeypatch.setattr("rnncli.nn.heads.LOGITS_AT_ONCE", 1)
     network = random_network(
         cell=cell, hidden=16, inputs=V, outputs=V, embedding=embedding, spread=0.2

@@ -45,7 +45,8 @@ def unroll(
         a[t] = new[:H].T
 
     def backward(da: Array, record: Record | None) -> tuple[Array, Params]:
-        """From each ∂L<t>/∂a<t>, (T, B, H), to ∂L/∂z, (G·H, T·B), and the cell's gradients."""
+        """From each ∂L<t>/∂a<t>, (T, B, H), to ∂L/∂z, (T·B, G·H), and the cell's gradients."""
+        dz = buffers.get("dz", T, B, z.shape[1])
         d = buffers.get("d", *state.shape)  # ∂L/∂state, flowing back through time
         d[:] = 0  # truncation: nothing comes from beyond the window
         for t in reversed(range(T)):
@@ -53,15 +54,17 @@ def unroll(
             if record:
                 record.da[t] = cell.output_gradient(kept[t], d).copy()
             cell.backward(z[t], states[t], kept[t], d)
+            dz[t] = z[t].T
             if record and record.each_step:
-                record.each_step(t, cell.gradients(z[t], states[t, fed], kept[t]))
+                record.each_step(t, cell.gradients(dz[t], states[t, fed].T, kept[t].T))
             if t in restarts:
                 d[:, restarts[t]] = 0  # a<0> is a constant
 
-        def columns(name: str, steps: Array) -> Array:  # (T, F, B) → (F, T·B)
-            return buffers.copy(name, steps.transpose(1, 0, 2)).reshape(-1, T * B)
+        def rows(name: str, steps: Array) -> Array:  # (T, F, B) → (T·B, F)
+            return buffers.copy(name, steps.transpose(1, 0, 2)).reshape(-1, T * B).T
 
-        dz = columns("dz", z)
-        return dz, cell.gradients(dz, columns("fed", states[:T, fed]), columns("dkept", kept))
+        dz = dz.reshape(T * B, -1)
+        summed = kept if cell.sums_kept else kept[:, :0]
+        return dz, cell.gradients(dz, rows("fed", states[:T, fed]), rows("summed", summed))
 
     return a, states[T].copy(), backward

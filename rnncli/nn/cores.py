@@ -13,14 +13,10 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from rnncli.nn.arrays import Array
-
 A = TypeVar("A")
 R = TypeVar("R")
 
 MOST_THREADS = 8  # by default; a step's products are too small to feed more
-SMALL_PRODUCT = 1_000_000  # multiplications up to which OpenBLAS skips packing...
-SMALL_KERNELS = {"SkylakeX", "Cooperlake", "SapphireRapids"}  # ...on these kernels
 
 _lock = threading.Lock()
 _limits: list[Any] = []  # one for each caller inside `blas_threads`, oldest first
@@ -37,7 +33,7 @@ def default_threads() -> int:
 
 
 @cache
-def _blas() -> Any:
+def blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -45,7 +41,7 @@ def _blas() -> Any:
 def blas_threads(count: int) -> Iterator[None]:
     """Limit the BLAS library's threads. The last caller out restores the first setting."""
     with _lock:
-        _limits.append(_blas().limit(limits=count))
+        _limits.append(blas().limit(limits=count))
     try:
         yield
     finally:
@@ -67,25 +63,3 @@ class Team:
 
         others = [self._pool.submit(quietly, job) for job in jobs[1:]]
         return [quietly(job) for job in jobs[:1]] + [other.result() for other in others]
-
-
-def product(W: Array, columns: int) -> Callable[[Array, Array], object]:
-    """A function (x, out) that sets out = W @ x, for x with that many columns.
-
-    BLAS repacks W for every product, which at a batch's width costs a quarter of the
-    time. Where it has a kernel for small products, W goes in as a stack of small blocks.
-    """
-    rows, inner = W.shape
-    if columns >= 8 and W.flags.c_contiguous and _has_small_kernel():
-        for block in (64, 32, 16, 8):
-            if rows % block == 0 and block * inner * columns <= SMALL_PRODUCT:
-                stack, shape = W.reshape(-1, block, inner), (-1, block, columns)
-                return lambda x, out: np.matmul(stack, x, out=out.reshape(shape))
-    return lambda x, out: np.dot(W, x, out)
-
-
-def _has_small_kernel() -> bool:
-    return any(
-        getattr(library, "architecture", None) in SMALL_KERNELS and library.num_threads == 1
-        for library in _blas().lib_controllers
-    )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rnncli.nn.arrays import Array, Buffers, Params
-from rnncli.nn.cores import product
+from rnncli.nn.products import product
 
 SMALL_VOCABULARY = 160  # up to here, multiplying by one-hot vectors beats looking up
 
@@ -55,7 +55,7 @@ def project(
 ) -> tuple[Array, Callable[[Array], tuple[Array | None, Params]]]:
     """z<t> = W_ax x<t> + b_a, (T, G·H, B), for vectors x (T, B, N) or one-hot ids (T, B).
 
-    The backward pass takes ∂L/∂z, (G·H, T·B), and gives ∂L/∂x (None for ids) and gradients.
+    The backward pass takes ∂L/∂z, (T·B, G·H), and gives ∂L/∂x (None for ids) and gradients.
     """
     (T, B), (rows, N) = x.shape[:2], W_ax.shape
     z = buffers.get("z", T, rows, B)
@@ -64,7 +64,7 @@ def project(
     if one_hot and (N > SMALL_VOCABULARY or B == 1 or x.ndim == 3):
         picked, embed_backward = embed(W_ax, x)
         np.add(picked.transpose(0, 2, 1), b_a[:, None], out=z)
-        return z, lambda dz: (None, {"W_ax": embed_backward(dz.T), "b_a": dz.sum(axis=1)})
+        return z, lambda dz: (None, {"W_ax": embed_backward(dz), "b_a": dz.sum(axis=0)})
 
     x1 = buffers.get("x1", T, B, N + 1)  # [x; 1], so that b_a joins the product
     x1[..., :N] = x[..., None] == np.arange(N) if one_hot else x
@@ -80,8 +80,8 @@ def project(
             multiply(x_t, z_t)
 
     def backward(dz: Array) -> tuple[Array | None, Params]:
-        dW = dz @ x1.reshape(T * B, N + 1)
-        dx = None if one_hot else np.matmul(dz.T, W_ax, out=buffers.get("dx", T * B, N))
+        dW = dz.T @ x1.reshape(T * B, N + 1)
+        dx = None if one_hot else np.matmul(dz, W_ax, out=buffers.get("dx", T * B, N))
         grads = {"W_ax": dW[:, :N].copy(order="F" if one_hot else "C"), "b_a": dW[:, N].copy()}
         return None if dx is None else dx.reshape(x.shape), grads
 

@@ -10,7 +10,6 @@ from rnncli.nn.cores import Team
 from rnncli.nn.shortlist import Shortlist, by_token
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.99, 1e-8
-CATCH_UP = False
 BLOCK = 1 << 16  # numbers
 
 
@@ -28,18 +27,22 @@ def clip_factor(grads: Params, count: int, clip: float) -> float:
 
 @dataclass
 class SGD:
-    """W ← (1 - rate · decay) W - rate · g"""
+    """W ← (1 - rate · decay) W - rate · g
+
+    A shortlisted token is touched only in steps that list it, and then catches up on the
+    decay of the steps that it missed.
+    """
 
     rates: dict[str, float]
     decays: dict[str, float]
-    memory: Params = field(default_factory=dict)  # all that it carries between steps
+    memory: Params = field(default_factory=dict)  # what lasts between steps, as `v/W_aa`
 
-    def remembered(self, name: str, W: Array, shortlisted: bool) -> Params:
-        """Empty memory for one array, laid out like it."""
-        return {}
+    def moments(self, shortlisted: bool) -> tuple[str, ...]:
+        """The names of the running averages that it keeps for each weight."""
+        return ()
 
-    def change(self, g: Array, memory: Params, step: int) -> Array:
-        """The direction to move against. It may overwrite g."""
+    def direction(self, g: Array, memory: Params, step: int, gap: Array | int) -> Array:
+        """What to move against, `gap` steps after these weights last moved. It may reuse g."""
         return g
 
     def update(
@@ -54,42 +57,44 @@ class SGD:
     ) -> None:
         """Step number `step` (from 1), along factor · grads, at `pace` times the full rates."""
         blocks = []
-        for name, grad in grads.items():
-            ids = shortlist.ids if shortlist and name in shortlist.names else None
-            turned = ids is not None or not params[name].flags.c_contiguous
-            W, g = (by_token(name, A) if turned else A for A in (params[name], grad))
-            if not any(key.partition("/")[2] == name for key in self.memory):
-                fresh = self.remembered(name, W, ids is not None)
-                self.memory |= {f"{kind}/{name}": A for kind, A in fresh.items()}
-            memory = {
-                k.partition("/")[0]: A
-                for k, A in self.memory.items()
-                if k.partition("/")[2] == name
-            }
+        for name, g in grads.items():
+            W, ids = params[name], shortlist.ids if shortlist and name in shortlist.names else None
+            if ids is not None or not W.flags.c_contiguous:
+                W, g = by_token(name, W), by_token(name, g)
+            whole = {"W": W} | self._memory_of(name, W, ids is not None)
             size = max(1, BLOCK * len(g) // g.size)
             for rows in (slice(start, start + size) for start in range(0, len(g), size)):
-                blocks.append((name, W, g[rows], memory, rows if ids is None else ids[rows]))
+                blocks.append((name, whole, rows if ids is None else ids[rows], g[rows]))
 
         def work(first: int) -> None:
-            for name, W, g, memory, rows in blocks[first :: team.size]:
-                rate = self.rates[name] * pace
-                w, remembered = W[rows], {kind: A[rows] for kind, A in memory.items()}
+            for name, whole, rows, g in blocks[first :: team.size]:
+                part = {kind: A[rows] for kind, A in whole.items()}
                 g *= factor
-                if "last" in remembered and CATCH_UP and self.decays[name]:
-                    w *= ((1 - rate * self.decays[name]) ** (step - 1 - remembered["last"])).astype(
-                        w.dtype
-                    )
-                change = self.change(g, remembered, step)
-                change *= rate
-                if self.decays[name]:
-                    w *= 1 - rate * self.decays[name]
-                w -= change
-                if not isinstance(rows, slice):  # picking rows made copies
-                    W[rows] = w
-                    for kind, A in remembered.items():
-                        memory[kind][rows] = A
+                self._move(part, g, self.rates[name] * pace, self.decays[name], step)
+                if not isinstance(rows, slice):  # picking rows by id made copies
+                    for kind, A in part.items():
+                        whole[kind][rows] = A
 
         team.map(work, range(team.size))
+
+    def _move(self, part: Params, g: Array, rate: float, decay: float, step: int) -> None:
+        gap: Array | int = 1
+        if "last" in part:
+            gap, part["last"][:] = (step - part["last"]).astype(g.dtype), step
+        change = self.direction(g, part, step, gap)
+        change *= rate
+        if decay:
+            part["W"] *= (1 - rate * decay) ** gap
+        part["W"] -= change
+
+    def _memory_of(self, name: str, W: Array, shortlisted: bool) -> Params:
+        kinds = dict.fromkeys(self.moments(shortlisted), (W.shape, W.dtype))
+        if shortlisted:  # the last step in which each token moved
+            kinds["last"] = (len(W), 1)[: W.ndim], np.dtype(np.int64)
+        for kind, (shape, dtype) in kinds.items():
+            if f"{kind}/{name}" not in self.memory:
+                self.memory[f"{kind}/{name}"] = np.zeros(shape, dtype)
+        return {kind: self.memory[f"{kind}/{name}"] for kind in kinds}
 
 
 class AdamW(SGD):
@@ -98,34 +103,27 @@ class AdamW(SGD):
     m ← β₁ m + (1 - β₁) g      v ← β₂ v + (1 - β₂) g²
     W ← (1 - rate · decay) W - rate · m̂ / (√v̂ + ε)
 
-    A shortlisted token is touched only in steps that list it. Its v catches up on the
-    steps that it missed, and it has no m: it takes at once the whole move that momentum
-    would have spread over later steps.
+    A shortlisted token has no m: it takes at once the whole move that momentum would
+    have spread over steps in which it is not touched.
     """
 
-    def remembered(self, name: str, W: Array, shortlisted: bool) -> Params:
-        if shortlisted:
-            last = np.zeros((len(W),) + (1,) * (W.ndim - 1), np.int64)
-            return {"v": np.zeros(W.shape, W.dtype), "last": last}
-        return {"v": np.zeros(W.shape, W.dtype), "m": np.zeros(W.shape, W.dtype)}
+    def moments(self, shortlisted: bool) -> tuple[str, ...]:
+        return ("v",) if shortlisted else ("v", "m")
 
-    def change(self, g: Array, memory: Params, step: int) -> Array:
-        v, scratch = memory["v"], np.square(g)
-        if "m" in memory:
-            v *= BETA_2
-            m, unbias = memory["m"], (1 - BETA_1) / (1 - BETA_1**step)
-            m *= BETA_1
-            m += g  # kept as m / (1 - β₁), and v as v / (1 - β₂), which saves two passes
-        else:
-            v *= (BETA_2 ** (step - memory["last"])).astype(v.dtype)
-            memory["last"][:] = step
-            m, unbias = g, 1.0
+    def direction(self, g: Array, memory: Params, step: int, gap: Array | int) -> Array:
+        # m and v are kept without their factors 1 - β, which saves two passes.
+        v, scratch, m, m_factor = memory["v"], np.square(g), g, 1.0
+        v *= BETA_2**gap
         v += scratch
-        root = math.sqrt((1 - BETA_2) / (1 - BETA_2**step))  # √v̂ = root · √v
+        if "m" in memory:
+            m, m_factor = memory["m"], (1 - BETA_1) / (1 - BETA_1**step)  # m̂ = m_factor · m
+            m *= BETA_1
+            m += g
+        v_factor = math.sqrt((1 - BETA_2) / (1 - BETA_2**step))  # √v̂ = v_factor · √v
         np.sqrt(v, out=scratch)
-        scratch += EPSILON / root
+        scratch += EPSILON / v_factor
         np.divide(m, scratch, out=scratch)
-        scratch *= unbias / root
+        scratch *= m_factor / v_factor
         return scratch
 
 

@@ -20,9 +20,10 @@ from rnncli.training.events import Step, Validation
 from rnncli.training.plan import Plan, pace
 from rnncli.training.ranks import Ranks
 from rnncli.training.run import Diverged, Run
-from rnncli.training.workers import Workers, count_workers
+from rnncli.training.workers import Workers, count_blas_threads, count_workers
 
 CURVE_POINTS = 200
+TABLE = 2
 
 
 def train(
@@ -66,7 +67,10 @@ def train(
             shortlist = Shortlist.of_inputs(shape, batch)
         state = workers.networks[0].initial_state(batch.y.shape[1]) if model.labels else run.state
 
-        with blas_threads(max(1, plan.threads // workers.team.size)), np.errstate(all="ignore"):
+        with (
+            blas_threads(count_blas_threads(shape, plan.threads, workers.team.size)),
+            np.errstate(all="ignore"),
+        ):
             if shortlist:
                 losses, grads, state = workers.loss(
                     shortlist.weights(params), shortlist.batch(batch), state
@@ -101,8 +105,8 @@ def make_optimizer(run: Run) -> SGD:
     rates = {name: plan.input_lr if name in shape.tables else plan.lr for name in shape.learnt}
     decayed = [name for name in shape.learnt if "W_" in name and name not in shape.tables]
     decays = {name: plan.weight_decay if name in decayed else 0 for name in shape.learnt}
-    if shape.tied:
-        decays["E"] = plan.weight_decay * plan.table_decay
+    if shape.embedding:  # it shrinks twice as fast, or rare tokens' vectors would overfit
+        decays["E"] = plan.weight_decay * TABLE * plan.lr / plan.input_lr
     return OPTIMIZERS[plan.optimizer](rates, decays, run.memory)
 
 

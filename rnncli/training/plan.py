@@ -24,9 +24,12 @@ from rnncli.text.examples import Examples
 T = TypeVar("T")
 
 LARGE_VOCABULARY = 400  # above this, tokens are embedded
-SAMPLED_VOCABULARY = 2_000  # above this, the softmax is sampled
-ENOUGH_EPOCHS = 12
-SPEED = 40e9  # multiplications a second in a training step, on two ordinary cores
+SAMPLED_VOCABULARY = 2_500  # above this, the softmax is sampled,
+SAMPLES = 400  # with this many tokens beside the batch's own
+SPEED = 57e9  # multiplications a second in training, on two ordinary cores
+ENOUGH_EPOCHS = 12  # after which a text has little left to teach
+MEMORY_EPOCHS = 2  # in which weight decay alone would shrink a weight by a factor of e
+VALIDATION_SHARE = 0.03  # of a run's time
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,6 @@ class Plan:
     dropout: float
     recurrent_dropout: float  # of W_aa's entries
     weight_decay: float
-    table_decay: float
     samples: int  # tokens drawn for a sampled softmax; 0 is the full one
     validations: int
     random_seed: int
@@ -63,67 +65,47 @@ def make_plan(
     options: TrainOptions,
     data: Dataset,
     inputs: int,
-    shape: Architecture | None,
+    old: Architecture | None,
     threads: int,
     ranks: int,
 ) -> tuple[Architecture, Plan]:
-    """The network and the run for `data`. A `shape` that is given (by --init) is kept."""
+    """The network and the run for `data`. The `old` network of --init keeps its shape."""
     D, V, labelled = data.tokens, len(data.counts), isinstance(data, Examples)
-    cell = shape.cell if shape else options.cell or "lstm"
+    cell = old.cell if old else options.cell or "lstm"
     sampled = not labelled and cell != "jordan" and V > SAMPLED_VOCABULARY
-    samples = 400 if given(options.softmax, "sampled" if sampled else "full") == "sampled" else 0
-
-    # The rows of a step.
-    if isinstance(data, Examples):
-        window, B = data.longest, options.batch_size or int(between(1, data.size // 8, 32))
-        step_tokens = B * D / data.size
-    else:
-        window = options.window or min(32, D)
-        B = options.batch_size or 2 ** int(between(2, math.log2(D**0.5 / 12), 6))
-        step_tokens = B * window
+    samples = SAMPLES * (given(options.softmax, "sampled" if sampled else "full") == "sampled")
+    B, window, step_tokens = _rows(options, data)
 
     def network(tokens: float) -> Architecture:
-        return shape or _network(options, cell, inputs, V, labelled, D, tokens)
+        return old or _network(options, cell, inputs, data, tokens)
 
     def cost(tokens: float) -> float:
-        return tokens * token_cost(network(tokens), min(V, samples + 900) if samples else V)
+        return tokens * token_cost(network(tokens), min(V, 3 * samples) if samples else V)
 
-    # The length: tokens to train on, with repeats.
-    if options.steps or options.epochs:
-        tokens = options.steps * step_tokens if options.steps else given(options.epochs, 0) * D
+    # The length, in tokens with repeats, and the network that suits it.
+    if options.steps:
+        tokens = options.steps * step_tokens
+    elif options.epochs:
+        tokens = options.epochs * D
     else:
-        if options.minutes:
-            budget = 60 * options.minutes * _measured_speed(threads * ranks)
-        else:
-            budget = SPEED * between(3, 180 * (D / 1e6) ** (0.75 if D < 1e6 else 0.35), 800)
+        budget, enough = _budget(options, data, threads * ranks)
         tokens = step_tokens
-        enough = math.inf if options.minutes else _useful_tokens(D, V, labelled)
-        while cost(tokens * 1.02) < budget and tokens < enough:
+        while cost(tokens) < budget and tokens < enough:
             tokens *= 1.02
     steps = options.steps or max(1, math.ceil(tokens / step_tokens))
-    epochs = steps * step_tokens / D
-    chosen = network(tokens)
-    _check_size(chosen, B, window)
+    shape, epochs = network(tokens), steps * step_tokens / D
+    _check_size(shape, B, window)
 
-    # The more often the text comes round, the more it must be kept from being memorised.
-    large = chosen.embedding > 0
-    by_heart = D < TINY and data.valid is None and not labelled
-    repeats = max(0, math.log2(max(epochs, 1) / (1.5 if large else 3)))
-    dropout = 0 if by_heart else 0.4 if labelled else min(0.5, (0.1 if large else 0.08) * repeats)
-    dropout = given(options.dropout, round(dropout, 2))
-    sgd = options.optimizer == "sgd"
-    lr = (
-        1.0
-        if sgd
-        else 0.003
-        if cell in ("elman", "jordan") or labelled
-        else 0.006
-        if large
-        else 0.01
-    )
-    lr = options.lr or lr * (0.5 if shape else 1)
-    validation = len(data.valid.y.flat) * token_cost(chosen, V) / 3 if data.valid else math.inf
-    return chosen, Plan(
+    # The rates, and what keeps the network from learning the text by heart.
+    sgd, by_heart = options.optimizer == "sgd", D < TINY and not data.valid and not labelled
+    lr, input_lr = (1.0, 1.0) if sgd else _rates(shape, labelled)
+    scale = options.lr / lr if options.lr else 0.5 if old else 1
+    exposure = epochs * shape.parameters / D
+    dropout = 0.4 if labelled else between(0, 0.07 * math.log2(exposure / 1.6), 0.5)
+    dropout = given(options.dropout, 0 if by_heart else round(dropout, 2))
+    decay = between(0.02, step_tokens / (lr * D * MEMORY_EPOCHS), 1)
+    validation = data.valid.y.size * token_cost(shape, V) / 3 if data.valid else math.inf
+    return shape, Plan(
         steps=steps,
         minutes=options.minutes,
         epochs=round(epochs, 2),
@@ -131,33 +113,46 @@ def make_plan(
         window=window,
         step_tokens=step_tokens,
         optimizer=options.optimizer or "adamw",
-        lr=lr,
-        input_lr=lr * (1 if sgd else 3 if large else 10),
+        lr=options.lr or lr * scale,
+        input_lr=input_lr * scale,
         clip=given(options.clip, 0.5),
         dropout=dropout,
         recurrent_dropout=0 if labelled or cell == "jordan" else round(0.6 * dropout, 2),
-        weight_decay=given(options.weight_decay, 0 if sgd or by_heart else 0.15),
-        table_decay=0.3,
+        weight_decay=given(options.weight_decay, 0 if sgd or by_heart else round(decay, 2)),
         samples=samples,
-        validations=int(between(2, 0.04 * cost(tokens) / validation, 20)),
+        validations=int(between(2, VALIDATION_SHARE * cost(tokens) / validation, 20)),
         random_seed=options.random_seed or 0,
         threads=threads,
     )
 
 
-def _useful_tokens(D: int, V: int, labelled: bool) -> float:
-    """How long a run can be before it only memorises the text."""
-    return max(D * (12 if labelled or V > LARGE_VOCABULARY else 20), 60_000)
+def _rows(options: TrainOptions, data: Dataset) -> tuple[int, int, float]:
+    """The batch size, the window and the tokens in a step. Less text takes smaller steps."""
+    if isinstance(data, Examples):
+        B = options.batch_size or int(between(1, data.size**0.5 // 2, 64))
+        return B, data.longest, B * data.tokens / data.size
+    window = options.window or min(32, data.tokens)
+    B = options.batch_size or 2 ** int(between(2, math.log2(data.tokens**0.5 / 11), 6))
+    return B, window, B * window
+
+
+def _budget(options: TrainOptions, data: Dataset, cores: int) -> tuple[float, float]:
+    """The multiplications that a run may take, and the tokens past which it gains nothing."""
+    if options.minutes:
+        return 60 * options.minutes * _measured_speed(cores), math.inf
+    millions = data.tokens / 1e6
+    seconds = 180 * millions ** (0.75 if millions < 1 else 0.35) * (1 + isinstance(data, Examples))
+    return SPEED * between(4, seconds, 750), max(2 * ENOUGH_EPOCHS * data.tokens, 40_000)
 
 
 def _network(
-    options: TrainOptions, cell: str, inputs: int, V: int, labelled: bool, D: int, tokens: float
+    options: TrainOptions, cell: str, inputs: int, data: Dataset, tokens: float
 ) -> Architecture:
     """A longer run can fill a wider network, as far as the text has new things to teach."""
-    large = V > LARGE_VOCABULARY
-    useful = min(tokens, 12 * D)
-    wide = 200 * (useful / 3.5e6) ** 0.4 if large else 256 * (useful / 2.7e6) ** 0.33
-    H = options.hidden or (128 if labelled else 32 * round(between(64, wide, 1024) / 32))
+    V, labelled = len(data.counts), isinstance(data, Examples)
+    large, millions = V > LARGE_VOCABULARY, min(tokens, ENOUGH_EPOCHS * data.tokens) / 1e6
+    width = 128 if labelled else 120 * millions**0.4 if large else 180 * millions ** (1 / 3)
+    H = options.hidden or 32 * round(between(96 if large else 64, width, 1024) / 32)
     N = given(options.embedding, H if large or labelled else 0)
     return Architecture(
         cell=cell,
@@ -173,16 +168,26 @@ def _network(
     )
 
 
+def _rates(shape: Architecture, labelled: bool) -> tuple[float, float]:
+    """AdamW's peak rates: of the other weights, and of the input table."""
+    if labelled:
+        return 0.004, 0.012
+    lr = 0.008 if shape.embedding else 0.01
+    gated = CELLS[shape.cell].gates > 1
+    return lr if gated else 0.003, 0.025 if shape.embedding else 0.1 if gated else 0.05
+
+
 def token_cost(shape: Architecture, outputs: int) -> float:
     """Multiplications to train on one token. The added terms stand for all other work."""
     H, G = shape.hidden, CELLS[shape.cell].gates
     fed = shape.shapes["W_aa"][1] * (2 if shape.cell == "jordan" else 1)
     inputs = (shape.embedding or min(shape.inputs, 100)) + (shape.layers - 1) * shape.width
     recurrent = G * shape.width * (shape.layers * (fed + 80) + inputs)
-    return 3 * (recurrent + outputs * (H + 30)) + 40_000
+    few_rows = 4 if shape.bidirectional else 1  # whole lines make narrow, slow products
+    return few_rows * (3 * (recurrent + outputs * (H + 30)) + 200_000)
 
 
-def _measured_speed(threads: int) -> float:
+def _measured_speed(cores: int) -> float:
     """SPEED on this machine, from the time of one kind of matrix product."""
     W, times = np.ones((512, 512), np.float32), []
     with blas_threads(1):
@@ -190,7 +195,7 @@ def _measured_speed(threads: int) -> float:
             start = time.perf_counter()
             W @ W
             times.append(time.perf_counter() - start)
-    return 0.55 * math.pow(threads, 0.8) * 512**3 / min(times)
+    return 0.75 * math.pow(cores, 0.8) * 512**3 / min(times)
 
 
 def _check_size(shape: Architecture, B: int, window: int) -> None:

@@ -14,8 +14,13 @@ LEAST_SHARE = 6_000  # numbers in a worker's z<t>; with less, threads only wait 
 
 
 def count_workers(shape: Architecture, rows: int, threads: int) -> int:
-    """Threads that get rows of their own. The BLAS library has any that are left."""
+    """Threads that get rows of their own."""
     return max(1, min(threads, rows // 8, rows * shape.shapes["b_a"][0] // LEAST_SHARE))
+
+
+def count_blas_threads(shape: Architecture, threads: int, workers: int) -> int:
+    """The threads that are left, if the products are large: on small ones they only spin."""
+    return max(1, threads // workers) if shape.hidden >= 256 else 1
 
 
 def shares(rows: slice, count: int) -> list[slice]:

@@ -1,14 +1,13 @@
 """What every cell provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from rnncli.nn.arrays import Array, Buffers, Params
-from rnncli.nn.cores import product
+from rnncli.nn.products import Product, product
 
 
 class Cell(ABC):
@@ -25,6 +24,7 @@ class Cell(ABC):
 
     gates: ClassVar[int] = 1  # G: blocks of H rows in W_ax, W_aa and b_a
     biases: ClassVar[tuple[str, ...]] = ()  # (H,) parameters besides b_a
+    sums_kept: ClassVar[bool] = False  # whether `gradients` reads `kept`
 
     def __init__(self, params: Params, B: int, buffers: Buffers) -> None:
         self.params, self.B, self.buffers = params, B, buffers
@@ -35,7 +35,7 @@ class Cell(ABC):
         self.W_aa = product(params["W_aa"], B)  # self.W_aa(a, out) sets out = W_aa @ a
 
     @cached_property
-    def W_aa_T(self) -> Callable[[Array, Array], object]:
+    def W_aa_T(self) -> Product:
         return product(self.buffers.copy("W_aa.T", self.params["W_aa"].T), self.B)
 
     @staticmethod
@@ -66,8 +66,8 @@ class Cell(ABC):
         return d[: self.H]
 
     def gradients(self, dz: Array, fed: Array, kept: Array) -> Params:
-        """dW_aa = Σ_t ∂L/∂z<t> a<t-1>ᵀ, as one product over all steps' columns."""
-        return {"W_aa": dz @ fed.T}  # (G·H, T·B) @ (T·B, H)
+        """dW_aa = Σ_t ∂L/∂z<t> a<t-1>ᵀ, as one product: each array has T·B rows."""
+        return {"W_aa": dz.T @ fed}  # (G·H, T·B) @ (T·B, H)
 
 
 def sigmoid(z: Array) -> None:

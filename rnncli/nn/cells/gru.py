@@ -16,6 +16,7 @@ class GRU(Cell):
 
     gates = 3
     biases = ("b_an",)
+    sums_kept = True
 
     @property
     def kept_size(self) -> int:
@@ -54,5 +55,5 @@ class GRU(Cell):
         d += direct
 
     def gradients(self, dz: Array, fed: Array, kept: Array) -> Params:
-        dW_aa = np.concatenate([dz[: 2 * self.H] @ fed.T, kept @ fed.T])
-        return {"W_aa": dW_aa, "b_an": kept.sum(axis=1)}
+        dW_aa = np.concatenate([dz[:, : 2 * self.H].T @ fed, kept.T @ fed])
+        return {"W_aa": dW_aa, "b_an": kept.sum(axis=0)}

@@ -16,6 +16,8 @@ class Jordan(Cell):
     s<t+1> = μ s<t> + ŷ<t>
     """
 
+    sums_kept = True
+
     @staticmethod
     def state_size(H: int, V: int) -> int:
         return H + V
@@ -58,5 +60,5 @@ class Jordan(Cell):
         return dlogits
 
     def gradients(self, dz: Array, fed: Array, kept: Array) -> Params:
-        a, dlogits = kept[: self.H], kept[self.H :]
-        return {"W_aa": dz @ fed.T, "W_ya": dlogits @ a.T, "b_y": dlogits.sum(axis=1)}
+        a, dlogits = kept[:, : self.H], kept[:, self.H :]
+        return {"W_aa": dz.T @ fed, "W_ya": dlogits.T @ a, "b_y": dlogits.sum(axis=0)}
