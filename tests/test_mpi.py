@@ -32,17 +32,17 @@ FLAGS = [
 ]
 TRAIN = ["train", str(SAMPLES / "places.txt"), *FLAGS]
 
-# The command, saving after every step, with a function that fails on rank 1.
-FAULTY = """
-import sys
+# The command, saving after every step, with a mishap on one rank.
+MISHAP = """
+import signal, sys
 from mpi4py import MPI
 from rnncli.api import training
 from rnncli.cli import run
 from rnncli.text.corpus import Corpus
 
 def window(self, step, *rest, window=Corpus.window):
-    if step == 8 and MPI.COMM_WORLD.rank == 1:
-        raise OSError("the disk has gone")
+    if step == 8 and MPI.COMM_WORLD.rank == {rank}:
+        {mishap}
     return window(self, step, *rest)
 
 training.CHECKPOINT_SECONDS, Corpus.window = -1, window
@@ -75,12 +75,20 @@ def test_two_ranks_give_the_tagger_of_one_process(cli):
 
 
 def test_an_error_on_one_rank_ends_all_and_the_run_resumes_to_the_model_of_one_process(cli):
-    result = two_ranks(*TRAIN, program=("-c", FAULTY))
+    program = MISHAP.format(rank=1, mishap="raise OSError('the disk has gone')")
+    result = two_ranks(*TRAIN, program=("-c", program))
     assert result.returncode == 1 and "Traceback" not in result.stderr
     assert result.stderr.count("Error: ") == result.stderr.count("the disk has gone") == 1
     result = two_ranks(*TRAIN, "--resume", "--json")
     assert json.loads(result.stdout.splitlines()[0])["step"] == 8
     assert_like_one_process(cli, TRAIN)
+
+
+def test_a_signal_stops_all_ranks_and_saves():
+    program = MISHAP.format(rank=0, mishap="signal.raise_signal(signal.SIGTERM)")
+    result = two_ranks(*TRAIN, program=("-c", program))
+    assert result.returncode == 143 and result.stderr.count("mpiexec -n 2 rnncli train") == 1
+    assert os.listdir() == ["model.resume.npz"]
 
 
 def test_standard_input_is_refused_once():

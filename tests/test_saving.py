@@ -2,10 +2,12 @@
 
 import errno
 import os
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import COMMAND
 
 import rnncli
 from rnncli.store import atomic
@@ -115,6 +117,15 @@ def test_what_is_not_a_plain_file_is_never_replaced(cli):
 def test_a_read_only_folder_is_found_before_reading(cli):
     os.mkdir("locked", 0o555)
     assert "Permission denied" in cli("train", "never-read.txt", "-o", "locked/m.npz").err
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs symbolic links")
+def test_a_link_to_redirected_output_is_refused():
+    os.symlink("log.txt", "link")
+    with open("log.txt", "w") as log:
+        command = [*COMMAND, "build-vocab", "a.txt", "-o", "link"]
+        assert subprocess.run(command, stderr=log, timeout=300).returncode == 1
+    assert "plain file" in Path("log.txt").read_text()
 
 
 def test_an_input_is_never_the_output(cli):

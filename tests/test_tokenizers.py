@@ -12,6 +12,7 @@ import rnncli
 from rnncli import limits
 from rnncli.text.tokenizer import Tokenizer
 from rnncli.text.words import Words
+from rnncli.training.events import Step
 
 TEXTS = st.text("ab韓信 \t\n'’.,3\"-\u0301ि\u3000\0", max_size=60) | st.text(
     st.characters(exclude_categories=["Cs"]), max_size=30
@@ -112,11 +113,19 @@ def test_too_many_words_name_the_flag(cli, monkeypatch, limit, flag):
 
 
 def test_more_words_than_16_bits_can_number():
-    Path("a.txt").write_text(" ".join(f"w{n}" for n in range(70_000)))
+    Path("a.txt").write_text(" ".join(f"w{n * 7919 % 70_000}" for n in range(70_000)))
     events = []
-    options = {"hidden": 4, "steps": 2, "batch_size": 16, "valid_fraction": 0, "threads": 1}
+    options = {
+        "hidden": 4,
+        "steps": 2,
+        "batch_size": 2,
+        "window": 50,
+        "valid_fraction": 0,
+        "threads": 1,
+    }
     model = rnncli.train("a.txt", pretokenized=True, on_event=events.append, **options)
     counts = model.data.vocabulary.counts
     assert counts.tolist() == [0] + [1] * 70_001
+    assert max(event.y.max() for event in events if isinstance(event, Step)) > 65_535
     assert model.data.shape.embedding > 0
     assert model.score("w9999 w0").unknown == 0

@@ -12,6 +12,8 @@ from conftest import COMMAND, SAMPLES
 import rnncli
 from rnncli import limits
 from rnncli.options import TrainOptions, flag
+from rnncli.text.read import Source
+from rnncli.training.prepare import Material, settle
 
 FLAGS = ["--hidden", 8, "--steps", 6, "--threads", 1]
 PLACES = SAMPLES / "places.txt"
@@ -71,13 +73,22 @@ def test_the_least_corpus_trains(cli, text, flags):
     assert "nothing is held out" in result.err
 
 
-def test_the_held_out_part_is_spread_and_not_trained_on(cli):
+def test_the_held_out_part_is_not_trained_on(cli):
     start = events(cli("train", PLACES, "--json", *FLAGS, "--valid-fraction", 0.2))[0]
     total = len(PLACES.read_text("utf-8"))
     assert start["train_tokens"] + start["valid_tokens"] == total
     assert start["valid_tokens"] == pytest.approx(0.2 * total, rel=0.1)
     start, *_, done = events(cli("train", PLACES, "--json", *FLAGS, "--valid-fraction", 0))
     assert (start["train_tokens"], done["valid_loss"]) == (total, None)
+
+
+@pytest.mark.parametrize("lines", [False, True])
+def test_the_held_out_part_comes_from_all_over_the_text(lines):
+    Path("a.txt").write_text("".join(f"{letter * 9}\n" * 200 for letter in "abcd"))
+    options = settle(TrainOptions.of({"lines": lines, "valid_fraction": 0.2}), None, None)
+    held = Material([Source("a.txt")], options, None, None, lambda event: None).data.valid.y
+    counts = np.bincount(held[held > 1])[2:]
+    assert counts == pytest.approx([0.2 * 9 * 200] * 4, rel=0.4)
 
 
 @pytest.mark.parametrize("flags", [[], ["--lines"]])

@@ -96,7 +96,7 @@ def _write_event(fields: dict[str, Any]) -> None:
 
 
 def _resume_line(files: tuple[str, ...], target: str, given: dict[str, Any]) -> str:
-    words = ["mpiexec", "-n", str(join(mpi=True).size)] if given["mpi"] else []
+    words = ["mpiexec", "-n", str(join(True).size)] if given["mpi"] else []
     words += ["rnncli", "train", *(files or ["-"])]
     if target != "model.npz":
         words += ["-o", target]

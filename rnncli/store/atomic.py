@@ -23,7 +23,7 @@ def check_destination(path: FilePath, inputs: Iterable[FilePath] = ()) -> None:
     name, target = os.fspath(path), Path(os.path.realpath(path))
     with _explained(path):
         special = os.path.exists(path) and not os.path.isfile(path)  # a folder, device or pipe
-        if special or name in ("", "-") or name.endswith(os.sep):
+        if special or _is_a_stream(path) or name in ("", "-") or name.endswith(os.sep):
             raise WriteError(f"Cannot write {name!r}: give the name of a plain file.")
         with suppress(FileNotFoundError):
             target.stat()  # fails on a name that is too long
@@ -32,6 +32,15 @@ def check_destination(path: FilePath, inputs: Iterable[FilePath] = ()) -> None:
         with suppress(OSError):  # one of the two does not exist
             if os.path.samestat(os.fstat(0) if source == "-" else os.stat(source), target.stat()):
                 raise UsageError(f"{path} is also an input. Choose another name for the output.")
+
+
+def _is_a_stream(path: FilePath) -> bool:
+    """Whether it is a link, as /dev/stdout is, to the file that output is redirected to."""
+    for number in 1, 2:
+        with suppress(OSError):
+            if os.path.islink(path) and os.path.samestat(os.stat(path), os.fstat(number)):
+                return True
+    return False
 
 
 def write(path: FilePath, fill: Callable[[BinaryIO], object], force: bool) -> Path | None:

@@ -85,5 +85,6 @@ class MPIRanks(Ranks):
 
 
 @cache
-def join(mpi: bool) -> Ranks:
+def join(mpi: bool, /) -> Ranks:
+    """Cached, since ranks must all join at once: one that joined again alone would hang."""
     return MPIRanks() if mpi else Ranks()
