@@ -1,6 +1,7 @@
 """Drafts that move through the network together, a token at a time."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from rnncli.inference.drafts import Draft
 from rnncli.inference.rules import Rules
 from rnncli.nn.arrays import Array, log_softmax
+from rnncli.nn.cores import blas_threads
 from rnncli.nn.network import Batch
 from rnncli.text.tokenizer import LINE_END
 
@@ -74,7 +76,9 @@ class Writers:
             self._step, self._width = self._network.stepper(len(x)), len(x)
         if self.rules.model.lines and LINE_END in x:
             state = np.where(x == LINE_END, self._network.initial_state(1), state)
-        logits, state = self._step(x, state)
+        # Between the products of many rows, BLAS's other threads would only spin.
+        with blas_threads(1) if len(x) > 1 else nullcontext():
+            logits, state = self._step(x, state)
         return log_softmax(logits), state
 
     def _add_completions(self, replaces: int, typed: int, log_p: Array, state: Array) -> None:
