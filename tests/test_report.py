@@ -1,7 +1,9 @@
 """`eval --html`, in headless Chromium where there is one."""
 
+import html
 import json
 import os
+import re
 import select
 import shutil
 import subprocess
@@ -164,3 +166,11 @@ def test_a_long_text_is_cut_with_a_notice(cli, rows, monkeypatch):
     assert "first 5 tokens" in cli("eval", NAME, "--html", "cut.html").err
     page = Path("cut.html").read_text("utf-8")
     assert f"Only the first 5 of {len(rows)} tokens" in page and page.count("data-tip=") == 5
+
+
+def test_a_word_model_keeps_every_space(cli):
+    tiny("english.txt", level="word", cell="gru", layers=2).save("model.npz")
+    text = "The ferry,  at last,\n  came to the other side\n"
+    cli("eval", "--html", "page.html", stdin=text)
+    shown = re.search('<div id="text".*?</div>', Path("page.html").read_text("utf-8"), re.DOTALL)
+    assert html.unescape(re.sub("<[^>]*>", "", shown[0])) == text

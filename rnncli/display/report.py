@@ -33,6 +33,7 @@ class Report:
     def __init__(self, model: ModelData) -> None:
         self.model, self._top = model, hottest(model.shape.outputs)
         self.tokens: list[Token] = []
+        self._gap = ""  # the spaces that ended the last part
 
     def add(self, part: Scored) -> None:
         """Take in the tokens of `part` while there is room for them."""
@@ -42,9 +43,11 @@ class Report:
         spans = self.model.vocabulary.tokenizer.spans(part.text)
         rows = zip(spans, part.token_scores(self.model), part.scores, strict=False)
         for (start, stop), row, scores in islice(rows, room):
-            gap, text, end = part.text[end:start], part.text[start:stop], stop
+            gap, text, end = self._gap + part.text[end:start], part.text[start:stop], stop
             tip = self._tip(row, zip(scores["top"].tolist(), scores["top_p"].tolist(), strict=True))
             self.tokens.append(Token(row.file, row.line, gap, text, row.loss, tip))
+            self._gap = ""
+        self._gap += part.text[end:]
 
     def page(self, summary: Summary, baseline: Summary) -> str:
         assets = files("rnncli.display")
@@ -98,7 +101,8 @@ class Report:
 
     def _place(self, n: int) -> str:
         token = self.tokens[n]
-        before = "".join(t.gap + t.text for t in self.tokens[max(0, n - CONTEXT) : n]) + token.gap
+        context = [t for t in self.tokens[max(0, n - CONTEXT) : n] if t.file == token.file]
+        before = "".join(t.gap + t.text for t in context) + token.gap
         level, name = heat_level(token.loss, self._top), _safe(visible(token.text) or "…")
         place = f'{_safe(one_line(before))}<a href="#t{n}" class="h{level}">{name}</a>'
         return f"<tr><td>{token.loss:.2f}<td>{token.line:,}<td class=where>{place}</tr>"

@@ -14,7 +14,7 @@ from rnncli.inference.trace import Trace
 from rnncli.model import ModelData
 from rnncli.nn.arrays import Array
 
-# a<t> from -1 to 1, blue to orange, with one colour for each of the HEIGHTS.
+# a<t> from negative to positive, blue to orange, with one colour for each of the HEIGHTS.
 UNITS = ["#2166ac", "#4393c3", "#7fb5d5", "#a5a5a5", "#f0ab6b", "#e8823a", "#d4551b"]
 FEWEST_UNITS, MOST_UNITS = 16, 48  # further guesses are shown only if the fewest still fit
 
@@ -54,6 +54,8 @@ def _forward(trace: Trace, model: ModelData, inputs: list[str], width: int) -> G
         if room >= FEWEST_UNITS:
             break
     units = min(max(4, room), MOST_UNITS, trace.a.shape[1])
+    a = trace.a[:, :units]
+    limit = max(1, math.ceil(10 * np.abs(a).max())) / 10  # gated cells' states are often small
 
     rows, top = table(*headers), hottest(model.shape.outputs)
     for t, loss in enumerate(trace.losses):
@@ -61,7 +63,7 @@ def _forward(trace: Trace, model: ModelData, inputs: list[str], width: int) -> G
             str(t + 1),
             inputs[t],
             str(trace.x[t]),
-            _units(trace.a[t, :units]),
+            _units(a[t] / limit),
         ]
         if trace.y[t] >= 0:
             coloured = Text.assemble((f"{loss:.3f}", heat(loss, top)))
@@ -69,11 +71,14 @@ def _forward(trace: Trace, model: ModelData, inputs: list[str], width: int) -> G
         rows.add_row(*cells)
 
     whose = " of the top layer" if model.shape.layers > 1 else ""
-    state = f"a<t>  {units} of the {trace.a.shape[1]} units{whose}, from -1 "
+    which = "all" if a.shape == trace.a.shape else f"{units} of the"
+    state = f"a<t>  {which} {trace.a.shape[1]} units{whose}, from {-limit:g} "
     return Group(
         rows,
         Text(f"L = Σ L<t> = {trace.losses.sum():,.3f}", "bold"),
-        Text.assemble((state, "dim"), _units(np.linspace(-1, 1, len(UNITS))), (" to 1", "dim")),
+        Text.assemble(
+            (state, "dim"), _units(np.linspace(-1, 1, len(UNITS))), (f" to {limit:g}", "dim")
+        ),
         Text("ŷ[y]  the probability given to the target y<t>; L<t> = -log ŷ[y]", "dim"),
     )
 
