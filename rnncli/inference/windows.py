@@ -47,7 +47,8 @@ class Scorer:
     def log_probabilities(self, window: Window) -> Array:
         """log ŷ for each target, as (T, B, outputs). For labels, which are few."""
         network, batch = self.networks[0], Batch(*window)
-        a, _, _ = network.forward(batch, network.initial_state(window.y.shape[1]))
+        with blas_threads(1), np.errstate(all="ignore"):
+            a, _, _ = network.forward(batch, network.initial_state(window.y.shape[1]))
         out = np.zeros((*window.y.shape, self.model.shape.outputs))
         out[window.y >= 0] = log_softmax(network.logits(network.readout(a, batch)[0]))
         return out

@@ -153,7 +153,7 @@ def _spread(cuts: Ids, tokens: float, rng: np.random.Generator | None) -> Ids:
     count = min(total, max(1, round(total * tokens / cuts[-1]))) if tokens else 0
     if rng:
         return np.sort(rng.choice(total, count, replace=False))
-    return np.arange(1, count + 1) * total // (count + 1)
+    return np.asarray(np.arange(1, count + 1) * total // (count + 1))
 
 
 def _passages(ids: SpooledIds, cuts: Ids, chosen: Ids) -> Iterator[Ids]:

@@ -9,7 +9,7 @@ import numpy as np
 from rnncli import limits
 from rnncli.errors import RnncliError
 from rnncli.text.batches import NO_TARGET, Window, pack
-from rnncli.text.corpus import MOST_VALID_TOKENS, VALID_ROWS, held_out_size
+from rnncli.text.corpus import HELD_OUT_TOKENS, VALID_ROWS, held_out_size
 from rnncli.text.features import Features
 from rnncli.text.labelled import Example
 from rnncli.text.tokenizer import UNK, Tokenizer
@@ -60,7 +60,7 @@ class Examples:
         if valid:
             held = [encode_example(valid[n], features, index) for n in rng.permutation(len(valid))]
             held = held[
-                : 1 + np.searchsorted(np.cumsum([len(y) for _, y in held]), MOST_VALID_TOKENS)
+                : 1 + np.searchsorted(np.cumsum([len(y) for _, y in held]), HELD_OUT_TOKENS)
             ]
         else:
             lines, held = _split(lines, fraction, rng)

@@ -28,7 +28,7 @@ SAMPLED_VOCABULARY = 2_500  # above this, the softmax is sampled,
 SAMPLES = 400  # with this many tokens beside the batch's own
 SPEED = 57e9  # multiplications a second in training, on two ordinary cores
 ENOUGH_EPOCHS = 12  # after which a text has little left to teach
-MEMORY_EPOCHS = 2  # in which weight decay alone would shrink a weight by a factor of e
+RATE = 0.008  # a typical one
 VALIDATION_SHARE = 0.03  # of a run's time
 
 
@@ -101,9 +101,10 @@ def make_plan(
     lr, input_lr = (1.0, 1.0) if sgd else _rates(shape, labelled)
     scale = options.lr / lr if options.lr else 0.5 if old else 1
     exposure = epochs * shape.parameters / D
-    dropout = 0.4 if labelled else between(0, 0.07 * math.log2(exposure / 1.6), 0.5)
+    dropout = 0.4 if labelled else between(0, 0.065 * math.log2(exposure / 1.6), 0.4)
     dropout = given(options.dropout, 0 if by_heart else round(dropout, 2))
-    decay = between(0.02, step_tokens / (lr * D * MEMORY_EPOCHS), 1)
+    memory = max(2, epochs / 3) * D / step_tokens  # steps in which decay shrinks by a factor e
+    decay = 0.15 if labelled else between(0.02, 1 / (RATE * memory), 1)
     validation = data.valid.y.size * token_cost(shape, V) / 3 if data.valid else math.inf
     return shape, Plan(
         steps=steps,
@@ -129,7 +130,7 @@ def make_plan(
 def _rows(options: TrainOptions, data: Dataset) -> tuple[int, int, float]:
     """The batch size, the window and the tokens in a step. Less text takes smaller steps."""
     if isinstance(data, Examples):
-        B = options.batch_size or int(between(1, data.size**0.5 // 2, 64))
+        B = options.batch_size or int(between(1, data.size // 16, 32 if data.size < 10_000 else 64))
         return B, data.longest, B * data.tokens / data.size
     window = options.window or min(32, data.tokens)
     B = options.batch_size or 2 ** int(between(2, math.log2(data.tokens**0.5 / 11), 6))
@@ -171,10 +172,9 @@ def _network(
 def _rates(shape: Architecture, labelled: bool) -> tuple[float, float]:
     """AdamW's peak rates: of the other weights, and of the input table."""
     if labelled:
-        return 0.004, 0.012
-    lr = 0.008 if shape.embedding else 0.01
-    gated = CELLS[shape.cell].gates > 1
-    return lr if gated else 0.003, 0.025 if shape.embedding else 0.1 if gated else 0.05
+        return 0.003, 0.009
+    lr, input_lr = (0.008, 0.028) if shape.embedding else (0.01, 0.1)
+    return lr / 2 if CELLS[shape.cell].gates == 1 else lr, input_lr  # no gates to steady it
 
 
 def token_cost(shape: Architecture, outputs: int) -> float:

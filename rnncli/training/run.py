@@ -1,12 +1,15 @@
 """A run in progress: all that changes from step to step, and so all that a resume needs."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
 from rnncli.errors import RnncliError
-from rnncli.model import ModelData
+from rnncli.model import ModelData, Point
 from rnncli.nn.arrays import Array, Params
 from rnncli.training.plan import Plan
+
+CURVE_POINTS = 200
 
 
 @dataclass(eq=False)
@@ -38,6 +41,21 @@ class Run:
             return 1
         left = 60 * self.plan.minutes - self.validation_seconds
         return min(1, self.seconds / max(left, 1e-9)) if self.step else 0
+
+    def note_step(self, loss: float) -> None:
+        self.step += 1
+        self.recent.append(loss)
+        history = self.model.history
+        if self.step == 1 or self.progress >= 1 or int(self.progress * CURVE_POINTS) > len(history):
+            history.append(
+                Point(self.step, round(self.seconds, 2), sum(self.recent) / len(self.recent))
+            )
+            self.recent.clear()
+
+    def check(self, loss: float, tolerance: float = 20) -> None:
+        """A loss many times a blind guess's, or not a number, means that the run has diverged."""
+        if not loss < tolerance * (1 + math.log(self.model.shape.outputs)):
+            raise Diverged.at(self)
 
 
 class Diverged(RnncliError):

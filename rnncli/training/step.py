@@ -1,0 +1,87 @@
+"""One step of training: draw a batch, find the gradients, move the weights."""
+
+import math
+
+import numpy as np
+
+from rnncli.nn.arrays import Array
+from rnncli.nn.cores import blas_threads
+from rnncli.nn.inputs import Mask
+from rnncli.nn.network import Batch
+from rnncli.nn.optimizers import OPTIMIZERS, SGD, clip_factor
+from rnncli.nn.shortlist import Shortlist, chances
+from rnncli.text.batches import Dataset
+from rnncli.training.events import Step
+from rnncli.training.plan import pace
+from rnncli.training.ranks import Ranks
+from rnncli.training.run import Run
+from rnncli.training.workers import Workers, count_blas_threads, count_workers
+
+
+class Stepper:
+    def __init__(self, run: Run, data: Dataset, ranks: Ranks) -> None:
+        self.run, self.data = run, data
+        model, plan = run.model, run.plan
+        rows = plan.batch_size // ranks.size // (3 if model.labels else 1)  # lines share rows
+        count = count_workers(model.shape, rows, plan.threads)
+        self.workers = Workers(model.shape, model.params, count, ranks)
+        self.blas_threads = count_blas_threads(model.shape, plan.threads, count)
+        self.optimizer, self.pi = make_optimizer(run), chances(data.counts, plan.samples)
+
+    def step(self) -> Step:
+        run, model, team = self.run, self.run.model, self.workers.team
+        batch, shortlist = self._draw()
+        params, fed = model.params, batch
+        if shortlist:
+            params, fed = shortlist.weights(params), shortlist.batch(batch)
+        state = model.network().initial_state(batch.y.shape[1]) if model.labels else run.state
+
+        with blas_threads(self.blas_threads), np.errstate(all="ignore"):
+            losses, grads, state = self.workers.loss(params, fed, state)
+            targets = int(np.count_nonzero(batch.y >= 0))
+            loss = float(losses.sum(dtype=np.float64)) / targets
+            factor = clip_factor(grads, targets, run.plan.clip)
+            run.check(math.nan if math.isnan(factor) else loss)
+            rate = pace(run.step, run.progress)
+            self.optimizer.update(model.params, grads, factor, rate, run.step + 1, team, shortlist)
+
+        if not model.labels:  # each row goes on from here in the next window
+            run.state = state
+        run.note_step(loss)
+        first_row = batch.x.reshape(*batch.y.shape, -1)[:, 0, 0], batch.y[:, 0], losses[:, 0]
+        return Step(run.step, run.progress, loss, run.tokens, run.seconds, *first_row)
+
+    def _draw(self) -> tuple[Batch, Shortlist | None]:
+        """Every random choice depends only on the seed and the step's number."""
+        run, plan, shape = self.run, self.run.plan, self.run.model.shape
+        rng = np.random.default_rng([plan.random_seed, run.step])
+        window = self.data.window(run.step, plan.batch_size, plan.window, rng)
+        batch = Batch(*window, draw_masks(run, window.y.shape, rng))
+        if plan.samples:
+            return batch, Shortlist.sampled(shape, batch, self.pi, rng)
+        return batch, Shortlist.of_inputs(shape, batch) if run.model.labels else None
+
+
+def make_optimizer(run: Run) -> SGD:
+    plan, shape = run.plan, run.model.shape
+    rates = {name: plan.input_lr if name in shape.tables else plan.lr for name in shape.learnt}
+    decayed = [name for name in shape.learnt if "W_" in name and name not in shape.tables]
+    decays = {name: plan.weight_decay if name in decayed else 0 for name in shape.learnt}
+    if shape.tied:  # it shrinks twice as fast as the rest, or rare tokens would overfit
+        decays["E"] = 2 * plan.weight_decay * plan.lr / plan.input_lr
+    return OPTIMIZERS[plan.optimizer](rates, decays, run.memory)
+
+
+def draw_masks(run: Run, size: tuple[int, ...], rng: np.random.Generator) -> dict[str, Mask]:
+    """Dropout for a whole batch of `size` (T, B): on the way in, between layers, and out."""
+    plan, shape = run.plan, run.model.shape
+    masked = {f"a{n + 1}": (plan.dropout, (*size, shape.width)) for n in range(shape.layers)}
+    if shape.embedding:
+        masked["a0"] = plan.dropout, (*size, shape.embedding)
+    masked |= {n: (plan.recurrent_dropout, s) for n, s in shape.shapes.items() if "W_aa" in n}
+
+    def noise(size: tuple[int, ...]) -> Array:
+        count = math.prod(size)
+        return rng.bit_generator.random_raw(count // 8 + 1).view(np.uint8)[:count].reshape(size)
+
+    return {name: Mask(rate, noise(size)) for name, (rate, size) in masked.items() if rate}
