@@ -9,7 +9,8 @@ import rnncli
 from rnncli.options import TrainOptions
 from rnncli.text.labelled import read_examples
 from rnncli.text.read import Source
-from rnncli.training.prepare import Material, settle
+from rnncli.training.contents import read_contents
+from rnncli.training.settle import settle
 
 FLAGS = ["--hidden", 4, "--steps", 1, "--threads", 1]
 SENTENCES = [(["Han", "Xin", ","], ["B-PER", "I-PER", "O"]), (["#", '"'], ["O", "O"])]
@@ -119,6 +120,6 @@ def test_a_file_sorted_by_label_has_a_fair_held_out_part():
     rows = [f"{label}\ttext {n}\n" for label, size in sizes.items() for n in range(size)]
     Path("a.tsv").write_text("".join(rows))
     options = settle(TrainOptions.of({"task": "classify", "valid_fraction": 0.2}), None, None)
-    data = Material([Source("a.tsv")], options, None, None, print).data
+    data = read_contents([Source("a.tsv")], options, None, None, print).data
     assert Counter(data.valid.y[data.valid.y >= 0].tolist()) == {0: 20, 1: 10, 2: 2}
     assert data.counts.tolist() == [80, 40, 8]

@@ -18,7 +18,7 @@ from rnncli import limits
 from rnncli.model import ModelData, Point
 from rnncli.nn.architecture import Architecture
 from rnncli.store.files import load_model, load_vocabulary, save_model
-from rnncli.text.vocabulary import choose_tokens
+from rnncli.text.counting import choose_tokens
 from rnncli.text.words import Words
 
 FORMAT_1 = Path(__file__).parent / "format1"

@@ -13,7 +13,8 @@ import rnncli
 from rnncli import limits
 from rnncli.options import TrainOptions, flag
 from rnncli.text.read import Source
-from rnncli.training.prepare import Material, settle
+from rnncli.training.contents import read_contents
+from rnncli.training.settle import settle
 
 FLAGS = ["--hidden", 8, "--steps", 6, "--threads", 1]
 PLACES = SAMPLES / "places.txt"
@@ -86,7 +87,7 @@ def test_the_held_out_part_is_not_trained_on(cli):
 def test_the_held_out_part_comes_from_all_over_the_text(lines):
     Path("a.txt").write_text("".join(f"{letter * 9}\n" * 200 for letter in "abcd"))
     options = settle(TrainOptions.of({"lines": lines, "valid_fraction": 0.2}), None, None)
-    held = Material([Source("a.txt")], options, None, None, lambda event: None).data.valid.y
+    held = read_contents([Source("a.txt")], options, None, None, lambda event: None).data.valid.y
     counts = np.bincount(held[held > 1])[2:]
     assert counts == pytest.approx([0.2 * 9 * 200] * 4, rel=0.4)
 

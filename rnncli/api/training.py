@@ -17,15 +17,16 @@ from rnncli.options import FilePath, TextOptions, TrainOptions
 from rnncli.store import atomic
 from rnncli.store.files import load_model, load_vocabulary, resume_path, save_model, save_vocabulary
 from rnncli.text.batches import Dataset
-from rnncli.text.corpus import build_vocabulary
+from rnncli.text.counting import build_vocabulary
 from rnncli.text.read import Source
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.training import advice, loop
-from rnncli.training.contents import Report, spooled
+from rnncli.training.contents import Report, read_contents, spooled
 from rnncli.training.events import Done, Event, Notice, Start
-from rnncli.training.prepare import Material, settle
+from rnncli.training.prepare import prepare
 from rnncli.training.ranks import Ranks, join
 from rnncli.training.run import Diverged, Run
+from rnncli.training.settle import settle
 
 CHECKPOINT_SECONDS = 30
 
@@ -128,15 +129,18 @@ def _check_outputs(
 def _begin(
     sources: Sequence[Source], options: TrainOptions, ranks: Ranks, report: Report
 ) -> tuple[Run, Dataset]:
+    began = time.monotonic()
     old = None if options.init is None else load_model(options.init)
     fixed = None if options.vocab is None else load_vocabulary(options.vocab)
     options = settle(options, old, fixed)
-    material = Material(sources, options, old, fixed, report)
-    model, plan = material.model(ranks)
-    model.training = asdict(plan) | {"corpus_tokens": material.data.tokens}
+    contents = read_contents(sources, options, old, fixed, report)
+    model, plan = prepare(contents, options, old, ranks)
+    model.training = asdict(plan) | {"corpus_tokens": contents.data.tokens}
     state = model.network().initial_state(plan.batch_size)
-    run = Run(model, plan, state, checkpoints.as_json(options), material.data.digest)
-    return run, material.data
+    run = Run(model, plan, state, checkpoints.as_json(options), contents.data.digest)
+    if plan.minutes:  # reading counts against the budget
+        run.seconds = time.monotonic() - began
+    return run, contents.data
 
 
 def _resume(
@@ -145,7 +149,7 @@ def _resume(
     run = checkpoints.load(checkpoint)
     options = checkpoints.resumed_options(run, options)
     sources = [replace(source, encoding=options.encoding) for source in sources]
-    data = Material(sources, options, run.model, run.model.vocabulary, report).data
+    data = read_contents(sources, options, run.model, run.model.vocabulary, report).data
     if data.digest != run.digest:
         names = ", ".join(map(str, sources))
         if options.valid:

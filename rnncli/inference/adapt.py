@@ -7,7 +7,7 @@ import numpy as np
 from rnncli.inference.windows import Scorer
 from rnncli.model import ModelData
 from rnncli.nn.arrays import Array
-from rnncli.nn.cores import Team
+from rnncli.nn.cores import Team, blas_threads
 from rnncli.nn.network import Batch
 from rnncli.nn.optimizers import SGD, clip_factor
 from rnncli.nn.weights import laid_out
@@ -45,8 +45,9 @@ class Adapter(Scorer):
 
     def _learn(self) -> None:
         windows, states = zip(*self._unlearnt, strict=True)
-        batch = Batch(*map(np.concatenate, zip(*windows, strict=True)))  # type: ignore[arg-type]
-        _, grads, _ = self.networks[0].loss(batch, states[0])
-        factor = clip_factor(grads, STRIDE, CLIP)
+        x, y, fresh = map(np.concatenate, zip(*windows, strict=True))
+        with blas_threads(1):
+            _, grads, _ = self.networks[0].loss(Batch(x, y, fresh), states[0])
+            factor = clip_factor(grads, STRIDE, CLIP)
         self._optimizer.update(self.model.params, grads, factor, 1, 1, Team(1))
         self._unlearnt.clear()

@@ -6,15 +6,15 @@ import numpy as np
 
 from rnncli.model import ModelData
 from rnncli.nn.arrays import Array, Buffers, log_softmax
-from rnncli.nn.cores import Team, blas_threads, default_threads
+from rnncli.nn.cores import Team, blas_threads, default_threads, shares
 from rnncli.nn.network import Batch, Network
 from rnncli.text.batches import Window
 
 TOKENS_AT_ONCE = 2_048  # in a window
-LOGITS_AT_ONCE = 1 << 21
+STATE_AT_ONCE, LOGITS_AT_ONCE = 1 << 22, 1 << 21  # numbers
 GUESSES = 5
 
-# Scores are record arrays with a record for each target, in one of three sizes.
+# Scores are record arrays with a record for each target, in one of four sizes.
 LOSS = np.dtype([("loss", "f8")])
 BEST = np.dtype([*LOSS.descr, ("predicted", "i4")])
 DETAIL = np.dtype([*BEST.descr, ("rank", "i4"), ("entropy", "f4")])
@@ -46,11 +46,14 @@ class Scorer:
 
     def log_probabilities(self, window: Window) -> Array:
         """log ŷ for each target, as (T, B, outputs). For labels, which are few."""
-        network, batch = self.networks[0], Batch(*window)
+        network, (T, B) = self.networks[0], window.y.shape
+        out = np.zeros((T, B, self.model.shape.outputs))
         with blas_threads(1), np.errstate(all="ignore"):
-            a, _, _ = network.forward(batch, network.initial_state(window.y.shape[1]))
-        out = np.zeros((*window.y.shape, self.model.shape.outputs))
-        out[window.y >= 0] = log_softmax(network.logits(network.readout(a, batch)[0]))
+            for rows in shares(slice(0, B), 1 + T * B // (2 * TOKENS_AT_ONCE)):
+                batch = Batch(*window).rows(rows)
+                a, _, _ = network.forward(batch, network.initial_state(batch.y.shape[1]))
+                logits = network.logits(network.readout(a, batch)[0])
+                out[:, rows][batch.y >= 0] = log_softmax(logits)
         return out
 
     def _parts(self, window: Window, state: Array | None) -> Iterator[tuple[Array, Array]]:
@@ -58,7 +61,7 @@ class Scorer:
         T, B = window.y.shape
         state = self.networks[0].initial_state(B) if state is None else state
         workers = max(1, min(self.team.size, B // 16))
-        tokens = min(TOKENS_AT_ONCE * workers, (1 << 22) // self.model.shape.state_size)
+        tokens = min(TOKENS_AT_ONCE * workers, STATE_AT_ONCE // self.model.shape.state_size)
         steps = T if self.model.labels else max(1, tokens // B)
         for t in range(0, T, steps):
             batch = Batch(*window.steps(t, t + steps))
@@ -68,18 +71,17 @@ class Scorer:
 
     def _part(self, batch: Batch, state: Array, workers: int) -> tuple[Array, Array]:
         """Threads share the batch's rows for the recurrence, then its targets for the softmax."""
-        B, size = batch.y.shape[1], self.team.size
-        shares = [slice(B * n // workers, B * (n + 1) // workers) for n in range(workers)]
+        parts, size = shares(slice(0, batch.y.shape[1]), workers), self.team.size
 
         def forward(n: int) -> tuple[Array, Array]:
-            network, rows = self.networks[n], batch.rows(shares[n])
-            a, after, _ = network.forward(rows, state[..., shares[n]])
+            network, rows = self.networks[n], batch.rows(parts[n])
+            a, after, _ = network.forward(rows, state[..., parts[n]])
             return network.readout(a, rows)[0], after
 
         outputs, states = zip(*self.team.map(forward, range(workers)), strict=True)
-        found = [np.nonzero(batch.y[:, rows] >= 0) for rows in shares]
+        found = [np.nonzero(batch.y[:, rows] >= 0) for rows in parts]
         t = np.concatenate([t for t, _ in found])
-        b = np.concatenate([b + rows.start for (_, b), rows in zip(found, shares, strict=True)])
+        b = np.concatenate([b + rows.start for (_, b), rows in zip(found, parts, strict=True)])
         a, y, flat = np.concatenate(outputs), batch.y[t, b], np.zeros(len(t), self.kind)
         block = int(np.clip(LOGITS_AT_ONCE // self.model.shape.outputs, 16, 1024))
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -47,6 +48,12 @@ def blas_threads(count: int) -> Iterator[None]:
     finally:
         with _lock:
             _limits.pop().restore_original_limits()
+
+
+def shares(rows: slice, count: int) -> list[slice]:
+    """`rows` in that many even parts, without the empty ones."""
+    edges = (rows.start + (rows.stop - rows.start) * n // count for n in range(count + 1))
+    return [slice(start, stop) for start, stop in pairwise(edges) if stop > start]
 
 
 class Team:

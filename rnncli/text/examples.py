@@ -9,9 +9,9 @@ import numpy as np
 from rnncli import limits
 from rnncli.errors import RnncliError
 from rnncli.text.batches import NO_TARGET, Window, pack
-from rnncli.text.corpus import HELD_OUT_TOKENS, VALID_ROWS, held_out_size
 from rnncli.text.features import Features
 from rnncli.text.labelled import Example
+from rnncli.text.passages import HELD_OUT_TOKENS, VALID_ROWS, held_out_size
 from rnncli.text.tokenizer import UNK, Tokenizer
 from rnncli.text.vocabulary import Ids
 
@@ -59,9 +59,8 @@ class Examples:
         rng = np.random.default_rng(seed)
         if valid:
             held = [encode_example(valid[n], features, index) for n in rng.permutation(len(valid))]
-            held = held[
-                : 1 + np.searchsorted(np.cumsum([len(y) for _, y in held]), HELD_OUT_TOKENS)
-            ]
+            ends = np.cumsum([len(y) for _, y in held])
+            held = held[: 1 + ends.searchsorted(HELD_OUT_TOKENS)]
         else:
             lines, held = _split(lines, fraction, rng)
         held = [(x, y) for x, y in held if y.max() != NO_TARGET]

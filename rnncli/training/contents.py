@@ -9,18 +9,18 @@ from rnncli.model import ModelData
 from rnncli.nn.arrays import Array
 from rnncli.options import TrainOptions
 from rnncli.text.batches import Dataset
-from rnncli.text.corpus import Corpus, build_vocabulary, make_tokenizer
+from rnncli.text.corpus import Corpus
+from rnncli.text.counting import build_vocabulary, make_tokenizer, vocabulary_of
 from rnncli.text.examples import Examples, tokens_of
 from rnncli.text.features import Features, common_features
 from rnncli.text.labelled import Example, read_examples
 from rnncli.text.read import Source
 from rnncli.text.spool import SpooledText, distinct
-from rnncli.text.subwords import Subwords
-from rnncli.text.tokenizer import SPECIAL, Tokenizer
-from rnncli.text.vocabulary import Vocabulary, choose_tokens, count_tokens
+from rnncli.text.tokenizer import Tokenizer
+from rnncli.text.vocabulary import Vocabulary
 from rnncli.text.words import Words
 from rnncli.training import advice
-from rnncli.training.events import Event, Reading
+from rnncli.training.events import Event, Notice, Reading
 
 Report = Callable[[Event], None]
 
@@ -38,7 +38,25 @@ def spooled(sources: Sequence[Source], report: Report) -> SpooledText:
     return SpooledText(sources, lambda stage, done: report(Reading(stage, done)))
 
 
-def read_plain(
+def read_contents(
+    sources: Sequence[Source],
+    options: TrainOptions,
+    old: ModelData | None,
+    fixed: Vocabulary | None,
+    report: Report,
+) -> Contents:
+    """The files, under settled options. `old` is a model to go on from.
+
+    A `fixed` vocabulary gains no token, and no feature or label either if it is `old`'s own.
+    """
+    read = _read_plain if options.task == "lm" else _read_labelled
+    contents = read(sources, options, old, fixed, report)
+    if contents.data.valid is None and options.valid_fraction != 0:
+        report(Notice("The text is tiny, so nothing is held out: it will be learnt by heart."))
+    return contents
+
+
+def _read_plain(
     sources: Sequence[Source],
     options: TrainOptions,
     old: ModelData | None,
@@ -59,7 +77,7 @@ def read_plain(
     return Contents(data, replace(vocabulary, counts=data.counts), hashes)
 
 
-def read_labelled(
+def _read_labelled(
     sources: Sequence[Source],
     options: TrainOptions,
     old: ModelData | None,
@@ -73,12 +91,7 @@ def read_labelled(
         _check_tags_fit(examples, tokenizer.level)
     lines = [tokens_of(example, tokenizer) for example in examples]
 
-    first = known.tokens if known else SPECIAL
-    if isinstance(tokenizer, Subwords):
-        first = tokenizer.pieces
-    vocabulary = fixed or choose_tokens(
-        tokenizer, count_tokens(map(list, lines)), options.min_count, options.max_size, first
-    )
+    vocabulary = fixed or vocabulary_of(map(list, lines), tokenizer, options, known)
     labels, names = (old.labels, old.feature_names) if old else ([], [])
     if not (old and fixed):
         labels = _with_new_labels(labels, examples)

@@ -18,8 +18,8 @@ from rnncli.nn.cells import CELLS
 from rnncli.nn.cores import blas_threads
 from rnncli.options import TrainOptions
 from rnncli.text.batches import Dataset
-from rnncli.text.corpus import TINY
 from rnncli.text.examples import Examples
+from rnncli.text.passages import TINY
 
 T = TypeVar("T")
 
@@ -130,8 +130,10 @@ def make_plan(
 def _rows(options: TrainOptions, data: Dataset) -> tuple[int, int, float]:
     """The batch size, the window and the tokens in a step. Less text takes smaller steps."""
     if isinstance(data, Examples):
-        B = options.batch_size or int(between(1, data.size // 16, 32 if data.size < 10_000 else 64))
-        return B, data.longest, B * data.tokens / data.size
+        line = data.tokens / data.size
+        most = min(32 if data.size < 10_000 else 64, 4_096 // line)
+        B = options.batch_size or int(between(1, data.size // 16, max(2, most)))
+        return B, min(data.longest, math.ceil(2 * line + data.longest / B)), B * line
     window = options.window or min(32, data.tokens)
     B = options.batch_size or 2 ** int(between(2, math.log2(data.tokens**0.5 / 11), 6))
     return B, window, B * window

@@ -1,12 +1,10 @@
 """Sharing a batch's rows among threads and ranks, and adding up what they find."""
 
-from itertools import pairwise
-
 import numpy as np
 
 from rnncli.nn.architecture import Architecture
 from rnncli.nn.arrays import Array, Params, accumulate
-from rnncli.nn.cores import Team
+from rnncli.nn.cores import Team, shares
 from rnncli.nn.network import Batch, Network
 from rnncli.training.ranks import Ranks
 
@@ -21,12 +19,6 @@ def count_workers(shape: Architecture, rows: int, threads: int) -> int:
 def count_blas_threads(shape: Architecture, threads: int, workers: int) -> int:
     """The threads that are left, if the products are large: on small ones they only spin."""
     return max(1, threads // workers) if shape.hidden >= 256 else 1
-
-
-def shares(rows: slice, count: int) -> list[slice]:
-    """`rows` in that many even parts, without the empty ones."""
-    edges = (rows.start + (rows.stop - rows.start) * n // count for n in range(count + 1))
-    return [slice(start, stop) for start, stop in pairwise(edges) if stop > start]
 
 
 class Workers:

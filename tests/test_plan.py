@@ -1,0 +1,114 @@
+"""The rule that sizes a run, and what a run does with its plan."""
+
+import time
+from dataclasses import replace
+from itertools import count, pairwise
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from conftest import SAMPLES
+
+import rnncli
+from rnncli.options import TrainOptions
+from rnncli.training import plan as planning
+from rnncli.training.events import Done, Step, Validation
+from rnncli.training.plan import make_plan, pace, token_cost
+
+SIZES = [300, 10_000, 100_000, 1_000_000, 30_000_000, 1_000_000_000]
+
+
+def planned(D, V, **options):
+    valid = SimpleNamespace(y=np.zeros(min(D // 20, 20_000))) if D > 2_000 else None
+    data = SimpleNamespace(tokens=D, counts=np.ones(V), valid=valid)
+    return make_plan(TrainOptions.of(options), data, V, None, 2, 1)
+
+
+def seconds(shape, plan):
+    outputs = 3 * plan.samples or shape.outputs
+    return plan.steps * plan.step_tokens * token_cost(shape, outputs) / planning.SPEED
+
+
+def events_of(path, **options):
+    events = []
+    model = rnncli.train(path, on_event=events.append, threads=1, **options)
+    return model, {
+        kind: [e for e in events if type(e) is kind] for kind in (Step, Validation, Done)
+    }
+
+
+@pytest.mark.parametrize("V", [30, 100, 5_000, 70_000])
+def test_more_text_gets_a_larger_network_and_a_bounded_time(V):
+    plans = {D: planned(D, V) for D in SIZES}
+    assert all(a.hidden <= b.hidden for (a, _), (b, _) in pairwise(plans.values()))
+    assert seconds(*plans[10_000]) < 10
+    assert 140 < seconds(*plans[1_000_000]) < 220
+    assert seconds(*plans[1_000_000_000]) < 900
+    assert plans[1_000_000_000][1].dropout == 0 < plans[10_000][1].dropout
+
+
+def test_a_large_vocabulary_is_embedded_tied_and_sampled():
+    (small, full), (large, sampled) = planned(10**6, 100), planned(10**6, 10_000)
+    assert (small.embedding, small.tied, full.samples) == (0, False, 0)
+    assert large.embedding == large.hidden and large.tied and sampled.samples
+
+
+@pytest.mark.parametrize(
+    ("flag", "short", "long"), [("epochs", 1, 10), ("steps", 300, 9000), ("minutes", 1, 30)]
+)
+def test_the_length_sizes_the_network(monkeypatch, flag, short, long):
+    monkeypatch.setattr(planning, "_measured_speed", lambda cores: 50e9)
+    (small, _), (large, _) = (planned(10**7, 100, **{flag: value}) for value in (short, long))
+    assert small.hidden < large.hidden
+
+
+def test_the_schedule_warms_up_holds_and_falls():
+    steps = [0, 9, 19, 300, 650, 1000]
+    assert [pace(step, step / 1000) for step in steps] == pytest.approx([0.05, 0.5, 1, 1, 0.5, 0])
+
+
+def test_minutes_finishes_its_schedule_on_time_by_a_false_clock(monkeypatch):
+    monkeypatch.setattr(time, "monotonic", count(step=0.5).__next__)
+    _, events = events_of(SAMPLES / "places.txt", minutes=2, hidden=8)
+    assert events[Done][0].seconds == pytest.approx(120, rel=0.1)
+    assert events[Validation][-1].progress == 1
+
+
+def test_the_weights_that_validate_best_are_saved():
+    Path("valid.txt").write_text("zq" * 40)  # the more it learns, the worse this scores
+    model, events = events_of(SAMPLES / "places.txt", valid="valid.txt", steps=60, hidden=16)
+    losses = [event.valid_loss for event in events[Validation]]
+    assert events[Done][0].valid_loss == min(losses) < losses[-1]
+    assert model.evaluate("valid.txt").loss == pytest.approx(min(losses), rel=1e-5)
+
+
+def test_a_labeller_is_saved_with_the_loss_that_it_reports():
+    rows = (SAMPLES / "topics.tsv").read_text("utf-8").splitlines(keepends=True)
+    Path("train.tsv").write_text("".join(rows[:30]), "utf-8")
+    Path("valid.tsv").write_text("".join(rows[30:]), "utf-8")
+    options = {"task": "classify", "level": "word", "hidden": 8, "steps": 80, "lr": 0.05}
+    model, events = events_of("train.tsv", valid="valid.tsv", **options)
+    reported = events[Done][0].valid_loss
+    assert model.evaluate("valid.tsv").loss == pytest.approx(reported, rel=1e-4)
+    for scale in 0.7, 1.4:  # neither a meeker nor a bolder softmax does better
+        scaled = {name: scale * model.data.params[name] for name in ("W_ya", "b_y")}
+        other = rnncli.Model(replace(model.data, params=model.data.params | scaled))
+        assert other.evaluate("valid.tsv").loss > reported
+
+
+def test_the_state_carries_from_one_window_to_the_next():
+    """With a window of one token, only the carried state can tell the first a from the second."""
+    Path("a.txt").write_text("aab" * 1000)
+    _, events = events_of("a.txt", window=1, steps=400, hidden=8, dropout=0, weight_decay=0)
+    assert np.median([event.loss for event in events[Step][-50:]]) < 0.1  # without it, 0.46
+
+
+@pytest.mark.parametrize(
+    ("sample", "options"), [("corpus.txt", {}), ("english.txt", {"valid_fraction": 0})]
+)
+def test_a_paragraph_is_learnt_by_heart(sample, options):
+    paragraph = (SAMPLES / sample).read_text("utf-8").replace("\n", "")[100:400].strip()
+    Path("paragraph.txt").write_text(paragraph, "utf-8")
+    model = rnncli.train("paragraph.txt", **options)
+    assert model.sample(paragraph[:5], temperature=0, length=len(paragraph) - 5) == paragraph
