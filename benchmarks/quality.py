@@ -1,9 +1,10 @@
 """Train with the flags shown and score the test split: quality.py CORPORA [ROW…]
 
-The models stay in build/quality/, and the plot is drawn from those that are there.
+The models stay in build/quality/, where the rows `adapt` and `plot` find them.
 """
 
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -52,7 +53,10 @@ def measure(corpora, name):
     given = [valid if flag == "VALID" else flag for flag in flags.split()]
     training = run("train", train, *given, "-o", model, "--threads", THREADS, "--force", "-q")
     score = run("eval", test, "-m", model).records[0][key]
-    notes = [f"baseline {baseline(train, test):.3f}"] if baseline else []
+    notes = []
+    if baseline:  # in a process of its own, or later runs would inherit its peak memory
+        with ProcessPoolExecutor(1) as pool:
+            notes += [f"baseline {pool.submit(baseline, train, test).result():.3f}"]
     if name == "400-names":
         samples = [
             record["text"]
@@ -77,15 +81,15 @@ def adaptation(corpora):
 def plot():
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(7, 3.6), dpi=110, layout="constrained")
-    axes = figure.subplots()
-    for name in "shakespeare", "lstm", "gru", "elman":
-        points = [p for p in rnncli.load(MODELS / f"{name}.npz").data.history if p.valid_loss]
-        seconds, losses = [p.seconds for p in points], [p.valid_loss for p in points]
-        axes.plot(seconds, losses, "o-", markersize=3, label=ROWS[name][1] or "no flags")
-    axes.set(title="shakespeare", xlabel="seconds", ylabel="held-out loss (nats a character)")
-    axes.grid(alpha=0.3)
-    axes.legend()
+    figure = Figure(figsize=(8, 3.2), dpi=110, layout="constrained")
+    for axes, name in zip(figure.subplots(1, 2), ("shakespeare", "ptb-long"), strict=True):
+        history = rnncli.load(MODELS / f"{name}.npz").data.history[2:]  # after the first plunge
+        for key, label, style in ("loss", "training", "-"), ("valid_loss", "held out", "o"):
+            points = [(p.seconds, getattr(p, key)) for p in history if getattr(p, key)]
+            axes.plot(*zip(*points, strict=True), style, markersize=4, label=label)
+        axes.set(title=name, xlabel="seconds", ylabel="loss (nats a token)")
+        axes.grid(alpha=0.3)
+        axes.legend()
     figure.savefig(ROOT / "docs/images/loss-against-time.png")
 
 

@@ -85,9 +85,9 @@ def test_the_weights_that_validate_best_are_saved():
 
 def test_a_labeller_is_saved_with_the_loss_that_it_reports():
     rows = (SAMPLES / "topics.tsv").read_text("utf-8").splitlines(keepends=True)
-    Path("train.tsv").write_text("".join(rows[:30]), "utf-8")
-    Path("valid.tsv").write_text("".join(rows[30:]), "utf-8")
-    options = {"task": "classify", "level": "word", "hidden": 8, "steps": 80, "lr": 0.05}
+    Path("train.tsv").write_text("".join(rows[:150]), "utf-8")
+    Path("valid.tsv").write_text("".join(rows[150:]), "utf-8")
+    options = {"task": "classify", "level": "word", "hidden": 8, "steps": 200, "lr": 0.01}
     model, events = events_of("train.tsv", valid="valid.tsv", **options)
     reported = events[Done][0].valid_loss
     assert model.evaluate("valid.tsv").loss == pytest.approx(reported, rel=1e-4)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from rnncli.nn.arrays import Array
-from rnncli.nn.cores import blas
+from rnncli.nn.cores import blas, shares
 
-Product = Callable[[Array, Array], None]
+Product = Callable[[Array, Array], object]
 
 CACHED_BYTES = 1 << 19  # of W that can be counted on to stay in a core's cache
 SMALL_PRODUCT = 1_000_000  # multiplications up to which OpenBLAS does not repack W...
@@ -17,23 +17,21 @@ SMALL_KERNELS = {"SkylakeX", "Cooperlake", "SapphireRapids"}  # ...on these kern
 def product(W: Array, columns: int) -> Product:
     """A function (x, out) that sets out = W @ x, for an x with that many columns.
 
-    W goes in a few parts, in the opposite order each time, so that the part used last is
-    still in the cache. Each part is a stack of blocks too small to be repacked.
+    For a batch, W goes in as a stack of blocks that are too small to be repacked. For one
+    column, fetching W takes most of the time, so it goes in a few parts, in the opposite
+    order each time: the part that was used last is still in the cache.
     """
-    block = _block_rows(W, columns)
-    count, unit = min(4, -(-W.nbytes // CACHED_BYTES)), block or 16
-    size = unit * -(-len(W) // (unit * count))
-    parts = [(slice(n, n + size), W[n : n + size]) for n in range(0, len(W), size)]
-    if block:
-        parts = [(rows, part.reshape(-1, block, W.shape[1])) for rows, part in parts]
+    if block := _block_rows(W, columns):
+        stack = W.reshape(-1, block, W.shape[1])
+        return lambda x, out: np.matmul(stack, x, out.reshape(-1, block, columns))
+
+    count = min(4, -(-W.nbytes // CACHED_BYTES)) if columns == 1 else 1
+    parts = [(rows, W[rows]) for rows in shares(slice(0, len(W)), count)]
 
     def multiply(x: Array, out: Array) -> None:
         parts.reverse()
         for rows, part in parts:
-            if block:
-                np.matmul(part, x, out[rows].reshape(-1, block, columns))
-            else:
-                part.dot(x, out[rows])
+            part.dot(x, out[rows])
 
     return multiply
 
