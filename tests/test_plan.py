@@ -13,6 +13,7 @@ from conftest import SAMPLES
 import rnncli
 from rnncli.options import TrainOptions
 from rnncli.training import plan as planning
+from rnncli.training import step as stepping
 from rnncli.training.events import Done, Step, Validation
 from rnncli.training.plan import make_plan, pace, token_cost
 
@@ -112,3 +113,25 @@ def test_a_paragraph_is_learnt_by_heart(sample, options):
     Path("paragraph.txt").write_text(paragraph, "utf-8")
     model = rnncli.train("paragraph.txt", **options)
     assert model.sample(paragraph[:5], temperature=0, length=len(paragraph) - 5) == paragraph
+
+
+def test_each_step_draws_new_dropout(monkeypatch):
+    drawn, draw = [], stepping.draw_masks
+    monkeypatch.setattr(
+        stepping, "draw_masks", lambda *given: drawn.append(draw(*given)) or drawn[-1]
+    )
+    events_of(SAMPLES / "places.txt", steps=5, hidden=8, dropout=0.3)
+    assert len({masks["a1"].noise.tobytes() for masks in drawn}) == 5
+
+
+def test_a_step_moves_the_weights_by_the_clipped_gradient():
+    """The first step takes a twentieth of the rate, and W_ya starts at 0."""
+    options = {"steps": 1, "hidden": 8, "optimizer": "sgd", "lr": 20}
+    norms = [
+        np.linalg.norm(
+            events_of(SAMPLES / "places.txt", clip=clip, **options)[0].data.params["W_ya"]
+        )
+        for clip in (0.001, 0.002)
+    ]
+    assert 0 < norms[0] <= 0.001
+    assert norms[1] == pytest.approx(2 * norms[0], rel=1e-4)

@@ -16,7 +16,9 @@ from rnncli.text.tokenizer import UNK, Tokenizer
 from rnncli.text.vocabulary import Ids
 
 Line = tuple[Ids, Ids]  # x (T, K) and y (T,)
-FORGET = 0.5  # an input seen n times is swapped for UNK with chance FORGET / (FORGET + n)
+# An input seen n times is swapped for UNK with chance k / (k + n). A tagger has a target
+# for every token to learn from, so it can spare more of them.
+FORGET_IN_TAGGING, FORGET_IN_CLASSIFYING = 2, 0.5
 
 
 def tokens_of(example: Example, tokenizer: Tokenizer) -> Sequence[str]:
@@ -66,6 +68,7 @@ class Examples:
         held = [(x, y) for x, y in held if y.max() != NO_TARGET]
         self.valid: Window | None = pack_lines(held, VALID_ROWS)[0] if held else None
         self._lines, self.size = lines, len(lines)
+        self.tagged = not isinstance(examples[0].text, str)
         x, y = (np.concatenate(part) for part in zip(*lines, strict=True))
         self.tokens, self.longest = len(y), max(len(y) for _, y in lines)
         self.counts = np.bincount(y[y != NO_TARGET], minlength=len(labels))
@@ -76,7 +79,8 @@ class Examples:
         places = (divmod(n, self.size) for n in range(step * B, (step + 1) * B))
         lines = [self._lines[_order(self._seed, epoch, self.size)[n]] for epoch, n in places]
         window, _ = pack_lines(lines, B)
-        window.x[rng.random(window.x.shape) < FORGET / (FORGET + self.seen[window.x])] = UNK
+        k = FORGET_IN_TAGGING if self.tagged else FORGET_IN_CLASSIFYING
+        window.x[rng.random(window.x.shape) < k / (k + self.seen[window.x])] = UNK
         return window
 
 

@@ -101,7 +101,9 @@ def make_plan(
     lr, input_lr = (1.0, 1.0) if sgd else _rates(shape, labelled)
     scale = options.lr / lr if options.lr else 0.5 if old else 1
     exposure = epochs * shape.parameters / D
-    dropout = 0.4 if labelled else between(0, 0.065 * math.log2(exposure / 1.6), 0.4)
+    dropout = between(0, 0.065 * math.log2(exposure / 1.6), 0.4)
+    if labelled:
+        dropout = 0.4 if shape.whole_line else 0.5
     dropout = given(options.dropout, 0 if by_heart else round(dropout, 2))
     memory = max(2, epochs / 3) * D / step_tokens  # steps in which decay shrinks by a factor e
     decay = 0.15 if labelled else between(0.02, 1 / (RATE * memory), 1)
@@ -174,7 +176,7 @@ def _network(
 def _rates(shape: Architecture, labelled: bool) -> tuple[float, float]:
     """AdamW's peak rates: of the other weights, and of the input table."""
     if labelled:
-        return 0.003, 0.009
+        return (0.003, 0.009) if shape.whole_line else (0.004, 0.02)
     lr, input_lr = (0.008, 0.028) if shape.embedding else (0.01, 0.1)
     return lr / 2 if CELLS[shape.cell].gates == 1 else lr, input_lr  # no gates to steady it
 
