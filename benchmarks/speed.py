@@ -23,6 +23,7 @@ from rnncli.training.events import Step
 
 ROUNDS, B, T = 5, 64, 32
 WARM_UP = 3  # steps
+BFLOAT16 = torch.ops.mkldnn._is_mkldnn_bf16_supported()  # by this processor
 SLOW = 4  # bfloat16 gets one round only if it is this many times slower than float32
 
 
@@ -62,7 +63,7 @@ def training(corpus, steps, **options):
 
     def theirs(peer, count):
         loop = peer.training_steps(ids, B, T)
-        list(islice(loop, 1 if peer.bfloat16 else WARM_UP))
+        list(islice(loop, WARM_UP if BFLOAT16 or not peer.bfloat16 else 0))
         return speed(count * B * T, lambda: list(islice(loop, count)))
 
     model = rnncli.train(corpus, steps=1, **options)
@@ -128,6 +129,7 @@ def start_up(corpus, scratch):
 
 
 def compare(name, ours, exact, rounded=None):
+    in_tokens, rounded = rounded is not None, rounded if BFLOAT16 else None
     found = {measure: [] for measure in (ours, exact, rounded) if measure}
     for _ in range(ROUNDS):
         for measure, speeds in found.items():
@@ -135,8 +137,8 @@ def compare(name, ours, exact, rounded=None):
                 time.sleep(0.3)  # the other library's threads spin for a while after their work
                 speeds.append(measure())
     medians = [median(speeds) for speeds in found.values()]
-    cells = [f"{value:,.0f}" if rounded else f"{1 / value:.2f} s" for value in medians]
-    row(name, cells[0], cells[1], ratio(found[ours], found[exact]), cells[2] if rounded else "")
+    cells = [f"{value:,.0f}" if in_tokens else f"{1 / value:.2f} s" for value in medians]
+    row(name, cells[0], cells[1], ratio(found[ours], found[exact]), cells[2] if rounded else "–")
 
 
 def main(corpora, *words):

@@ -8,7 +8,9 @@ import numpy as np
 from rnncli.nn.arrays import Array, Buffers, Params
 from rnncli.nn.products import product
 
-SMALL_VOCABULARY = 160  # up to here, multiplying by one-hot vectors beats looking up
+SMALL_VOCABULARY = 160  # up to here, it pays to work on all of W_ax in each window
+
+Backward = Callable[[Array], tuple[Array | None, Params]]
 
 
 @dataclass(frozen=True)
@@ -50,25 +52,18 @@ def sum_by_id(ids: Array, rows: Array, V: int) -> Array:
     return out.reshape(V, N)
 
 
-def project(
-    W_ax: Array, b_a: Array, x: Array, buffers: Buffers
-) -> tuple[Array, Callable[[Array], tuple[Array | None, Params]]]:
+def project(W_ax: Array, b_a: Array, x: Array, buffers: Buffers) -> tuple[Array, Backward]:
     """z<t> = W_ax x<t> + b_a, (T, G·H, B), for vectors x (T, B, N) or one-hot ids (T, B).
 
     The backward pass takes ∂L/∂z, (T·B, G·H), and gives ∂L/∂x (None for ids) and gradients.
     """
     (T, B), (rows, N) = x.shape[:2], W_ax.shape
     z = buffers.get("z", T, rows, B)
-    one_hot = x.dtype.kind != "f"
-
-    if one_hot and (N > SMALL_VOCABULARY or B == 1 or x.ndim == 3):
-        picked, embed_backward = embed(W_ax, x)
-        np.add(picked.transpose(0, 2, 1), b_a[:, None], out=z)
-        return z, lambda dz: (None, {"W_ax": embed_backward(dz), "b_a": dz.sum(axis=0)})
+    if x.dtype.kind != "f":
+        return z, _pick_columns(W_ax, b_a, x, z, buffers)
 
     x1 = buffers.get("x1", T, B, N + 1)  # [x; 1], so that b_a joins the product
-    x1[..., :N] = x[..., None] == np.arange(N) if one_hot else x
-    x1[..., N] = 1
+    x1[..., :N], x1[..., N] = x, 1
     if B == 1:  # then z is (T, G·H), and one product serves all steps
         np.matmul(x[:, 0], W_ax.T, out=z[..., 0])
         z += b_a[:, None]
@@ -79,10 +74,28 @@ def project(
         for x_t, z_t in zip(buffers.copy("x1.T", x1.transpose(0, 2, 1)), z, strict=True):
             multiply(x_t, z_t)
 
-    def backward(dz: Array) -> tuple[Array | None, Params]:
+    def backward(dz: Array) -> tuple[Array, Params]:
         dW = dz.T @ x1.reshape(T * B, N + 1)
-        dx = None if one_hot else np.matmul(dz, W_ax, out=buffers.get("dx", T * B, N))
-        grads = {"W_ax": dW[:, :N].copy(order="F" if one_hot else "C"), "b_a": dW[:, N].copy()}
-        return None if dx is None else dx.reshape(x.shape), grads
+        dx = np.matmul(dz, W_ax, out=buffers.get("dx", T * B, N))
+        return dx.reshape(x.shape), {"W_ax": dW[:, :N].copy(), "b_a": dW[:, N].copy()}
 
     return z, backward
+
+
+def _pick_columns(W_ax: Array, b_a: Array, x: Array, z: Array, buffers: Buffers) -> Backward:
+    """Fill z for one-hot x, for which W_ax x<t> is a column of W_ax."""
+    V = W_ax.shape[1]
+    if V > SMALL_VOCABULARY or x.shape[1] == 1 or x.ndim == 3:
+        picked, embed_backward = embed(W_ax, x)
+        np.add(picked.transpose(0, 2, 1), b_a[:, None], out=z)
+        return lambda dz: (None, {"W_ax": embed_backward(dz), "b_a": dz.sum(axis=0)})
+
+    table = np.add(W_ax, b_a[:, None], out=buffers.get("table", *W_ax.shape))
+    for x_t, z_t in zip(x, z, strict=True):
+        table.take(x_t, axis=1, out=z_t, mode="clip")  # the default mode would copy z_t
+
+    def backward(dz: Array) -> tuple[None, Params]:
+        dW_ax = (np.eye(V, dtype=dz.dtype)[x.ravel()].T @ dz).T  # Σ_t ∂L/∂z<t> x<t>ᵀ
+        return None, {"W_ax": dW_ax, "b_a": dW_ax.sum(axis=1)}
+
+    return backward
