@@ -164,6 +164,21 @@ def test_adapt_scores_before_it_learns_and_leaves_the_file(cli, lines):
     assert Path("model.npz").read_bytes() == before
 
 
+def test_adapt_follows_its_equation(cli):
+    """With every weight zero, a<t> stays zero and only b_y has a gradient."""
+    model = toy()
+    saved(with_arrays(model, **{name: 0 * W for name, W in model.data.params.items()}))
+    text, counts = "aabac韓a\n" * (adapt.STRIDE // 2), np.array(model.data.vocabulary.counts)
+    rates = adapt.RARE_RATE / np.sqrt(1 + counts / counts.sum() / adapt.RARE)
+    b_y, expected = np.zeros(5), []
+    for y in np.reshape(ids_of(model, text), (-1, adapt.STRIDE)):
+        y_hat = np.exp(b_y) / np.exp(b_y).sum()
+        expected += list(-np.log(y_hat[y]))
+        g = y_hat - np.bincount(y, minlength=5) / len(y)
+        b_y = (1 - adapt.DECAY) * (b_y - rates * g / max(1, np.linalg.norm(g) / adapt.CLIP))
+    assert [row["loss"] for row in tokens(cli, "--adapt", text=text)] == approx(expected, abs=1e-5)
+
+
 @pytest.mark.parametrize("text", ["", " \n\n"])
 @pytest.mark.parametrize("lines", [None, True])
 def test_no_text_is_a_failure(cli, text, lines):

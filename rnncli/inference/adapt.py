@@ -7,24 +7,31 @@ import numpy as np
 from rnncli.inference.windows import Scorer
 from rnncli.model import ModelData
 from rnncli.nn.arrays import Array
-from rnncli.nn.cores import Team, blas_threads
+from rnncli.nn.cores import blas_threads
 from rnncli.nn.network import Batch
-from rnncli.nn.optimizers import SGD, clip_factor
+from rnncli.nn.optimizers import clip_factor
 from rnncli.nn.weights import laid_out
 from rnncli.text.batches import Window
 
 STRIDE = 32  # tokens between updates
-RATE = 0.3
-CLIP = 1.0
+RATE, CLIP, DECAY = 0.15, 1.0, 0.003
+RARE_RATE, RARE = 10.0, 1e-4  # for the weights of a token with under this share of the corpus
 
 
 class Adapter(Scorer):
-    """A scorer of one row, with its own copy of the weights."""
+    """A scorer of one row, with its own copy W of the trained weights W₀.
+
+    W ← (1 - DECAY) (W - rate · g) + DECAY · W₀
+
+    A rare token's weights move furthest, since a name that is met once tends to come back.
+    """
 
     def __init__(self, model: ModelData, kind: np.dtype) -> None:
         super().__init__(replace(model, params=laid_out(model.shape, model.params)), 1, kind)
-        names = model.shape.learnt
-        self._optimizer = SGD(dict.fromkeys(names, RATE), dict.fromkeys(names, 0))
+        counts = np.asarray(model.vocabulary.counts, np.float32)
+        rates = RARE_RATE / np.sqrt(1 + counts / max(1, counts.sum()) / RARE)  # (V,)
+        self._token_rates = dict.fromkeys([*model.shape.tables, "b_y"], rates)
+        self._pull = {name: DECAY * W for name, W in self.model.params.items()}
         self._unlearnt: list[tuple[Window, Array]] = []  # scored since the last update
 
     def score(self, window: Window, state: Array | None = None) -> tuple[Array, Array]:
@@ -49,5 +56,10 @@ class Adapter(Scorer):
         with blas_threads(1):
             _, grads, _ = self.networks[0].loss(Batch(x, y, fresh), states[0])
             factor = clip_factor(grads, STRIDE, CLIP)
-        self._optimizer.update(self.model.params, grads, factor, 1, 1, Team(1))
+        for name, g in grads.items():
+            W = self.model.params[name]
+            g *= factor * self._token_rates.get(name, RATE)
+            W -= g
+            W *= 1 - DECAY
+            W += self._pull[name]
         self._unlearnt.clear()
