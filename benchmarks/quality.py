@@ -65,7 +65,7 @@ def measure(corpora, name):
         known = set(train.read_text().splitlines())
         notes += [f"{sum(text not in known for text in samples) / 1000:.0%} of samples are new"]
     cost = f"{training.seconds:.0f} s", f"{training.megabytes:.0f} MB"
-    row(name, f"`{flags}`" if flags else "none", f"{key} {score:.4g}", *cost, ", ".join(notes))
+    row(name, f"`{flags}`" if flags else "none", f"{key} {score:#.4g}", *cost, ", ".join(notes))
 
 
 def adaptation(corpora):
@@ -82,7 +82,7 @@ def plot():
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(8, 3.2), dpi=110, layout="constrained")
-    for axes, name in zip(figure.subplots(1, 2), ("shakespeare", "ptb-long"), strict=True):
+    for axes, name in zip(figure.subplots(1, 2), ("shakespeare", "ptb"), strict=True):
         history = rnncli.load(MODELS / f"{name}.npz").data.history[2:]  # after the first plunge
         for key, label, style in ("loss", "training", "-"), ("valid_loss", "held out", "o"):
             points = [(p.seconds, getattr(p, key)) for p in history if getattr(p, key)]
