@@ -33,9 +33,11 @@ def on_terminal(cli, *arguments, columns=80, rows=24, colour=False):
     reader = threading.Thread(target=read, daemon=True)
     reader.start()
     with open(slave, "w", encoding="utf-8") as device, pytest.MonkeyPatch.context() as patch:
-        settings = {"TERM": "xterm-256color", "COLUMNS": columns, "LINES": rows}
-        for name, value in (settings | {"NO_COLOR": "" if colour else "1"}).items():
+        settings = {"TERM": "xterm-256color", "COLUMNS": columns, "LINES": rows, "NO_COLOR": 1}
+        for name, value in settings.items():
             patch.setenv(name, str(value))
+        if colour:
+            patch.delenv("NO_COLOR")
         patch.setattr(sys, "stdout", device)
         patch.setattr(sys, "stderr", device)
         try:
