@@ -131,3 +131,11 @@ def test_a_language_model_names_the_right_command(cli):
     toy()
     result = cli("label", stdin="abc")
     assert result.code == 1 and "rnncli sample" in result.err
+
+
+def test_a_token_keeps_its_line_number_after_rows_that_are_skipped(cli, tmp_path):
+    saved(trained(NAMES, task="tag", **BY_HEART))
+    ids = "# a comment", "1", "2-3", "2", "3", "3.1", "4"
+    (tmp_path / "a.conllu").write_text("".join(f"{n}\tleft\t_\tO\n" for n in ids))
+    rows = records(cli("eval", tmp_path / "a.conllu", "--per-token", "--json"))
+    assert [row["line"] for row in rows] == [2, 4, 5, 7]

@@ -65,7 +65,7 @@ def token_scores(labeller: Labeller, graded: Graded) -> Iterator[TokenScore]:
     for t, (token, loss, log_p, predicted) in enumerate(rows):
         yield TokenScore(
             file=example.source.name,
-            line=example.line + t,
+            line=example.lines[t],
             t=t + 1,
             token=token,
             unknown=token not in model.vocabulary.index,

@@ -25,7 +25,7 @@ def tokens_of(example: Example, tokenizer: Tokenizer) -> Sequence[str]:
     tokens = tokenizer.split(example.text) if isinstance(example.text, str) else example.text
     if len(tokens) > limits.LABELLED_LINE:
         raise RnncliError(
-            f"{example.source}, line {example.line}: over {limits.LABELLED_LINE:,} tokens. "
+            f"{example.source}, line {example.lines[0]}: over {limits.LABELLED_LINE:,} tokens. "
             "Shorten it, or train with --level word."
         )
     return tokens

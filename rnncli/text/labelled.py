@@ -21,7 +21,7 @@ class Example(NamedTuple):
     text: str | list[str]  # a classifier's text, or a tagger's tokens
     labels: list[str]  # one, or one for each token
     source: Source
-    line: int  # where it starts
+    lines: list[int]  # where each label is in the source
 
 
 def read_examples(
@@ -98,7 +98,7 @@ def _sentence(source: Source, rows: list[tuple[int, list[str]]]) -> Example:
         if tag.startswith("I-") and (not tags or tags[-1][1:] != tag[1:]):
             tag = "B" + tag[1:]  # an I- that continues nothing opens an entity
         tags.append(tag)
-    return Example(tokens, tags, source, start)
+    return Example(tokens, tags, source, [number for number, _ in rows])
 
 
 def _rows(source: Source, label_column: str | None, text_column: str | None) -> Iterator[Example]:
@@ -130,7 +130,7 @@ def _rows(source: Source, label_column: str | None, text_column: str | None) -> 
         if not label or not text:
             between = "" if is_csv else ", with a tab between (a CSV file's name must end in .csv)"
             raise _bad(source, number, f"expected a label and a text{between}")
-        yield Example(text, [label], source, number)
+        yield Example(text, [label], source, [number])
 
 
 def _tsv_rows(source: Source) -> Iterator[tuple[int, list[str]]]:

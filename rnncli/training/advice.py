@@ -48,6 +48,6 @@ def on_labels(examples: list[Example]) -> Iterator[Notice]:
         yield Notice("Most labels occur only once. Check that they are in the right column.")
     elif once == first.labels[:1]:
         yield Notice(
-            f"{first.source}, line {first.line}: no other row has the label {once[0]!r}. "
+            f"{first.source}, line {first.lines[0]}: no other row has the label {once[0]!r}. "
             "If this is a header, delete it, or name its columns label and text."
         )
