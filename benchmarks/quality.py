@@ -75,7 +75,7 @@ def adaptation(corpora):
         fixed, adapted = (
             run(*scoring, *flag).records[0]["perplexity"] for flag in ([], ["--adapt"])
         )
-        row(name, f"{fixed:.4g}", f"{adapted:.4g}", f"{adapted / fixed - 1:+.1%}")
+        row(name, f"{fixed:#.4g}", f"{adapted:#.4g}", f"{adapted / fixed - 1:+.1%}")
 
 
 def plot():

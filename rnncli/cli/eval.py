@@ -108,7 +108,7 @@ def command(
     as_json: bool,
     **flags: Any,
 ) -> None:
-    """Score text files, or standard input: how well does the model predict them?
+    """Score how well a model predicts text files or standard input.
 
     A tagger or a classifier is graded on labelled files like those it was trained on.
     """

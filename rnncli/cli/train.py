@@ -29,7 +29,7 @@ STEP_EVENTS = 200  # at most, under --json
 )
 @click.argument("files", nargs=-1, metavar="FILE...")
 @options.destination("model.npz", "Output")
-@options.switch("-q", "--quiet", help="Show no progress.", group="Output")
+@options.switch("-q", "--quiet", help="Show no progress and no notices.", group="Output")
 @options.as_json("Output")
 @options.declared(TrainOptions)
 def command(files: tuple[str, ...], target: str, quiet: bool, as_json: bool, **given: Any) -> None:
