@@ -1,36 +1,27 @@
 """A run in a .npz: a model file with the latest weights, and the rest under other keys."""
 
 import os
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from rnncli import keys
 from rnncli.errors import RnncliError, UsageError
 from rnncli.options import TrainOptions, spelt
 from rnncli.store import archive, files
 from rnncli.training.plan import Plan
 from rnncli.training.run import Diverged, Run
 
-PLAIN = (
-    "options",
-    "digest",
-    "valid_loss",
-    "step",
-    "seconds",
-    "validated",
-    "validation_seconds",
-    "recent",
-)
 FREE = "resume", "force", "mpi", "encoding", "valid", "vocab"  # may differ; files go by content
 
 
 def save(run: Run, path: Path) -> None:
     meta, arrays = files.pack_model(run.model)
     meta["kind"] = "checkpoint"
-    meta["run"] = {name: getattr(run, name) for name in PLAIN} | {
-        "plan": asdict(run.plan),
+    meta["run"] = keys.pick(run, keys.RUN) | {
+        "plan": keys.pick(run.plan, keys.PLAN),
         "optimizer": {name: [A.dtype.str, A.shape] for name, A in run.memory.items()},
     }
     arrays |= {"best/" + name: W for name, W in run.best.items()}
@@ -48,7 +39,7 @@ def load(path: Path) -> Run:
         plan: Plan = archive.record(Plan, saved["plan"])
         TrainOptions.of(saved["options"])
         state = file.array("state", "f4", (*model.network().start.shape, plan.batch_size))
-        run = Run(model, plan, state, **{name: saved[name] for name in PLAIN})
+        run = Run(model, plan, state, **{name: saved[name] for name in keys.RUN})
         for name, (dtype, shape) in saved["optimizer"].items():
             run.memory[name] = file.array(name, dtype, tuple(shape))
         if run.valid_loss is not None:
@@ -57,7 +48,7 @@ def load(path: Path) -> Run:
 
 
 def as_json(options: TrainOptions) -> dict[str, Any]:
-    values = asdict(options).items()
+    values = keys.pick(options, options.declared()).items()
     return {name: os.fspath(v) if isinstance(v, os.PathLike) else v for name, v in values}
 
 
@@ -85,8 +76,8 @@ def _settings(run: Run) -> dict[str, Any]:
     """The value that each option had in the run, whether it was given or worked out."""
     model = run.model
     return {
-        **asdict(model.shape),
-        **asdict(run.plan),
+        **keys.pick(model.shape, keys.CONFIG),
+        **keys.pick(run.plan, keys.PLAN),
         **model.vocabulary.tokenizer.settings,
         "softmax": "sampled" if run.plan.samples else "full",
         "lines": model.lines,

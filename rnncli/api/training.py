@@ -4,12 +4,13 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from rnncli import keys
 from rnncli.api import checkpoints
 from rnncli.api.model import Files, Model, sources_of
 from rnncli.errors import Interrupted, RnncliError, UsageError, expected
@@ -95,7 +96,7 @@ def train(
         numbers = run.step, run.tokens, run.seconds, run.tokens / max(run.seconds, 1e-9)
         path = None if output is None else os.fspath(output)
         done = Done(path, model.shape.parameters, *numbers, run.valid_loss)
-        model.training |= {k: v for k, v in asdict(done).items() if k != "model"}
+        model.training |= keys.pick(done, keys.OUTCOME)
         if output is not None and saving:
             with _resumable(saving):
                 kept = save_model(model, output, settings.force)
@@ -135,7 +136,7 @@ def _begin(
     options = settle(options, old, fixed)
     contents = read_contents(sources, options, old, fixed, report)
     model, plan = prepare(contents, options, old, ranks)
-    model.training = asdict(plan) | {"corpus_tokens": contents.data.tokens}
+    model.training = keys.pick(plan, keys.PLAN) | {"corpus_tokens": contents.data.tokens}
     state = model.network().initial_state(plan.batch_size)
     run = Run(model, plan, state, checkpoints.as_json(options), contents.data.digest)
     if plan.minutes:  # reading counts against the budget

@@ -1,9 +1,9 @@
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
+from rnncli import keys
 from rnncli.api import Model
 from rnncli.cli import build_vocab, options, output
 from rnncli.display import describe, plot
@@ -119,7 +119,7 @@ def _fields(path: str, found: ModelData | Vocabulary) -> dict[str, Any]:
         return {"kind": "vocabulary"} | build_vocab.fields(path, found) | found.tokenizer.settings
     return (
         _fields(path, found.vocabulary)
-        | asdict(found.shape)
+        | keys.pick(found.shape, keys.CONFIG)
         | {
             "kind": "model",
             "task": found.task,
@@ -128,6 +128,6 @@ def _fields(path: str, found: ModelData | Vocabulary) -> dict[str, Any]:
             "parameters": found.shape.parameters,
             "arrays": found.shape.shapes,
             "training": found.training,
-            "history": [asdict(point) for point in found.history],
+            "history": [keys.pick(point, keys.POINT) for point in found.history],
         }
     )

@@ -1,8 +1,8 @@
-from dataclasses import asdict
+from typing import Any
 
 import click
 
-from rnncli import api
+from rnncli import api, keys
 from rnncli.cli import options, output
 from rnncli.inference.label import Classified, Labeller, Tagged
 from rnncli.options import TextOptions
@@ -33,7 +33,7 @@ def command(
                 )
                 warned = True
             if as_json:
-                output.Rows(as_json).write(map(asdict, answers))
+                output.Rows(as_json).write(map(_as_json, answers))
             elif output.on_terminal():
                 from rnncli.display.scores import labelled
 
@@ -43,6 +43,13 @@ def command(
                 output.screen().print(*lines, sep="\n")
             else:
                 output.write("".join(map(_as_tsv, answers)))
+
+
+def _as_json(answer: Tagged | Classified) -> dict[str, Any]:
+    if isinstance(answer, Classified):
+        return keys.pick(answer, keys.CLASSIFIED)
+    entities = [keys.pick(entity, keys.ENTITY) for entity in answer.entities]
+    return keys.pick(answer, keys.TAGGED) | {"entities": entities}
 
 
 def _as_tsv(answer: Tagged | Classified) -> str:

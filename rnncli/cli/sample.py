@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
-from rnncli import api
+from rnncli import api, keys
 from rnncli.cli import options, output
 from rnncli.inference.generate import End, collect
 from rnncli.options import SampleOptions, TextOptions
@@ -49,7 +49,7 @@ def command(
                 output.screen().print(next_tokens(opening, tokens, output.screen().width))
             else:
                 whose = {} if seeds is None else {"seed": opening}
-                rows.write(token._asdict() | whose for token in tokens)
+                rows.write(keys.pick(token, keys.NEXT_TOKEN) | whose for token in tokens)
         return
     stream = model.stream(openings, warn=output.say, **given)
     if as_json:
@@ -87,5 +87,5 @@ def _write_json(stream: Iterable[str | End]) -> None:
             output.write(before + output.to_json(item)[1:-1])
             before = ""
         else:
-            output.write('", ' + output.to_json(item._asdict())[1:] + "\n")
+            output.write('", ' + output.to_json(keys.pick(item, keys.SAMPLE_END))[1:] + "\n")
             before = opening

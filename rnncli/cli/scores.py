@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
+from rnncli import keys
 from rnncli.cli import output
 from rnncli.inference.grade import LabelSummary
 from rnncli.inference.score import LineScore, Summary, TokenScore
@@ -31,17 +32,17 @@ class ScoreOutput:
 
             output.screen().print(scores.summary(summary, baseline))
         elif self.as_json:
-            self.rows().write([summary._asdict() | {"baseline_loss": baseline.loss}])
+            self.rows().write([keys.pick(summary, keys.SUMMARY) | {"baseline_loss": baseline.loss}])
         else:
-            self.rows().write([summary._asdict()])
+            self.rows().write([keys.pick(summary, keys.SUMMARY)])
             output.say(
                 f"loss {summary.loss:.3f}; "
                 f"guessing from frequencies alone gives {baseline.loss:.3f}."
             )
 
     def label_summary(self, summary: LabelSummary, spans: bool) -> None:
-        fields = summary._asdict()
-        labels = [row._asdict() for row in fields.pop("labels")]
+        fields = keys.pick(summary, keys.LABEL_SUMMARY)
+        labels = [keys.pick(row, keys.LABEL_ROW) for row in summary.labels]
         if self.drawn:
             from rnncli.display import scores
 
@@ -99,13 +100,16 @@ class LineWriter:
 
 
 def _fields(score: TokenScore | LineScore, key: str | None, tag: str = "") -> dict[str, Any]:
-    fields = score._asdict() if key is None else {"id": key} | score._asdict()
+    fields = {} if key is None else {"id": key}
+    fields |= keys.pick(
+        score, keys.LINE_SCORE if isinstance(score, LineScore) else keys.TOKEN_SCORE
+    )
     return fields | {"tag": tag} if tag else fields
 
 
 def with_scores(record: Record, score: LineScore) -> str:
     """A record of JSON Lines, with its own text kept, so that no number is rounded."""
-    line, scores = record.raw.strip(" \t\ufeff"), score._asdict()
+    line, scores = record.raw.strip(" \t\ufeff"), keys.pick(score, keys.LINE_SCORE)
     del scores["text"]
     if '"rnncli"' in line and "rnncli" in (whole := json.loads(line)):  # it was scored before
         return output.to_json(whole | {"rnncli": scores})

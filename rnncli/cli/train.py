@@ -1,11 +1,10 @@
 import shlex
 import sys
-from dataclasses import asdict
 from typing import Any
 
 import click
 
-from rnncli import api
+from rnncli import api, keys
 from rnncli.cli import options, output, progress, signals
 from rnncli.display import describe
 from rnncli.errors import Interrupted
@@ -67,18 +66,22 @@ def command(files: tuple[str, ...], target: str, quiet: bool, as_json: bool, **g
 
 
 def _json_fields(event: Event, last_step: Step | None) -> dict[str, Any] | None:
-    def picked(*names: str) -> dict[str, Any]:
-        return {name: getattr(event, name) for name in names}
-
     match event:
         case Start(model=model):
             sizes = {"parameters": model.shape.parameters, "vocabulary": len(model.vocabulary)}
-            text = picked("step", "train_tokens", "valid_tokens", "baseline")
-            return asdict(model.shape) | asdict(event.plan) | sizes | text
+            text = keys.pick(event, keys.START)
+            return (
+                keys.pick(model.shape, keys.CONFIG)
+                | keys.pick(event.plan, keys.PLAN)
+                | sizes
+                | text
+            )
         case Step() if not last_step or _stretch(last_step) != _stretch(event):
-            return picked("step", "progress", "loss", "tokens", "seconds")
-        case Validation() | Done():
-            return asdict(event)
+            return keys.pick(event, keys.STEP)
+        case Validation():
+            return keys.pick(event, keys.VALIDATION)
+        case Done():
+            return keys.pick(event, keys.DONE)
     return None
 
 

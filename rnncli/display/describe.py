@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from typing import Any
 
+from rnncli import keys
 from rnncli.inference.score import Summary
 from rnncli.model import KINDS, ModelData
 from rnncli.text.tokenizer import UNK
@@ -64,7 +64,7 @@ def plan(start: Start) -> Facts:
         held = counted(start.valid_tokens, "label") if model.labels else f"{start.valid_tokens:,}"
         text += f", {held} held out"
     facts = [("text", f"{text}; {vocabulary(model.vocabulary)}"), *_labels(model, 6)]
-    facts += [("network", network(model)), *_settings(model, asdict(start.plan))]
+    facts += [("network", network(model)), *_settings(model, keys.pick(start.plan, keys.PLAN))]
     if start.step:
         facts.append(("resumed", f"from step {start.step:,}"))
     return facts

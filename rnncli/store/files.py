@@ -1,12 +1,11 @@
 """Vocabularies and models in .npz files. docs/format.md describes them."""
 
 import os
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
-from rnncli import limits
+from rnncli import keys, limits
 from rnncli.errors import RnncliError
 from rnncli.model import KINDS, ModelData, Point
 from rnncli.nn.architecture import Architecture
@@ -85,11 +84,11 @@ def pack_model(model: ModelData) -> tuple[Meta, Params]:
         "task": model.task,
         "lines": model.lines,
         "hashed": model.line_hashes is not None,
-        "config": asdict(model.shape),
+        "config": keys.pick(model.shape, keys.CONFIG),
         "labels": model.labels,
         "features": model.feature_names,
         "training": model.training,
-        "history": [asdict(point) for point in model.history],
+        "history": [keys.pick(point, keys.POINT) for point in model.history],
     }
     if model.line_hashes is not None:
         arrays["line_hashes"] = model.line_hashes

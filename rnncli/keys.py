@@ -1,0 +1,101 @@
+"""The keys that rnncli writes to its files, and to JSON and TSV, in their order.
+
+Other programs rely on these. They are listed here, and not taken from the fields of a class, so
+that a change to a class cannot change a format by accident. Add new keys at the end of a list.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+# Models and checkpoints.
+CONFIG = (
+    "cell",
+    "inputs",
+    "outputs",
+    "hidden",
+    "layers",
+    "embedding",
+    "tied",
+    "bidirectional",
+    "whole_line",
+    "initial_state",
+)
+PLAN = (
+    "steps",
+    "minutes",
+    "epochs",
+    "batch_size",
+    "window",
+    "step_tokens",
+    "optimizer",
+    "lr",
+    "input_lr",
+    "clip",
+    "dropout",
+    "recurrent_dropout",
+    "weight_decay",
+    "samples",
+    "validations",
+    "random_seed",
+    "threads",
+)
+POINT = ("step", "seconds", "loss", "valid_loss")
+OUTCOME = ("parameters", "steps", "tokens", "seconds", "tokens_per_second", "valid_loss")
+RUN = (
+    "options",
+    "digest",
+    "valid_loss",
+    "step",
+    "seconds",
+    "validated",
+    "validation_seconds",
+    "recent",
+)
+
+# The events of `train --json`.
+START = ("step", "train_tokens", "valid_tokens", "baseline")
+STEP = ("step", "progress", "loss", "tokens", "seconds")
+VALIDATION = ("step", "progress", "valid_loss", "best")
+DONE = ("model", *OUTCOME)
+
+# `eval`
+SUMMARY = (
+    "tokens",
+    "characters",
+    "unknown",
+    "loss",
+    "perplexity",
+    "perplexity_known",
+    "bits_per_char",
+    "accuracy",
+)
+LINE_SCORE = ("log_prob", "tokens", "unknown", "perplexity", "bits", "bits_per_char", "text")
+TOKEN_SCORE = (
+    "file",
+    "line",
+    "t",
+    "token",
+    "unknown",
+    "probability",
+    "loss",
+    "bits",
+    "entropy",
+    "rank",
+    "predicted",
+)
+LABEL_SUMMARY = ("examples", "targets", "loss", "accuracy", "f1")
+LABEL_ROW = ("label", "precision", "recall", "f1", "support")
+
+# `sample`
+SAMPLE_END = ("log_prob", "stop_reason")  # these follow `text`
+NEXT_TOKEN = ("token", "probability")
+
+# `label`
+TAGGED = ("text", "tokens", "tags", "probabilities")  # `entities` follows
+ENTITY = ("type", "text", "start", "end")
+CLASSIFIED = ("label", "probability", "text", "probabilities")
+
+
+def pick(source: object, keys: Iterable[str]) -> dict[str, Any]:
+    """The attributes of `source` that have these names, as a dictionary in the same order."""
+    return {key: getattr(source, key) for key in keys}
