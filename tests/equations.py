@@ -4,9 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from rnncli.nn.architecture import Architecture
+from rnncli.nn.config import Architecture, laid_out
 from rnncli.nn.network import Batch, Network
-from rnncli.nn.weights import laid_out
 
 
 def sigmoid(z):

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from rnncli.options import TextOptions
 from rnncli.text.batches import pack
 from rnncli.text.corpus import Corpus
-from rnncli.text.counting import build_vocabulary
 from rnncli.text.read import Source
 from rnncli.text.spool import SpooledText
-from rnncli.text.tokenizer import LINE_END, UNK
+from rnncli.text.tokenizers import LINE_END, UNK
+from rnncli.text.vocabulary import build_vocabulary
 
 
 def corpus_of(text, lines=False, fraction=None):

@@ -10,7 +10,7 @@ from terminal import COLOUR, cells, on_terminal
 
 from rnncli.display.curve import curve
 from rnncli.display.strip import strip
-from rnncli.model import Point
+from rnncli.model_data import Point
 from rnncli.training.events import Step
 
 TINY = "--hidden", 8, "--steps", 12, "--threads", 1

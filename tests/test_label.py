@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 from toys import CLASSES, TAGGED, cells, records, saved, toy, trained
 
-from rnncli.inference import entities, label
+from rnncli.inference import tagging
 
 TAGS = ["O", "B-PER", "I-PER", "B-LOC", "I-LOC"]
 NAMES = "Han\tB-PER\nXin\tI-PER\nleft\tO\nChu\tB-LOC\n.\tO\n"
@@ -52,7 +52,7 @@ def test_a_classifier_writes_a_row_a_line(cli):
 def test_a_line_gets_the_same_answer_alone_and_among_others(cli, monkeypatch, text, task):
     model, rng = toy(text, task=task, cell="lstm", layers=2), np.random.default_rng(0)
     lines = ["".join(rng.choice(list("韓信楚sofn"), n)) for n in rng.integers(0, 12, 40)]
-    monkeypatch.setattr(label, "TOKENS_AT_ONCE", 50)
+    monkeypatch.setattr(tagging, "TOKENS_AT_ONCE", 50)
     answers = records(cli("label", "--json", stdin="\n".join(lines) + "\n"))
     for line, answer in zip(lines, answers, strict=True):
         assert answer["probabilities"] == approx(model.label(line).probabilities, abs=1e-5)
@@ -75,7 +75,7 @@ def test_viterbi_equals_exhaustive_search():
         log_p = rng.normal(size=(T, 5))
         paths = filter(valid, itertools.product(range(5), repeat=T))
         best = max(paths, key=lambda path: log_p[range(T), path].sum())
-        assert entities.viterbi(log_p, entities.barriers(TAGS)) == list(best)
+        assert tagging.viterbi(log_p, tagging.barriers(TAGS)) == list(best)
 
 
 def test_span_scores_are_those_of_seqeval(cli):

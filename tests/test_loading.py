@@ -15,11 +15,11 @@ from hypothesis import strategies as st
 
 import rnncli
 from rnncli import limits
-from rnncli.model import ModelData, Point
-from rnncli.nn.architecture import Architecture
-from rnncli.store.files import load_model, load_vocabulary, save_model
-from rnncli.text.counting import choose_tokens
-from rnncli.text.words import Words
+from rnncli.model_data import ModelData, Point
+from rnncli.nn.config import Architecture
+from rnncli.store.npz import load_model, load_vocabulary, save_model
+from rnncli.text.tokenizers import Words
+from rnncli.text.vocabulary import choose_tokens
 
 FORMAT_1 = Path(__file__).parent / "format1"
 MODEL = FORMAT_1 / "model.npz"

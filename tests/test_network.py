@@ -7,8 +7,8 @@ import pytest
 from equations import batch_losses, finite_differences, loss_of, random_batch, random_network
 
 from rnncli.nn import products
-from rnncli.nn.arrays import log_softmax
-from rnncli.nn.inputs import Mask
+from rnncli.nn.functional import log_softmax
+from rnncli.nn.layers import Mask
 from rnncli.nn.network import Batch
 
 LANGUAGE_MODELS = [

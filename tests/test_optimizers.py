@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from rnncli.nn import optimizers
-from rnncli.nn.cores import Team
-from rnncli.nn.optimizers import SGD, AdamW, clip_factor
-from rnncli.nn.shortlist import Shortlist
+from rnncli.nn import optim
+from rnncli.nn.optim import SGD, AdamW, clip_factor
+from rnncli.nn.sampled_softmax import Shortlist
+from rnncli.nn.threads import Team
 
 
 def test_sgd_step_by_hand():
@@ -18,7 +18,7 @@ def test_sgd_step_by_hand():
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("threads", [1, 2])
 def test_adamw_follows_its_equations(monkeypatch, order, threads):
-    monkeypatch.setattr(optimizers, "BLOCK", 8)
+    monkeypatch.setattr(optim, "BLOCK", 8)
     rng = np.random.default_rng(0)
     W = rng.normal(size=(7, 5))
     params, m, v = {"W_aa": W.copy(order=order)}, 0, 0

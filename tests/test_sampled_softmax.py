@@ -3,7 +3,7 @@ import pytest
 from equations import finite_differences, loss_of, random_batch, random_network
 
 from rnncli.nn.network import Network
-from rnncli.nn.shortlist import Shortlist, by_token, chances
+from rnncli.nn.sampled_softmax import Shortlist, by_token, chances
 
 V = 40
 KINDS = [{"embedding": 3, "tied": True}, {"embedding": 2}, {"embedding": 0}]

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 
 import rnncli
 from rnncli import limits
-from rnncli.text.tokenizer import Tokenizer
-from rnncli.text.words import Words
+from rnncli.text.tokenizers import Tokenizer, Words
 from rnncli.training.events import Step
 
 TEXTS = st.text("ab韓信 \t\n'’.,3\"-\u0301ि\u3000\0", max_size=60) | st.text(

@@ -3,8 +3,8 @@ import pytest
 from equations import random_batch, random_network
 from threadpoolctl import threadpool_info
 
-from rnncli.nn.cores import blas_threads, default_threads
-from rnncli.nn.inputs import Mask
+from rnncli.nn.layers import Mask
+from rnncli.nn.threads import blas_threads, default_threads
 from rnncli.training.ranks import Ranks
 from rnncli.training.workers import Workers
 

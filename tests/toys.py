@@ -10,7 +10,7 @@ import numpy as np
 from pytest import approx
 
 import rnncli
-from rnncli.nn.weights import laid_out
+from rnncli.nn.config import laid_out
 
 ABC = "abc\ncab\nbca\naab\n"
 WORDS = 'the red fox ran, and the dog sat.\n"Don\'t," he said.\n韓信將兵，多多益善。\n'

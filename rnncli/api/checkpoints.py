@@ -10,7 +10,7 @@ import numpy as np
 from rnncli import keys
 from rnncli.errors import RnncliError, UsageError
 from rnncli.options import TrainOptions, spelt
-from rnncli.store import archive, files
+from rnncli.store import npz
 from rnncli.training.plan import Plan
 from rnncli.training.run import Diverged, Run
 
@@ -18,7 +18,7 @@ FREE = "resume", "force", "mpi", "encoding", "valid", "vocab"  # may differ; fil
 
 
 def save(run: Run, path: Path) -> None:
-    meta, arrays = files.pack_model(run.model)
+    meta, arrays = npz.pack_model(run.model)
     meta["kind"] = "checkpoint"
     meta["run"] = keys.pick(run, keys.RUN) | {
         "plan": keys.pick(run.plan, keys.PLAN),
@@ -28,22 +28,22 @@ def save(run: Run, path: Path) -> None:
     arrays |= run.memory | {"state": run.state}
     if not all(np.isfinite(A).all() for A in arrays.values()):
         raise Diverged.at(run)
-    archive.write(path, meta, arrays, force=True)
+    npz.write(path, meta, arrays, force=True)
 
 
 def load(path: Path) -> Run:
     if not path.exists():
         raise RnncliError(f"There is nothing to resume: no {path}. Leave out --resume to start.")
-    with archive.opened(path) as file:
-        model, saved = files.unpack_model(file), file.meta["run"]
-        plan: Plan = archive.record(Plan, saved["plan"])
+    with npz.opened(path) as file:
+        model, saved = npz.unpack_model(file), file.meta["run"]
+        plan: Plan = npz.record(Plan, saved["plan"])
         TrainOptions.of(saved["options"])
         state = file.array("state", "f4", (*model.network().start.shape, plan.batch_size))
         run = Run(model, plan, state, **{name: saved[name] for name in keys.RUN})
         for name, (dtype, shape) in saved["optimizer"].items():
             run.memory[name] = file.array(name, dtype, tuple(shape))
         if run.valid_loss is not None:
-            run.best = files.unpack_weights(file, model.shape, "best/")
+            run.best = npz.unpack_weights(file, model.shape, "best/")
     return run
 
 
@@ -66,7 +66,7 @@ def resumed_options(run: Run, options: TrainOptions) -> TrainOptions:
             f"{spelt(name, value)} conflicts with the run to resume, which {had}. "
             "Give the same flags, or start again with --force in place of --resume."
         )
-    if options.vocab and files.load_vocabulary(options.vocab).tokens != run.model.vocabulary.tokens:
+    if options.vocab and npz.load_vocabulary(options.vocab).tokens != run.model.vocabulary.tokens:
         raise RnncliError(f"--vocab {options.vocab} has other tokens than the run to resume.")
     renewed = {name: getattr(options, name) for name in options.given("encoding", "valid")}
     return replace(TrainOptions.of(run.options), **renewed)

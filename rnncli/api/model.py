@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from rnncli.errors import RnncliError, UsageError, expected
-from rnncli.inference import generate, grade
+from rnncli.inference import generate, metrics
 from rnncli.inference.generate import End, NextToken, Sample, Warn
-from rnncli.inference.grade import LabelSummary
-from rnncli.inference.label import Classified, Labeller, Tagged
+from rnncli.inference.metrics import LabelSummary
+from rnncli.inference.predictor import BEST, DETAIL, LOSS, Scorer
 from rnncli.inference.score import (
     LineScore,
     Scored,
@@ -22,12 +22,12 @@ from rnncli.inference.score import (
     score_source,
 )
 from rnncli.inference.similar import similar
+from rnncli.inference.tagging import Classified, Labeller, Tagged
 from rnncli.inference.trace import Trace, trace
-from rnncli.inference.windows import BEST, DETAIL, LOSS, Scorer
-from rnncli.model import KINDS, ModelData
+from rnncli.model_data import KINDS, ModelData
 from rnncli.options import FilePath, SampleOptions, TrainOptions
 from rnncli.store import atomic
-from rnncli.store.files import load_model, save_model
+from rnncli.store.npz import load_model, save_model
 from rnncli.store.onnx import to_onnx
 from rnncli.text.labelled import read_examples
 from rnncli.text.read import Source
@@ -154,7 +154,7 @@ class Model:
             return self.read(sources, BEST, adapt).summary()
         labeller = Labeller(self.data)
         examples = read_examples(sources, self.data.task, label_column, text_column)
-        return grade.summarize(labeller, grade.grade(labeller, examples))
+        return metrics.summarize(labeller, metrics.grade(labeller, examples))
 
     def read(
         self,

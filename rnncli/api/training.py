@@ -16,11 +16,10 @@ from rnncli.api.model import Files, Model, sources_of
 from rnncli.errors import Interrupted, RnncliError, UsageError, expected
 from rnncli.options import FilePath, TextOptions, TrainOptions
 from rnncli.store import atomic
-from rnncli.store.files import load_model, load_vocabulary, resume_path, save_model, save_vocabulary
+from rnncli.store.npz import load_model, load_vocabulary, resume_path, save_model, save_vocabulary
 from rnncli.text.batches import Dataset
-from rnncli.text.counting import build_vocabulary
 from rnncli.text.read import Source
-from rnncli.text.vocabulary import Vocabulary
+from rnncli.text.vocabulary import Vocabulary, build_vocabulary
 from rnncli.training import advice, loop
 from rnncli.training.contents import Report, read_contents, spooled
 from rnncli.training.events import Done, Event, Notice, Start

@@ -3,26 +3,26 @@ from typing import Any
 import click
 
 from rnncli import api
-from rnncli.cli import options, output, progress
+from rnncli.cli import flags, output, progress
 from rnncli.display import describe
 from rnncli.display.escape import visible
 from rnncli.options import TextOptions
-from rnncli.text.tokenizer import UNK
+from rnncli.text.tokenizers import UNK
 from rnncli.text.vocabulary import Vocabulary
 
 
-@options.command(
+@flags.command(
     "build-vocab",
     "rnncli build-vocab corpus.txt",
     "rnncli build-vocab novel.txt --level word --min-count 2",
     "rnncli train novel.txt --vocab vocab.npz",
 )
 @click.argument("files", nargs=-1, metavar="FILE...")
-@options.declared(TextOptions)
-@options.destination("vocab.npz", "Output")
-@options.force("Output")
-@options.as_json("Output")
-@options.header("Output")
+@flags.declared(TextOptions)
+@flags.destination("vocab.npz", "Output")
+@flags.force("Output")
+@flags.as_json("Output")
+@flags.header("Output")
 def command(
     files: tuple[str, ...], target: str, force: bool, as_json: bool, header: bool, **given: Any
 ) -> None:
@@ -30,7 +30,7 @@ def command(
 
     train does this by itself. Build one first to look at it, or to share it among models.
     """
-    sources = options.sources(files, given["encoding"], "rnncli build-vocab corpus.txt")
+    sources = flags.sources(files, given["encoding"], "rnncli build-vocab corpus.txt")
     with progress.shown() as show:
         vocabulary = api.build_vocab(sources, output=target, force=force, on_event=show, **given)
     if output.on_terminal() and not as_json:

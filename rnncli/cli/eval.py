@@ -6,13 +6,13 @@ import click
 
 from rnncli import api, limits
 from rnncli.api import Model
-from rnncli.cli import options, output
+from rnncli.cli import flags, output
 from rnncli.cli.scores import LineWriter, ScoreOutput, TokenWriter, with_scores
 from rnncli.errors import UsageError
-from rnncli.inference import grade
-from rnncli.inference.label import Labeller
+from rnncli.inference import metrics
+from rnncli.inference.predictor import BEST, DETAIL, LOSS, TOP
 from rnncli.inference.score import Scored
-from rnncli.inference.windows import BEST, DETAIL, LOSS, TOP
+from rnncli.inference.tagging import Labeller
 from rnncli.options import TextOptions, TrainOptions, flag
 from rnncli.store import atomic
 from rnncli.text.labelled import read_examples
@@ -43,12 +43,12 @@ class Request:
     def __post_init__(self) -> None:
         if self.keep_below is not None and not math.isfinite(self.keep_below):
             raise UsageError("--keep-below must be a finite number.")
-        options.exclusive(vars(self), "adapt", *LINE_FLAGS)
-        options.exclusive(vars(self), "html", *LINE_FLAGS)
-        options.exclusive(vars(self), "field", "ids")
-        options.exclusive(vars(self), "keep_below", "per_token", "header", "json")
+        flags.exclusive(vars(self), "adapt", *LINE_FLAGS)
+        flags.exclusive(vars(self), "html", *LINE_FLAGS)
+        flags.exclusive(vars(self), "field", "ids")
+        flags.exclusive(vars(self), "keep_below", "per_token", "header", "json")
         if not self.per_token:  # whose rows are TSV, even from JSON Lines
-            options.exclusive(vars(self), "field", "header")
+            flags.exclusive(vars(self), "field", "header")
 
     def given(self, *names: str) -> list[str]:
         """Which of these flags were typed. A value of 0 counts."""
@@ -60,7 +60,7 @@ class Request:
         return ScoreOutput(self.json, self.header)
 
 
-@options.command(
+@flags.command(
     "eval",
     "rnncli eval test.txt",
     'rnncli eval --text "韓信將兵" --per-token',
@@ -69,52 +69,52 @@ class Request:
     "rnncli eval essay.txt --html essay.html",
 )
 @click.argument("files", nargs=-1, metavar="[FILE]...")
-@options.model("Input")
-@options.option("--text", type=options.TEXT, help="Score this, in place of files.", group="Input")
-@options.declared(TextOptions, "encoding", group="Input")
-@options.switch("--per-token", help="A row for each token.", group="Output")
-@options.switch("--per-line", help="A row for each line, scored by itself.", group="Output")
-@options.as_json("Output")
-@options.header("Output")
-@options.option(
+@flags.model("Input")
+@flags.option("--text", type=flags.TEXT, help="Score this, in place of files.", group="Input")
+@flags.declared(TextOptions, "encoding", group="Input")
+@flags.switch("--per-token", help="A row for each token.", group="Output")
+@flags.switch("--per-line", help="A row for each line, scored by itself.", group="Output")
+@flags.as_json("Output")
+@flags.header("Output")
+@flags.option(
     "--html",
     metavar="FILE",
     help="Also write a page, coloured by each token's loss.",
     group="Output",
 )
-@options.force("Output")
-@options.switch("--ids", help="Each line opens with an id.", group=LINES)
-@options.option(
+@flags.force("Output")
+@flags.switch("--ids", help="Each line opens with an id.", group=LINES)
+@flags.option(
     "--field",
     metavar="NAME",
-    type=options.TEXT,
+    type=flags.TEXT,
     help="Score this field of JSON Lines.",
     group=LINES,
 )
-@options.option(
+@flags.option(
     "--keep-below",
     metavar="BITS",
     type=float,
     help="Print only the lines under BITS a character.",
     group=LINES,
 )
-@options.switch("--adapt", help="Learn from the text once it is scored.", group="More")
-@options.declared(TrainOptions, "label_column", "text_column", group="More")
+@flags.switch("--adapt", help="Learn from the text once it is scored.", group="More")
+@flags.declared(TrainOptions, "label_column", "text_column", group="More")
 def command(
     files: tuple[str, ...],
     path: str,
     text: str | None,
     encoding: str | None,
     as_json: bool,
-    **flags: Any,
+    **given: Any,
 ) -> None:
     """Score how well a model predicts text files or standard input.
 
     A tagger or a classifier is graded on labelled files like those it was trained on.
     """
-    request = Request(json=as_json, **flags)
+    request = Request(json=as_json, **given)
     example = 'rnncli eval test.txt, or rnncli eval --text "韓信將兵"'
-    sources = options.sources(files, encoding, example, text)
+    sources = flags.sources(files, encoding, example, text)
     model = api.load(path)
     if request.given("label_column", "text_column") and model.data.task != "classify":
         raise UsageError("--label-column and --text-column need a classifier.")
@@ -154,7 +154,7 @@ def _score_files(model: Model, sources: list[Source], request: Request) -> None:
 
 
 def _save_page(path: str, page: str, tokens: int, force: bool) -> None:
-    options.save(path, lambda file: file.write(page.encode()), force)
+    flags.save(path, lambda file: file.write(page.encode()), force)
     if tokens > limits.REPORT_TOKENS:
         output.say(f"Wrote {path}, with only the first {limits.REPORT_TOKENS:,} tokens.")
     else:
@@ -199,11 +199,11 @@ def _grade(model: Model, sources: list[Source], request: Request) -> None:
     if request.per_token and task == "classify":
         model.data.require_language_model("--per-token")
     examples = read_examples(sources, task, request.label_column, request.text_column)
-    graded = grade.grade(labeller, examples)
+    graded = metrics.grade(labeller, examples)
     if request.per_token:
         tokens = TokenWriter(model.data, request.output)
         for sentence in graded:
-            tokens.write(grade.token_scores(labeller, sentence), tags=sentence.example.labels)
+            tokens.write(metrics.token_scores(labeller, sentence), tags=sentence.example.labels)
         tokens.close()
     else:
-        request.output.label_summary(grade.summarize(labeller, graded), labeller.bio)
+        request.output.label_summary(metrics.summarize(labeller, graded), labeller.bio)

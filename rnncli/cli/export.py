@@ -1,18 +1,18 @@
 from rnncli import api
-from rnncli.cli import options, output
+from rnncli.cli import flags, output
 from rnncli.store import atomic
 
 
-@options.command("export", "rnncli export", "rnncli export -m names.npz -o names.onnx")
-@options.model()
-@options.destination("model.onnx")
-@options.force()
-@options.as_json()
+@flags.command("export", "rnncli export", "rnncli export -m names.npz -o names.onnx")
+@flags.model()
+@flags.destination("model.onnx")
+@flags.force()
+@flags.as_json()
 def command(path: str, target: str, force: bool, as_json: bool) -> None:
     """Write a language model as ONNX, to run without rnncli."""
     model = api.load(path)
     atomic.check_destination(target, [path])
-    options.note_kept(target, model.export(target, force=force))
+    flags.note_kept(target, model.export(target, force=force))
     if as_json:
         sizes = {"size": model.data.shape.outputs, "state_size": model.data.network().start.size}
         output.Rows(as_json).write([{"path": target} | sizes])

@@ -5,16 +5,16 @@ import click
 
 from rnncli import keys
 from rnncli.api import Model
-from rnncli.cli import build_vocab, options, output
+from rnncli.cli import build_vocab, flags, output
 from rnncli.display import describe, plot
 from rnncli.errors import RnncliError, UsageError
-from rnncli.model import ModelData
+from rnncli.model_data import ModelData
 from rnncli.store import atomic
-from rnncli.store.files import load_any
+from rnncli.store.npz import load_any
 from rnncli.text.vocabulary import Vocabulary
 
 
-@options.command(
+@flags.command(
     "inspect",
     "rnncli inspect",
     "rnncli inspect vocab.npz --tokens | head",
@@ -22,18 +22,18 @@ from rnncli.text.vocabulary import Vocabulary
     "rnncli inspect --plot loss.png",
 )
 @click.argument("file", required=False)
-@options.model()
-@options.switch("--tokens", help="List every token, with its index and count.")
-@options.option(
+@flags.model()
+@flags.switch("--tokens", help="List every token, with its index and count.")
+@flags.option(
     "--similar",
     metavar="TOKEN",
-    type=options.TEXT,
+    type=flags.TEXT,
     help="List the nearest tokens in the input weights.",
 )
-@options.option("--plot", "picture", metavar="FILE", help="Draw the loss curves as a .png or .svg.")
-@options.force()
-@options.as_json()
-@options.header()
+@flags.option("--plot", "picture", metavar="FILE", help="Draw the loss curves as a .png or .svg.")
+@flags.force()
+@flags.as_json()
+@flags.header()
 def command(
     file: str | None,
     path: str,
@@ -45,7 +45,7 @@ def command(
     header: bool,
 ) -> None:
     """Show what a model or a vocabulary holds."""
-    options.exclusive({"tokens": tokens, "similar": similar}, "tokens", "similar")
+    flags.exclusive({"tokens": tokens, "similar": similar}, "tokens", "similar")
     kind = Path(picture or "").suffix[1:].lower()
     if picture is not None and kind not in plot.FORMATS:
         raise UsageError("--plot must name a .png or an .svg file.")
@@ -56,7 +56,7 @@ def command(
         history = _model(found, path, "--plot").history
         atomic.check_destination(picture, [path])
         image = plot.loss_plot(history, Path(path).name, kind, output.say)
-        options.save(picture, lambda file: file.write(image), force)
+        flags.save(picture, lambda file: file.write(image), force)
         output.say(f"Wrote {picture}.")
 
     if tokens:

@@ -3,28 +3,28 @@ from typing import Any
 import click
 
 from rnncli import api, keys
-from rnncli.cli import options, output
-from rnncli.inference.label import Classified, Labeller, Tagged
+from rnncli.cli import flags, output
+from rnncli.inference.tagging import Classified, Labeller, Tagged
 from rnncli.options import TextOptions
 from rnncli.text.records import read_records
 
 
-@options.command(
+@flags.command(
     "label",
     "rnncli label sentences.txt -m tagger.npz",
     'echo "韓信將兵，多多益善。" | rnncli label --json',
 )
 @click.argument("files", nargs=-1, metavar="[FILE]...")
-@options.model()
-@options.option("--text", type=options.TEXT, help="Label this, in place of files.")
-@options.declared(TextOptions, "encoding", group="Options")
-@options.as_json()
+@flags.model()
+@flags.option("--text", type=flags.TEXT, help="Label this, in place of files.")
+@flags.declared(TextOptions, "encoding", group="Options")
+@flags.as_json()
 def command(
     files: tuple[str, ...], path: str, text: str | None, encoding: str | None, as_json: bool
 ) -> None:
     """Tag or classify raw text, one sentence a line."""
     labeller, warned = Labeller(api.load(path).data), False
-    for source in options.sources(files, encoding, 'rnncli label --text "韓信將兵"', text):
+    for source in flags.sources(files, encoding, 'rnncli label --text "韓信將兵"', text):
         for records in read_records(source):
             answers = labeller.label(records)
             if not warned and any(map(labeller.needs_spaces, answers)):

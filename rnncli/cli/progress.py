@@ -8,7 +8,7 @@ from typing import Any
 from rnncli.api import Model
 from rnncli.display.log import Log
 from rnncli.errors import RnncliError
-from rnncli.model import ModelData
+from rnncli.model_data import ModelData
 from rnncli.training.events import Event
 
 

@@ -3,28 +3,28 @@ from itertools import chain
 from typing import Any
 
 from rnncli import api, keys
-from rnncli.cli import options, output
+from rnncli.cli import flags, output
 from rnncli.inference.generate import End, collect
 from rnncli.options import SampleOptions, TextOptions
 from rnncli.text.read import Source
 
 
-@options.command(
+@flags.command(
     "sample",
     'rnncli sample --seed "韓"',
     "rnncli sample -m names.npz -n 20 --novel",
     'rnncli sample --template "韓____，信____。"',
     'rnncli sample --seed "To be or not to" --next 5',
 )
-@options.model("Text")
-@options.option("--seed", type=options.TEXT, help="The opening text.", group="Text")
-@options.declared(SampleOptions)
-@options.option(
+@flags.model("Text")
+@flags.option("--seed", type=flags.TEXT, help="The opening text.", group="Text")
+@flags.declared(SampleOptions)
+@flags.option(
     "--seeds", metavar="FILE", help="One seed a line; - for standard input.", group="Pipelines"
 )
-@options.declared(TextOptions, "encoding", group="Pipelines")
-@options.as_json("Pipelines")
-@options.header("Pipelines")
+@flags.declared(TextOptions, "encoding", group="Pipelines")
+@flags.as_json("Pipelines")
+@flags.header("Pipelines")
 def command(
     path: str,
     seed: str | None,
@@ -35,7 +35,7 @@ def command(
     **given: Any,
 ) -> None:
     """Write text with a model."""
-    options.exclusive({"seed": seed, "seeds": seeds}, "seed", "seeds")
+    flags.exclusive({"seed": seed, "seeds": seeds}, "seed", "seeds")
     settings, model, rows = SampleOptions.of(given), api.load(path), output.Rows(as_json, header)
     if seed and seed.isascii() and seed.isdigit() and settings.random_seed is None:
         output.say(f"--seed is the opening text. To repeat a sample, use --random-seed {seed}.")

@@ -8,9 +8,9 @@ from typing import Any
 
 from rnncli import keys
 from rnncli.cli import output
-from rnncli.inference.grade import LabelSummary
+from rnncli.inference.metrics import LabelSummary
 from rnncli.inference.score import LineScore, Summary, TokenScore
-from rnncli.model import ModelData
+from rnncli.model_data import ModelData
 from rnncli.text.records import Record
 
 

@@ -5,29 +5,29 @@ import click
 import numpy as np
 
 from rnncli import api
-from rnncli.cli import options, output
+from rnncli.cli import flags, output
 from rnncli.inference.trace import Trace
 from rnncli.store import atomic
 
 
-@options.command(
+@flags.command(
     "trace",
     'rnncli trace "韓信將兵"',
     'rnncli trace "hello" --save trace.npz',
     'rnncli trace "韓信將兵" -m tagger.npz --labels "B-PER I-PER O O"',
 )
-@click.argument("text", type=options.TEXT)
-@options.model()
-@options.option("--save", metavar="FILE", help="Keep the arrays in a .npz, to check your own BPTT.")
-@options.option(
+@click.argument("text", type=flags.TEXT)
+@flags.model()
+@flags.option("--save", metavar="FILE", help="Keep the arrays in a .npz, to check your own BPTT.")
+@flags.option(
     "--labels",
-    type=options.TEXT,
+    type=flags.TEXT,
     help="A tagger's or classifier's targets.",
     shown="its own answers",
 )
-@options.force()
-@options.as_json()
-@options.header()
+@flags.force()
+@flags.as_json()
+@flags.header()
 def command(
     text: str,
     path: str,
@@ -45,7 +45,7 @@ def command(
     if trace.warning:
         output.say(trace.warning)
     if save is not None:
-        options.save(save, lambda file: np.savez(file, **trace.arrays), force)  # type: ignore[arg-type]
+        flags.save(save, lambda file: np.savez(file, **trace.arrays), force)  # type: ignore[arg-type]
     if output.on_terminal() and not as_json:
         from rnncli.display.trace import show
 

@@ -5,12 +5,12 @@ from typing import Any
 import click
 
 from rnncli import api, keys
-from rnncli.cli import options, output, progress, signals
+from rnncli.cli import flags, output, progress, signals
 from rnncli.display import describe
 from rnncli.errors import Interrupted
-from rnncli.model import ModelData
+from rnncli.model_data import ModelData
 from rnncli.options import TrainOptions, spelt
-from rnncli.store.files import resume_path
+from rnncli.store.npz import resume_path
 from rnncli.training.events import Done, Event, Start, Step, Validation
 from rnncli.training.plan import more_time_would_help
 from rnncli.training.ranks import join
@@ -18,7 +18,7 @@ from rnncli.training.ranks import join
 STEP_EVENTS = 200  # at most, under --json
 
 
-@options.command(
+@flags.command(
     "train",
     "rnncli train corpus.txt",
     "rnncli train names.txt --lines -o names.npz",
@@ -27,17 +27,17 @@ STEP_EVENTS = 200  # at most, under --json
     "rnncli train reviews.csv --task classify",
 )
 @click.argument("files", nargs=-1, metavar="FILE...")
-@options.destination("model.npz", "Output")
-@options.switch("-q", "--quiet", help="Show no progress and no notices.", group="Output")
-@options.as_json("Output")
-@options.declared(TrainOptions)
+@flags.destination("model.npz", "Output")
+@flags.switch("-q", "--quiet", help="Show no progress and no notices.", group="Output")
+@flags.as_json("Output")
+@flags.declared(TrainOptions)
 def command(files: tuple[str, ...], target: str, quiet: bool, as_json: bool, **given: Any) -> None:
     """Train a model on text files, or on - for standard input.
 
     No flag is needed: the network and the run are sized to the text. One of --minutes,
     --epochs and --steps sets the run's length, and sizes the network to suit it too.
     """
-    sources = options.sources(files, given["encoding"], "rnncli train corpus.txt")
+    sources = flags.sources(files, given["encoding"], "rnncli train corpus.txt")
     mpi = bool(given["mpi"])
     seen: dict[type, Any] = {}  # the last event of each kind
 
@@ -55,7 +55,7 @@ def command(files: tuple[str, ...], target: str, quiet: bool, as_json: bool, **g
     except Interrupted as stop:
         if api.is_first_rank(mpi) and signals.exit_code != signals.CLOSED_PIPE:
             labelled = Start in seen and seen[Start].model.labels
-            trial = options.with_model("label" if labelled else "sample", resume_path(target))
+            trial = flags.with_model("label" if labelled else "sample", resume_path(target))
             output.say(str(stop))
             output.say(f"To go on:   {_resume_line(files, target, given)}\nTo try it:  {trial}")
         sys.exit(signals.exit_code or 1)  # under --mpi, another rank may have had the signal
@@ -116,9 +116,9 @@ def _farewell(model: ModelData, start: Start, done: Done, target: str) -> str:
             f"The model was still learning, so more time would help: try --minutes {minutes}."
         )
     if model.labels:
-        return "\n".join([*lines, f"Next: {options.with_model('label', target)} FILE"])
+        return "\n".join([*lines, f"Next: {flags.with_model('label', target)} FILE"])
     sample = progress.preview(model, 200).strip("\n")
     opening = "".join(model.vocabulary.tokenizer.split(sample)[:1])
     seed = f' --seed "{opening}"' if opening.isalpha() else ""
     words = "sample -n 10" if model.lines else "sample" + seed
-    return "\n".join([*lines, "", sample, "", f"Next: {options.with_model(words, target)}"])
+    return "\n".join([*lines, "", sample, "", f"Next: {flags.with_model(words, target)}"])

@@ -9,7 +9,7 @@ from rnncli.display import describe
 from rnncli.display.curve import curve, legend
 from rnncli.display.escape import visible
 from rnncli.display.style import WIDEST, bar, clipped, facts, table
-from rnncli.model import ModelData
+from rnncli.model_data import ModelData
 from rnncli.text.vocabulary import Vocabulary
 
 TOKEN = 24  # cells that a token may take

@@ -6,8 +6,8 @@ import numpy as np
 from rich.text import Text
 
 from rnncli.display.style import ACCENT
-from rnncli.model import Point
-from rnncli.nn.arrays import Array
+from rnncli.model_data import Point
+from rnncli.nn.functional import Array
 
 DOTS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]])  # each dot's bit in a Braille cell
 BLANK = 0x2800  # the cell with no dots

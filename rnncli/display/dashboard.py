@@ -16,7 +16,7 @@ from rnncli.display.curve import AXIS, curve, legend
 from rnncli.display.escape import escaped, one_line
 from rnncli.display.strip import strip
 from rnncli.display.style import ACCENT, WIDEST, Screen, facts
-from rnncli.model import ModelData
+from rnncli.model_data import ModelData
 from rnncli.training.events import Event, Notice, Reading, Start, Step, Validation
 
 REDRAW_SECONDS, SAMPLE_SECONDS = 0.4, 3

@@ -6,8 +6,8 @@ from typing import Any
 
 from rnncli import keys
 from rnncli.inference.score import Summary
-from rnncli.model import KINDS, ModelData
-from rnncli.text.tokenizer import UNK
+from rnncli.model_data import KINDS, ModelData
+from rnncli.text.tokenizers import UNK
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.training.events import Done, Start, Step
 

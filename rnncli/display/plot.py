@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from rnncli.display.escape import one_line
 from rnncli.errors import import_extra
-from rnncli.model import Point
+from rnncli.model_data import Point
 
 FORMATS = ("png", "svg")
 

@@ -14,7 +14,7 @@ from rnncli.display import describe
 from rnncli.display.escape import escaped, one_line, visible
 from rnncli.display.style import heat_level, heat_steps, hottest
 from rnncli.inference.score import Scored, Summary, TokenScore
-from rnncli.model import ModelData
+from rnncli.model_data import ModelData
 
 PLACES, CONTEXT = 10, 12  # surprising places listed, and the tokens shown before each
 

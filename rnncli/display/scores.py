@@ -10,9 +10,9 @@ from rnncli.display import describe
 from rnncli.display.escape import one_line, visible
 from rnncli.display.style import ACCENT, Screen, bar, clipped, heat, heat_ink, padded, table, widest
 from rnncli.inference.generate import NextToken
-from rnncli.inference.grade import LabelSummary
-from rnncli.inference.label import Classified, Tagged
+from rnncli.inference.metrics import LabelSummary
 from rnncli.inference.score import LineScore, Summary, TokenScore
+from rnncli.inference.tagging import Classified, Tagged
 
 ENTITY_STYLES = ["#000000 on " + colour for colour in ("#9ad0f5", "#f5c66b", "#8fd9b6", "#e7b5d3")]
 MEASURES = [

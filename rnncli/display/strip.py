@@ -7,7 +7,7 @@ from rich.text import Text
 
 from rnncli.display.escape import one_line
 from rnncli.display.style import HEAT, HEIGHTS, heat, heat_level, hottest
-from rnncli.model import ModelData
+from rnncli.model_data import ModelData
 from rnncli.training.events import Step
 
 

@@ -11,8 +11,8 @@ from rnncli.display import describe
 from rnncli.display.escape import visible
 from rnncli.display.style import HEIGHTS, bar, clipped, facts, heat, hottest, padded, table, widest
 from rnncli.inference.trace import Trace
-from rnncli.model import ModelData
-from rnncli.nn.arrays import Array
+from rnncli.model_data import ModelData
+from rnncli.nn.functional import Array
 
 # a<t> from negative to positive, blue to orange, with one colour for each of the HEIGHTS.
 UNITS = ["#2166ac", "#4393c3", "#7fb5d5", "#a5a5a5", "#f0ab6b", "#e8823a", "#d4551b"]

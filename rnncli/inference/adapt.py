@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from rnncli.inference.windows import Scorer
-from rnncli.model import ModelData
-from rnncli.nn.arrays import Array
-from rnncli.nn.cores import blas_threads
+from rnncli.inference.predictor import Scorer
+from rnncli.model_data import ModelData
+from rnncli.nn.config import laid_out
+from rnncli.nn.functional import Array
 from rnncli.nn.network import Batch
-from rnncli.nn.optimizers import clip_factor
-from rnncli.nn.weights import laid_out
+from rnncli.nn.optim import clip_factor
+from rnncli.nn.threads import blas_threads
 from rnncli.text.batches import Window
 
 STRIDE = 32  # tokens between updates

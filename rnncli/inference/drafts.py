@@ -7,10 +7,10 @@ import numpy as np
 
 from rnncli.inference.rules import Rules
 from rnncli.inference.template import Slot
-from rnncli.nn.arrays import Array
+from rnncli.nn.functional import Array
 from rnncli.text.read import clean
 from rnncli.text.subwords import ByteWriter
-from rnncli.text.tokenizer import LINE_END, UNK
+from rnncli.text.tokenizers import LINE_END, UNK
 
 
 class Repeats:

@@ -13,7 +13,7 @@ from rnncli.inference.novelty import Novelty
 from rnncli.inference.rules import Rules
 from rnncli.inference.samplers import Sampler
 from rnncli.inference.writers import Writers
-from rnncli.model import ModelData
+from rnncli.model_data import ModelData
 from rnncli.options import SampleOptions
 
 TEMPERATURE = 0.8

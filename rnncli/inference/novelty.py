@@ -3,7 +3,7 @@
 from rnncli import limits
 from rnncli.errors import RnncliError, UsageError
 from rnncli.inference.drafts import Draft
-from rnncli.model import ModelData
+from rnncli.model_data import ModelData
 from rnncli.text.read import clean_line
 from rnncli.text.spool import hash_lines
 

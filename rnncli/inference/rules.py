@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from rnncli.inference.template import Slot, fillers, parse, unescape
-from rnncli.model import ModelData
-from rnncli.nn.arrays import Array
+from rnncli.model_data import ModelData
+from rnncli.nn.functional import Array
 from rnncli.options import SampleOptions
 from rnncli.text.read import clean, typed
 from rnncli.text.subwords import piece_bytes

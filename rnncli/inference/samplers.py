@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rnncli.nn.arrays import Array
+from rnncli.nn.functional import Array
 
 COLDEST = 1e-6  # a temperature below this is 0
 

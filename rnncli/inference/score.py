@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from rnncli.inference.adapt import Adapter
-from rnncli.inference.windows import BEST, Scorer
-from rnncli.model import ModelData
-from rnncli.nn.arrays import Array
+from rnncli.inference.predictor import BEST, Scorer
+from rnncli.model_data import ModelData
+from rnncli.nn.functional import Array
 from rnncli.text.batches import Window, inputs_for, pack_texts
 from rnncli.text.read import Source, cleaned
 from rnncli.text.records import Record, read_records
-from rnncli.text.tokenizer import LINE_END, UNK
+from rnncli.text.tokenizers import LINE_END, UNK
 
 BLOCK = 8_192  # characters of a stream between reports
 ROWS = 128  # that lines are packed into

@@ -9,7 +9,7 @@ from rnncli.errors import RnncliError
 from rnncli.inference.drafts import Draft
 from rnncli.inference.samplers import Sampler, draw
 from rnncli.inference.writers import Choice, Writers
-from rnncli.nn.arrays import Array
+from rnncli.nn.functional import Array
 
 PARTICLES = 64
 SPARE = 8  # candidates for each place in the beam, since some finish or are not wanted

@@ -3,9 +3,9 @@
 import numpy as np
 
 from rnncli.errors import RnncliError
-from rnncli.model import ModelData
+from rnncli.model_data import ModelData
 from rnncli.text.read import clean, typed
-from rnncli.text.tokenizer import UNK
+from rnncli.text.tokenizers import UNK
 
 
 def similar(model: ModelData, token: str, count: int) -> list[tuple[str, float]]:

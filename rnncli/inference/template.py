@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rnncli.errors import RnncliError, UsageError
-from rnncli.nn.arrays import Array
+from rnncli.nn.functional import Array
 from rnncli.text.read import clean, typed
-from rnncli.text.tokenizer import SPECIAL, Tokenizer
+from rnncli.text.tokenizers import SPECIAL, Tokenizer
 from rnncli.text.vocabulary import Vocabulary
 
 

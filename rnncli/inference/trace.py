@@ -7,14 +7,14 @@ import numpy as np
 
 from rnncli import limits
 from rnncli.errors import UsageError
-from rnncli.inference.label import Labeller
-from rnncli.model import ModelData
-from rnncli.nn.arrays import Array, Params, log_softmax
+from rnncli.inference.tagging import Labeller
+from rnncli.model_data import ModelData
 from rnncli.nn.bptt import Record
+from rnncli.nn.functional import Array, Params, log_softmax
 from rnncli.nn.network import Batch, Network
 from rnncli.text.batches import NO_TARGET, inputs_for
 from rnncli.text.read import clean, typed
-from rnncli.text.tokenizer import LINE_END
+from rnncli.text.tokenizers import LINE_END
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import numpy as np
 
 from rnncli.inference.drafts import Draft
 from rnncli.inference.rules import Rules
-from rnncli.nn.arrays import Array, log_softmax
-from rnncli.nn.cores import blas_threads
+from rnncli.nn.functional import Array, log_softmax
 from rnncli.nn.network import Batch
-from rnncli.text.tokenizer import LINE_END
+from rnncli.nn.threads import blas_threads
+from rnncli.text.tokenizers import LINE_END
 
 SEED_WINDOW = 1_024
 LONGEST_PIECE = 16  # characters, in SentencePiece

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rnncli.nn.arrays import Array, Params
 from rnncli.nn.cells import Cell
+from rnncli.nn.functional import Array, Params
 
 
 @dataclass

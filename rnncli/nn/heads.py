@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rnncli.nn.arrays import Array, Buffers, Params
+from rnncli.nn.functional import Array, Buffers, Params
 
 LOGITS_AT_ONCE = 1 << 19  # rows go through the softmax in blocks of about this many numbers
 

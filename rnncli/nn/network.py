@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rnncli.nn.architecture import Architecture
-from rnncli.nn.arrays import Array, Buffers, Params, accumulate
 from rnncli.nn.bptt import Record, unroll
 from rnncli.nn.cells import CELLS, Cell
+from rnncli.nn.config import Architecture
+from rnncli.nn.functional import Array, Buffers, Params, accumulate
 from rnncli.nn.heads import cross_entropy, readout
-from rnncli.nn.inputs import Mask, embed, project
+from rnncli.nn.layers import Mask, embed, project
 
 Records = dict[str, Record]  # for the layers that someone watches, by their prefixes
 

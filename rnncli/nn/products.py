@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rnncli.nn.arrays import Array
-from rnncli.nn.cores import blas, shares
+from rnncli.nn.functional import Array
+from rnncli.nn.threads import blas, shares
 
 Product = Callable[[Array, Array], object]
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from rnncli.errors import RnncliError, import_extra
-from rnncli.model import KINDS, ModelData
-from rnncli.nn.arrays import Array
+from rnncli.model_data import KINDS, ModelData
+from rnncli.nn.functional import Array
 from rnncli.text.subwords import Subwords
 
 OPSET, IR_VERSION = 17, 8  # old enough for any recent runtime

@@ -6,8 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from rnncli.text.tokenizer import LINE_END
-from rnncli.text.vocabulary import Ids
+from rnncli.text.tokenizers import LINE_END, Ids
 
 NO_TARGET = -1
 

@@ -13,8 +13,7 @@ import numpy as np
 from rnncli import limits
 from rnncli.errors import RnncliError
 from rnncli.text.read import CHUNK, Source, cleaned
-from rnncli.text.tokenizer import Tokenizer
-from rnncli.text.vocabulary import Ids
+from rnncli.text.tokenizers import Ids, Tokenizer
 
 IN_MEMORY = 16 << 20  # bytes
 Progress = Callable[[str, float | None], None]  # a stage, and the share of it that is done

@@ -10,7 +10,7 @@ from typing import Any
 
 from rnncli import limits
 from rnncli.errors import RnncliError, import_extra
-from rnncli.text.tokenizer import SPECIAL, Tokenizer, Writer
+from rnncli.text.tokenizers import SPECIAL, Tokenizer, Writer
 
 SPACE = "▁"  # how a piece spells a space
 SAMPLE = 2_000_000  # characters to learn the pieces from

@@ -8,7 +8,7 @@ import numpy as np
 
 from rnncli.text.labelled import Example
 from rnncli.text.spool import SpooledText
-from rnncli.text.tokenizer import has_han
+from rnncli.text.tokenizers import has_han
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.training.events import Notice
 

@@ -5,20 +5,17 @@ from dataclasses import dataclass, field, replace
 
 from rnncli import limits
 from rnncli.errors import RnncliError, UsageError
-from rnncli.model import ModelData
-from rnncli.nn.arrays import Array
+from rnncli.model_data import ModelData
+from rnncli.nn.functional import Array
 from rnncli.options import TrainOptions
 from rnncli.text.batches import Dataset
 from rnncli.text.corpus import Corpus
-from rnncli.text.counting import build_vocabulary, make_tokenizer, vocabulary_of
-from rnncli.text.examples import Examples, tokens_of
-from rnncli.text.features import Features, common_features
+from rnncli.text.examples import Examples, Features, common_features, tokens_of
 from rnncli.text.labelled import Example, read_examples
 from rnncli.text.read import Source
 from rnncli.text.spool import SpooledText, distinct
-from rnncli.text.tokenizer import Tokenizer
-from rnncli.text.vocabulary import Vocabulary
-from rnncli.text.words import Words
+from rnncli.text.tokenizers import Tokenizer, Words
+from rnncli.text.vocabulary import Vocabulary, build_vocabulary, make_tokenizer, vocabulary_of
 from rnncli.training import advice
 from rnncli.training.events import Event, Notice, Reading
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from rnncli.model import ModelData
-from rnncli.nn.arrays import Array
+from rnncli.model_data import ModelData
+from rnncli.nn.functional import Array
 from rnncli.training.plan import Plan
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from rnncli.inference.windows import Scorer
+from rnncli.inference.predictor import Scorer
 from rnncli.text.batches import Dataset
 from rnncli.training.events import Step, Validation
 from rnncli.training.ranks import Ranks

@@ -12,14 +12,14 @@ import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError
-from rnncli.model import ModelData
-from rnncli.nn.architecture import Architecture
+from rnncli.model_data import ModelData
 from rnncli.nn.cells import CELLS
-from rnncli.nn.cores import blas_threads
+from rnncli.nn.config import Architecture
+from rnncli.nn.threads import blas_threads
 from rnncli.options import TrainOptions
 from rnncli.text.batches import Dataset
+from rnncli.text.corpus import TINY
 from rnncli.text.examples import Examples
-from rnncli.text.passages import TINY
 
 T = TypeVar("T")
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from rnncli.model import ModelData
-from rnncli.nn.arrays import Params
-from rnncli.nn.shortlist import by_token
-from rnncli.nn.weights import initial_weights
+from rnncli.model_data import ModelData
+from rnncli.nn.config import initial_weights
+from rnncli.nn.functional import Params
+from rnncli.nn.sampled_softmax import by_token
 from rnncli.options import TrainOptions
 from rnncli.training.contents import Contents
 from rnncli.training.plan import Plan, make_plan

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from rnncli.errors import RnncliError, import_extra
-from rnncli.nn.arrays import Array
-from rnncli.nn.cores import default_threads
+from rnncli.nn.functional import Array
+from rnncli.nn.threads import default_threads
 
 T = TypeVar("T")
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rnncli.errors import RnncliError
-from rnncli.model import ModelData, Point
-from rnncli.nn.arrays import Array, Params
+from rnncli.model_data import ModelData, Point
+from rnncli.nn.functional import Array, Params
 from rnncli.training.plan import Plan
 
 CURVE_POINTS = 200

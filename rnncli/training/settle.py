@@ -5,10 +5,10 @@ from typing import Any
 
 from rnncli import limits
 from rnncli.errors import UsageError
-from rnncli.model import ModelData
-from rnncli.nn.architecture import Architecture
+from rnncli.model_data import ModelData
+from rnncli.nn.config import Architecture
 from rnncli.options import TrainOptions, flag, spelt
-from rnncli.text.tokenizer import SPECIAL
+from rnncli.text.tokenizers import SPECIAL
 from rnncli.text.vocabulary import Vocabulary
 
 

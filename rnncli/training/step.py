@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from rnncli.nn.arrays import Array
-from rnncli.nn.cores import blas_threads
-from rnncli.nn.inputs import Mask
+from rnncli.nn.functional import Array
+from rnncli.nn.layers import Mask
 from rnncli.nn.network import Batch
-from rnncli.nn.optimizers import OPTIMIZERS, SGD, clip_factor
-from rnncli.nn.shortlist import Shortlist, chances
+from rnncli.nn.optim import OPTIMIZERS, SGD, clip_factor
+from rnncli.nn.sampled_softmax import Shortlist, chances
+from rnncli.nn.threads import blas_threads
 from rnncli.text.batches import Dataset
 from rnncli.training.events import Step
 from rnncli.training.plan import pace

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from rnncli.inference.windows import Scorer
-from rnncli.model import Point
-from rnncli.nn.arrays import log_softmax
+from rnncli.inference.predictor import Scorer
+from rnncli.model_data import Point
+from rnncli.nn.functional import log_softmax
 from rnncli.text.batches import Window
 from rnncli.training.events import Validation
 from rnncli.training.run import Run

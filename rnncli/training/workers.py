@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from rnncli.nn.architecture import Architecture
-from rnncli.nn.arrays import Array, Params, accumulate
-from rnncli.nn.cores import Team, shares
+from rnncli.nn.config import Architecture
+from rnncli.nn.functional import Array, Params, accumulate
 from rnncli.nn.network import Batch, Network
+from rnncli.nn.threads import Team, shares
 from rnncli.training.ranks import Ranks
 
 LEAST_SHARE = 6_000  # numbers in a worker's z<t>; with less, threads only wait for each other

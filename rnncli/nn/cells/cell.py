@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from rnncli.nn.arrays import Array, Buffers, Params
+from rnncli.nn.functional import Array, Buffers, Params
 from rnncli.nn.products import Product, product
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rnncli.nn.arrays import Array
 from rnncli.nn.cells.cell import Cell
+from rnncli.nn.functional import Array
 
 
 class Elman(Cell):

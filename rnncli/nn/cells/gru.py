@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rnncli.nn.arrays import Array, Params
 from rnncli.nn.cells.cell import Cell, sigmoid
+from rnncli.nn.functional import Array, Params
 
 
 class GRU(Cell):

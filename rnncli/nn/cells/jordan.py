@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rnncli.nn.arrays import Array, Params
 from rnncli.nn.cells.cell import Cell
+from rnncli.nn.functional import Array, Params
 
 MU = 0.5  # how much of the context lasts a step
 

@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from rnncli.nn.arrays import Array
 from rnncli.nn.cells.cell import Cell
+from rnncli.nn.functional import Array
 
 
 class LSTM(Cell):

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rnncli.nn.arrays import Array, Params
-from rnncli.nn.cores import Team
-from rnncli.nn.shortlist import Shortlist, by_token
+from rnncli.nn.functional import Array, Params
+from rnncli.nn.sampled_softmax import Shortlist, by_token
+from rnncli.nn.threads import Team
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.99, 1e-8
 BLOCK = 1 << 16  # numbers

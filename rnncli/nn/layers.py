@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rnncli.nn.arrays import Array, Buffers, Params
+from rnncli.nn.functional import Array, Buffers, Params
 from rnncli.nn.products import product
 
 SMALL_VOCABULARY = 160  # up to here, it pays to work on all of W_ax in each window

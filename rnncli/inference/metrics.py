@@ -1,4 +1,4 @@
-"""Grading a tagger or a classifier against labelled files."""
+"""Accuracy, precision, recall and F1 of a tagger or a classifier on labelled files."""
 
 import math
 from collections import Counter
@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnncli.inference import entities
-from rnncli.inference.label import Labeller
+from rnncli.inference import tagging
 from rnncli.inference.score import TokenScore
-from rnncli.nn.arrays import Array
+from rnncli.inference.tagging import Labeller
+from rnncli.nn.functional import Array
 from rnncli.text.examples import tokens_of
 from rnncli.text.labelled import Example
 
@@ -103,7 +103,7 @@ def summarize(labeller: Labeller, graded: Iterable[Graded]) -> LabelSummary:
 
 def _items(labels: Sequence[str], bio: bool) -> set[tuple[str, int, int]]:
     """What f1 counts, with its place: each entity, or else each label."""
-    return set(entities.spans(labels)) if bio else {(k, t, t + 1) for t, k in enumerate(labels)}
+    return set(tagging.spans(labels)) if bio else {(k, t, t + 1) for t, k in enumerate(labels)}
 
 
 def _row(label: str, both: int, guessed: int, true: int) -> LabelRow:

@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import Any
 
 from rnncli.errors import RnncliError
-from rnncli.nn.architecture import Architecture
-from rnncli.nn.arrays import Array, Params
+from rnncli.nn.config import Architecture
+from rnncli.nn.functional import Array, Params
 from rnncli.nn.network import Network
-from rnncli.text.features import Features
+from rnncli.text.examples import Features
 from rnncli.text.vocabulary import Vocabulary
 
 KINDS = {"lm": "language model", "tag": "tagger", "classify": "classifier"}

@@ -9,14 +9,13 @@ import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError
-from rnncli.inference import entities
-from rnncli.inference.windows import Scorer
-from rnncli.model import ModelData
-from rnncli.nn.arrays import Array
+from rnncli.inference.predictor import Scorer
+from rnncli.model_data import ModelData
+from rnncli.nn.functional import Array
 from rnncli.text.batches import NO_TARGET
 from rnncli.text.examples import pack_lines
 from rnncli.text.records import Record
-from rnncli.text.tokenizer import has_han
+from rnncli.text.tokenizers import has_han
 
 ROWS, TOKENS_AT_ONCE = 64, 8_192
 
@@ -60,8 +59,8 @@ class Labeller:
                 "Use rnncli sample or rnncli eval, or train with --task."
             )
         self.model, self._scorer = model, Scorer(model)
-        self.bio = model.task == "tag" and entities.is_bio(model.labels)
-        self._barriers = entities.barriers(model.labels) if self.bio else None
+        self.bio = model.task == "tag" and is_bio(model.labels)
+        self._barriers = barriers(model.labels) if self.bio else None
 
     def log_probabilities(self, lines: Sequence[Sequence[str]]) -> list[Array]:
         """log ŷ for each line: (T, labels) from a tagger, (1, labels) from a classifier."""
@@ -83,7 +82,7 @@ class Labeller:
     def decode(self, log_p: Array) -> list[int]:
         if self._barriers is None or not len(log_p):
             return list(log_p.argmax(axis=1).tolist())
-        return entities.viterbi(log_p, self._barriers)
+        return viterbi(log_p, self._barriers)
 
     def split(self, text: str) -> list[Token]:
         """A tagger skips tabs and line ends, and spaces too unless it was trained on them."""
@@ -125,7 +124,7 @@ class Labeller:
         tags = [self.model.labels[k] for k in path]
         chances = [math.exp(log_p[t, k]) for t, k in enumerate(path)]
         marked = []
-        for kind, first, after in entities.spans(tags) if self.bio else []:
+        for kind, first, after in spans(tags) if self.bio else []:
             start, end = line[first].start, line[after - 1].end
             marked.append(Entity(kind, text[start:end], start, end))
         return Tagged(text, [token.text for token in line], tags, chances, marked)
@@ -143,3 +142,37 @@ def _groups(lines: Sequence[Sequence[str]]) -> Iterator[list[int]]:
             group, size = [], 0
     if group:
         yield group
+
+
+def is_bio(labels: Sequence[str]) -> bool:
+    return all(label == "O" or label.startswith(("B-", "I-")) for label in labels)
+
+
+def barriers(labels: Sequence[str]) -> Array:
+    """(previous, next): -∞ where I-X would follow anything but B-X or I-X. Last row: the start."""
+    valid = [[not b.startswith("I-") or a[1:] == b[1:] for b in labels] for a in (*labels, "O")]
+    return np.where(valid, 0, -np.inf)
+
+
+def viterbi(log_p: Array, barrier: Array) -> list[int]:
+    """The sequence with the highest Σ_t log ŷ<t> that crosses no barrier."""
+    best, came_from = log_p[0] + barrier[-1], []
+    for row in log_p[1:]:
+        options = best[:, None] + barrier[:-1]
+        came_from.append(options.argmax(axis=0))
+        best = options.max(axis=0) + row
+    path = [int(best.argmax())]
+    for choices in reversed(came_from):
+        path.append(int(choices[path[-1]]))
+    return path[::-1]
+
+
+def spans(tags: Sequence[str]) -> list[tuple[str, int, int]]:
+    """(type, first token, one past the last). A stray I- opens one, as in seqeval."""
+    found: list[tuple[str, int, int]] = []
+    for t, tag in enumerate(tags):
+        if tag.startswith("I-") and found and found[-1][::2] == (tag[2:], t):
+            found[-1] = (tag[2:], found[-1][1], t + 1)
+        elif tag.startswith(("B-", "I-")):
+            found.append((tag[2:], t, t + 1))
+    return found

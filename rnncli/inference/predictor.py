@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from rnncli.model import ModelData
-from rnncli.nn.arrays import Array, Buffers, log_softmax
-from rnncli.nn.cores import Team, blas_threads, default_threads, shares
+from rnncli.model_data import ModelData
+from rnncli.nn.functional import Array, Buffers, log_softmax
 from rnncli.nn.network import Batch, Network
+from rnncli.nn.threads import Team, blas_threads, default_threads, shares
 from rnncli.text.batches import Window
 
 TOKENS_AT_ONCE = 2_048  # in a window

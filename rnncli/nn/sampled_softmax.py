@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rnncli.nn.architecture import Architecture
-from rnncli.nn.arrays import Array, Params
+from rnncli.nn.config import Architecture
+from rnncli.nn.functional import Array, Params
 from rnncli.nn.network import Batch
 
 
