@@ -12,17 +12,17 @@ class Peer(nn.Module):
 
     def __init__(self, model):
         super().__init__()
-        shape, p = model.shape, {name: torch.tensor(W.copy()) for name, W in model.params.items()}
-        self.V, self.bfloat16 = shape.outputs, False
-        self.rnn = LAYERS[shape.cell](shape.embedding or self.V, shape.hidden)
-        self.E = nn.Parameter(p["E"].T.contiguous()) if shape.embedding else None
+        config, p = model.config, {name: torch.tensor(W.copy()) for name, W in model.params.items()}
+        self.V, self.bfloat16 = config.outputs, False
+        self.rnn = LAYERS[config.cell](config.embedding or self.V, config.hidden)
+        self.E = nn.Parameter(p["E"].T.contiguous()) if config.embedding else None
         self.W_ya, self.b_y = (
-            self.E if shape.tied else nn.Parameter(p["W_ya"]),
+            self.E if config.tied else nn.Parameter(p["W_ya"]),
             nn.Parameter(p["b_y"]),
         )
         second_bias = torch.zeros_like(p["b_a"])
-        if shape.cell == "gru":
-            second_bias[2 * shape.hidden :] = p["b_an"]
+        if config.cell == "gru":
+            second_bias[2 * config.hidden :] = p["b_an"]
         weights = p["W_ax"], p["W_aa"], p["b_a"], second_bias
         self.rnn.load_state_dict(dict(zip(self.rnn.state_dict(), weights, strict=True)))
 

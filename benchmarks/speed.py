@@ -68,7 +68,7 @@ def training(corpus, steps, **options):
 
     model = rnncli.train(corpus, steps=1, **options)
     ids, (exact, rounded) = ids_of(model, corpus.read_text()), peers(model)
-    count = steps if model.data.shape.outputs < 1000 else steps // 6
+    count = steps if model.data.config.outputs < 1000 else steps // 6
     return ours, theirs(exact, count), theirs(rounded, max(1, count // 4))
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from rnncli.errors import RnncliError
-from rnncli.nn.config import Architecture
+from rnncli.nn.config import ModelConfig
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.network import Network
 from rnncli.text.examples import Features
@@ -26,7 +26,7 @@ class Point:
 
 @dataclass(eq=False)
 class ModelData:
-    shape: Architecture
+    config: ModelConfig
     params: Params
     vocabulary: Vocabulary
     task: str = "lm"
@@ -39,7 +39,7 @@ class ModelData:
 
     def network(self) -> Network:
         """The weights with scratch memory of their own, for one thread to use."""
-        return Network(self.shape, self.params)
+        return Network(self.config, self.params)
 
     @cached_property
     def features(self) -> Features:

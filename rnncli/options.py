@@ -73,7 +73,7 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def spelt(name: str, value: Any) -> str:
+def format_flag(name: str, value: Any) -> str:
     """An option as it is typed: `--hidden 16`, `--lines` or `--no-bidirectional`."""
     if isinstance(value, bool):
         return flag(name if value else f"no_{name}")

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from rnncli.nn.config import Architecture, laid_out
+from rnncli.nn.config import ModelConfig, laid_out
 from rnncli.nn.network import Batch, Network
 
 
@@ -16,17 +16,17 @@ def softmax(z):
     return np.exp(z) / np.exp(z).sum()
 
 
-def run_layer(shape, p, prefix, xs):
+def run_layer(config, p, prefix, xs):
     W_ax, W_aa, b_a = (p[prefix + name] for name in ("W_ax", "W_aa", "b_a"))
-    H = shape.hidden
-    a, c, s = p.get(prefix + "a0", np.zeros(H)), np.zeros(H), np.zeros(shape.outputs)
+    H = config.hidden
+    a, c, s = p.get(prefix + "a0", np.zeros(H)), np.zeros(H), np.zeros(config.outputs)
     for x in xs:
-        if shape.cell == "elman":
+        if config.cell == "elman":
             a = np.tanh(W_aa @ a + W_ax @ x + b_a)
-        elif shape.cell == "jordan":
+        elif config.cell == "jordan":
             a = np.tanh(W_aa @ s + W_ax @ x + b_a)
             s = 0.5 * s + softmax(output_weights(p) @ a + p["b_y"])
-        elif shape.cell == "gru":
+        elif config.cell == "gru":
             (xr, xz, xn), (ar, az, an) = np.split(W_ax @ x + b_a, 3), np.split(W_aa @ a, 3)
             r, z = sigmoid(xr + ar), sigmoid(xz + az)
             a = (1 - z) * np.tanh(xn + r * (an + p[prefix + "b_an"])) + z * a
@@ -41,17 +41,17 @@ def output_weights(p):
     return p["W_ya"] if "W_ya" in p else p["E"].T
 
 
-def line_losses(shape, p, x, y):
+def line_losses(config, p, x, y):
     """L<t> for one line read from a<0>, and 0 where there is no target."""
-    xs = [np.eye(shape.inputs)[np.atleast_1d(ids)].sum(axis=0) for ids in x]
-    if shape.embedding:
+    xs = [np.eye(config.inputs)[np.atleast_1d(ids)].sum(axis=0) for ids in x]
+    if config.embedding:
         xs = [p["E"] @ x_t for x_t in xs]
-    for n in range(shape.layers):
+    for n in range(config.layers):
         prefix = f"layer{n + 1}." if n else ""
-        ahead = list(run_layer(shape, p, prefix, xs))
-        if shape.bidirectional:
-            back = list(run_layer(shape, p, prefix + "reverse.", xs[::-1]))[::-1]
-            if shape.whole_line and n == shape.layers - 1:
+        ahead = list(run_layer(config, p, prefix, xs))
+        if config.bidirectional:
+            back = list(run_layer(config, p, prefix + "reverse.", xs[::-1]))[::-1]
+            if config.whole_line and n == config.layers - 1:
                 back = back[:1] * len(back)
             ahead = [np.concatenate(pair) for pair in zip(ahead, back, strict=True)]
         xs = ahead
@@ -63,37 +63,37 @@ def lines_of(batch):
     """(steps, row) for each line in a batch, padding included."""
     T, B = batch.y.shape
     for b in range(B):
-        cuts = sorted({0, T, *np.flatnonzero(batch.fresh[:, b])})
+        cuts = sorted({0, T, *np.flatnonzero(batch.reset[:, b])})
         yield from ((slice(start, stop), b) for start, stop in pairwise(cuts))
 
 
-def batch_losses(shape, p, batch):
+def batch_losses(config, p, batch):
     losses = np.zeros(batch.y.shape)
     for line in lines_of(batch):
-        losses[line] = line_losses(shape, p, batch.x[line], batch.y[line])
+        losses[line] = line_losses(config, p, batch.x[line], batch.y[line])
     return losses
 
 
 def random_network(dtype=np.float64, spread=0.6, **settings):
-    shape = Architecture(**{"inputs": 5, "outputs": 5, "hidden": 3} | settings)
+    config = ModelConfig(**{"inputs": 5, "outputs": 5, "hidden": 3} | settings)
     rng = np.random.default_rng(0)
     params = {
-        name: rng.normal(0, spread, size).astype(dtype) for name, size in shape.shapes.items()
+        name: rng.normal(0, spread, size).astype(dtype) for name, size in config.shapes.items()
     }
-    return Network(shape, laid_out(shape, params))
+    return Network(config, laid_out(config, params))
 
 
-def random_batch(shape, padded, T=6, B=3, features=0):
+def random_batch(config, padded, T=6, B=3, features=0):
     """A stream, or lines: two in the first row, and padding after the second row's."""
     rng = np.random.default_rng(1)
-    x = rng.integers(shape.inputs, size=(T, B, features) if features else (T, B))
-    y, fresh = rng.integers(shape.outputs, size=(T, B)), np.zeros((T, B), bool)
+    x = rng.integers(config.inputs, size=(T, B, features) if features else (T, B))
+    y, reset = rng.integers(config.outputs, size=(T, B)), np.zeros((T, B), bool)
     if padded:
-        fresh[0], fresh[2, 0], fresh[T - 2, -1] = True, True, True
+        reset[0], reset[2, 0], reset[T - 2, -1] = True, True, True
         y[T - 2 :, -1] = -1
-    if shape.whole_line:
-        y[:-1][~fresh[1:]] = -1
-    return Batch(x, y, fresh)
+    if config.whole_line:
+        y[:-1][~reset[1:]] = -1
+    return Batch(x, y, reset)
 
 
 def loss_of(network, batch):

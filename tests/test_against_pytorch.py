@@ -9,14 +9,14 @@ torch = pytest.importorskip("torch")
 LAYERS = {"elman": torch.nn.RNN, "gru": torch.nn.GRU, "lstm": torch.nn.LSTM}
 
 
-def torch_loss(shape, p, batch):
-    H, N = shape.hidden, shape.embedding or shape.inputs
-    rnn = LAYERS[shape.cell](N, H, shape.layers, bidirectional=shape.bidirectional)
+def torch_loss(config, p, batch):
+    H, N = config.hidden, config.embedding or config.inputs
+    rnn = LAYERS[config.cell](N, H, config.layers, bidirectional=config.bidirectional)
     weights = {}
-    for n, prefixes in enumerate(shape.prefixes):
+    for n, prefixes in enumerate(config.prefixes):
         for prefix, suffix in zip(prefixes, (f"l{n}", f"l{n}_reverse"), strict=False):
             second_bias = torch.zeros(len(p[prefix + "b_a"]))
-            if shape.cell == "gru":
+            if config.cell == "gru":
                 second_bias = torch.cat([torch.zeros(2 * H), p[prefix + "b_an"]])
             weights[f"weight_ih_{suffix}"] = p[prefix + "W_ax"]
             weights[f"weight_hh_{suffix}"] = p[prefix + "W_aa"]
@@ -24,8 +24,8 @@ def torch_loss(shape, p, batch):
             weights[f"bias_hh_{suffix}"] = second_bias
     total = 0
     for line in lines_of(batch):
-        x = torch.eye(shape.inputs)[batch.x[line]]
-        a, _ = torch.func.functional_call(rnn, weights, (x @ p["E"].T if shape.embedding else x,))
+        x = torch.eye(config.inputs)[batch.x[line]]
+        a, _ = torch.func.functional_call(rnn, weights, (x @ p["E"].T if config.embedding else x,))
         logits, y = a @ p["W_ya"].T + p["b_y"], torch.tensor(batch.y[line])
         total += torch.nn.functional.cross_entropy(logits, y, ignore_index=-1, reduction="sum")
     return total
@@ -39,10 +39,10 @@ def test_loss_and_gradients_match(cell, layers, embedding, padded, both):
     network = random_network(
         np.float32, cell=cell, layers=layers, embedding=embedding, bidirectional=both
     )
-    batch = random_batch(network.shape, padded)
+    batch = random_batch(network.config, padded)
     losses, grads, _ = loss_of(network, batch)
     p = {name: torch.tensor(W.copy(), requires_grad=True) for name, W in network.params.items()}
-    total = torch_loss(network.shape, p, batch)
+    total = torch_loss(network.config, p, batch)
     total.backward()
     assert losses.dtype == np.float32
     assert losses.sum() == pytest.approx(total.item(), rel=1e-5)

@@ -41,25 +41,25 @@ def test_packing_keeps_each_sequence_whole_with_little_padding(lengths, rows):
     assert len(window.y) <= len(y) / window.y.shape[1] + max(lengths)
     for line in np.split(y, np.cumsum(lengths)[:-1]):
         assert (np.diff(t[line]) == 1).all() and len(set(b[line])) == 1
-        assert window.fresh[t[line], b[line]].tolist() == [True] + [False] * (len(line) - 1)
-        assert window.fresh[t[line[-1]] + 1 :, b[line[0]]][:1].all()  # nothing runs on into it
+        assert window.reset[t[line], b[line]].tolist() == [True] + [False] * (len(line) - 1)
+        assert window.reset[t[line[-1]] + 1 :, b[line[0]]][:1].all()  # nothing runs on into it
 
 
 def test_an_epoch_reads_each_token_once_and_each_input_is_the_last_target():
     corpus, tokens = corpus_of(numbered(1000), fraction=0)
-    x, y, fresh = epoch(corpus, 4, 10)
+    x, y, reset = epoch(corpus, 4, 10)
     assert Counter(tokens[y].flat) == {"\n": 1000} | {str(n): 3 for n in range(1000)}
     assert (x[1:] == y[:-1]).all()
-    assert (x[fresh] == LINE_END).all()
-    assert 50 < fresh.sum() < 200  # some lines start from a<0>, and most carry the state on
+    assert (x[reset] == LINE_END).all()
+    assert 50 < reset.sum() < 200  # some lines start from a<0>, and most carry the state on
 
 
 def test_a_line_model_starts_every_line_afresh_and_skips_blank_ones():
     corpus, _ = corpus_of(numbered(1000).replace("\n", "\n\n"), lines=True, fraction=0)
-    x, y, fresh = epoch(corpus, 4, 10)
+    x, y, reset = epoch(corpus, 4, 10)
     assert corpus.tokens == 4000
-    assert (fresh == (x == LINE_END)).all()
-    assert not (y[fresh] == LINE_END).any()
+    assert (reset == (x == LINE_END)).all()
+    assert not (y[reset] == LINE_END).any()
 
 
 def test_the_held_out_part_is_spread_out_and_never_trained_on():

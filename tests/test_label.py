@@ -75,7 +75,7 @@ def test_viterbi_equals_exhaustive_search():
         log_p = rng.normal(size=(T, 5))
         paths = filter(valid, itertools.product(range(5), repeat=T))
         best = max(paths, key=lambda path: log_p[range(T), path].sum())
-        assert tagging.viterbi(log_p, tagging.barriers(TAGS)) == list(best)
+        assert tagging.viterbi(log_p, tagging.transition_mask(TAGS)) == list(best)
 
 
 def test_span_scores_are_those_of_seqeval(cli):

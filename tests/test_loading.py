@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import rnncli
 from rnncli import limits
 from rnncli.model_data import ModelData, Point
-from rnncli.nn.config import Architecture
+from rnncli.nn.config import ModelConfig
 from rnncli.store.npz import load_model, load_vocabulary, save_model
 from rnncli.text.tokenizers import Words
 from rnncli.text.vocabulary import choose_tokens
@@ -29,7 +29,7 @@ in_one_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixt
 
 def contents(model):
     weights = {name: (W.shape, W.tobytes()) for name, W in model.params.items()}
-    return model.shape, weights, model.vocabulary.tokens, model.lines, model.history
+    return model.config, weights, model.vocabulary.tokens, model.lines, model.history
 
 
 def altered(meta=None, **arrays):
@@ -81,10 +81,10 @@ def test_a_run_of_format_1_resumes_to_its_end(cli):
 )
 def test_what_is_saved_is_loaded(words, cell, sizes, start, lines):
     vocabulary = choose_tokens(Words(), Counter([*words, "ends in NUL\0"]))
-    shape = Architecture(cell, len(vocabulary), len(vocabulary), *sizes, initial_state=start)
+    config = ModelConfig(cell, len(vocabulary), len(vocabulary), *sizes, initial_state=start)
     rng = np.random.default_rng(0)
-    params = {name: rng.standard_normal(size, np.float32) for name, size in shape.shapes.items()}
-    model = ModelData(shape, params, vocabulary, lines=lines, history=[Point(1, 0, 2.5)])
+    params = {name: rng.standard_normal(size, np.float32) for name, size in config.shapes.items()}
+    model = ModelData(config, params, vocabulary, lines=lines, history=[Point(1, 0, 2.5)])
     save_model(model, "a.npz", force=True)
     assert contents(load_model("a.npz")) == contents(model)
     with np.load("a.npz", allow_pickle=False) as file:

@@ -37,7 +37,7 @@ def name(value):
 
 def assert_gradients_match(network, batch):
     _, grads, _ = loss_of(network, batch)
-    assert sorted(grads) == sorted(network.shape.learnt)
+    assert sorted(grads) == sorted(network.config.learnt)
     rng = np.random.default_rng(2)
     for key, gradient in {key: grad.copy() for key, grad in grads.items()}.items():
         # The slope along two random directions: any wrong entry changes it.
@@ -57,26 +57,26 @@ def assert_gradients_match(network, batch):
 @pytest.mark.parametrize(("settings", "padded", "features"), CASES, ids=name)
 def test_forward_pass_equals_the_equations(settings, padded, features):
     network = random_network(**settings)
-    batch = random_batch(network.shape, padded, features=features)
-    expected = batch_losses(network.shape, network.params, batch)
+    batch = random_batch(network.config, padded, features=features)
+    expected = batch_losses(network.config, network.params, batch)
     np.testing.assert_allclose(loss_of(network, batch)[0], expected, rtol=1e-10)
 
 
 @pytest.mark.parametrize(("settings", "padded", "features"), CASES, ids=name)
 def test_gradients_match_finite_differences(settings, padded, features):
     network = random_network(**settings)
-    assert_gradients_match(network, random_batch(network.shape, padded, features=features))
+    assert_gradients_match(network, random_batch(network.config, padded, features=features))
 
 
 @pytest.mark.parametrize("padded", [False, True])
 @pytest.mark.parametrize("settings", LANGUAGE_MODELS, ids=name)
 def test_two_half_windows_equal_one(settings, padded):
     network = random_network(**settings)
-    batch = random_batch(network.shape, padded)
+    batch = random_batch(network.config, padded)
     whole, _, end = loss_of(network, batch)
     state, halves = network.initial_state(3), []
     for steps in slice(0, 3), slice(3, 6):
-        half = Batch(batch.x[steps], batch.y[steps], batch.fresh[steps])
+        half = Batch(batch.x[steps], batch.y[steps], batch.reset[steps])
         losses, _, state = network.loss(half, state)
         halves.append(losses)
     np.testing.assert_allclose(np.concatenate(halves), whole, rtol=1e-12)
@@ -88,12 +88,12 @@ def test_two_half_windows_equal_one(settings, padded):
 def test_single_steps_equal_the_equations(settings, B):
     network = random_network(**settings)
     batch, step, state = (
-        random_batch(network.shape, False, B=B),
+        random_batch(network.config, False, B=B),
         network.stepper(B),
         network.initial_state(B),
     )
     for x, y, expected in zip(
-        batch.x, batch.y, batch_losses(network.shape, network.params, batch), strict=True
+        batch.x, batch.y, batch_losses(network.config, network.params, batch), strict=True
     ):
         logits, state = step(x, state)
         np.testing.assert_allclose(-log_softmax(logits)[np.arange(B), y], expected, rtol=1e-10)
@@ -111,8 +111,8 @@ def test_each_fast_path_equals_the_plain_one(monkeypatch, cell, B, V, embedding)
     network = random_network(
         cell=cell, hidden=16, inputs=V, outputs=V, embedding=embedding, spread=0.2
     )
-    batch = random_batch(network.shape, True, T=35, B=B)
-    expected = batch_losses(network.shape, network.params, batch)
+    batch = random_batch(network.config, True, T=35, B=B)
+    expected = batch_losses(network.config, network.params, batch)
     np.testing.assert_allclose(loss_of(network, batch)[0], expected, rtol=1e-9)
     assert_gradients_match(network, batch)
 
@@ -120,7 +120,7 @@ def test_each_fast_path_equals_the_plain_one(monkeypatch, cell, B, V, embedding)
 @pytest.mark.parametrize("cell", ["elman", "gru", "lstm"])
 def test_gradients_hold_under_dropout(cell):
     network = random_network(cell=cell, layers=2, embedding=3)
-    batch, rng = random_batch(network.shape, True), np.random.default_rng(3)
+    batch, rng = random_batch(network.config, True), np.random.default_rng(3)
     sizes = {f"a{n}": (6, 3, 3) for n in range(3)} | {"W_aa": network.params["W_aa"].shape}
     masks = {
         key: Mask(0.3, rng.integers(256, size=size, dtype=np.uint8)) for key, size in sizes.items()

@@ -26,9 +26,9 @@ def planned(D, V, **options):
     return make_plan(TrainOptions.of(options), data, V, None, 2, 1)
 
 
-def seconds(shape, plan):
-    outputs = 3 * plan.samples or shape.outputs
-    return plan.steps * plan.step_tokens * token_cost(shape, outputs) / planning.SPEED
+def seconds(config, plan):
+    outputs = 3 * plan.samples or config.outputs
+    return plan.steps * plan.step_tokens * token_cost(config, outputs) / planning.SPEED
 
 
 def events_of(path, **options):

@@ -11,19 +11,19 @@ KINDS = [{"embedding": 3, "tied": True}, {"embedding": 2}, {"embedding": 0}]
 
 def sampled_loss(network, batch, shortlist):
     return loss_of(
-        Network(network.shape, shortlist.weights(network.params)), shortlist.batch(batch)
+        Network(network.config, shortlist.weights(network.params)), shortlist.batch(batch)
     )
 
 
 def set_up(settings):
     network = random_network(cell="elman", inputs=V, outputs=V, **settings)
-    return network, random_batch(network.shape, False, T=3, B=2)
+    return network, random_batch(network.config, False, T=3, B=2)
 
 
 @pytest.mark.parametrize("settings", KINDS)
 def test_gradient_matches_finite_differences(settings):
     network, batch = set_up(settings)
-    shortlist = Shortlist.sampled(network.shape, batch, np.full(V, 0.3), np.random.default_rng(0))
+    shortlist = Shortlist.sampled(network.config, batch, np.full(V, 0.3), np.random.default_rng(0))
     assert len({*batch.x.flat, *batch.y.flat}) < len(shortlist.ids) < V
     for name, grad in sampled_loss(network, batch, shortlist)[1].items():
         W = network.params[name]
@@ -38,7 +38,7 @@ def test_the_sampled_denominator_is_right_on_average():
     """exp(L<t>) is the softmax's denominator over the target's own term."""
     (network, batch), rng = set_up(KINDS[0]), np.random.default_rng(0)
     pi = chances(np.arange(V), 15)
-    draws = [Shortlist.sampled(network.shape, batch, pi, rng) for _ in range(600)]
+    draws = [Shortlist.sampled(network.config, batch, pi, rng) for _ in range(600)]
     mean = np.mean([np.exp(sampled_loss(network, batch, draw)[0]) for draw in draws], axis=0)
     np.testing.assert_allclose(mean, np.exp(loss_of(network, batch)[0]), rtol=0.04)
 

@@ -33,7 +33,7 @@ def learnt(sample):
 def round_trip(tokenizer, text):
     tokens = tokenizer.split(text)
     assert set(tokens) <= set(tokenizer.pieces[1:])
-    return "".join(map(tokenizer.writer().write, tokens))
+    return "".join(map(tokenizer.detokenizer().write, tokens))
 
 
 @given(CORPORA, TEXTS)

@@ -20,7 +20,7 @@ TOKENIZERS = st.sampled_from([Tokenizer(), Words(), Words(True), Words(han_runs=
 
 
 def joined(tokenizer, tokens):
-    return "".join(map(tokenizer.writer().write, tokens))
+    return "".join(map(tokenizer.detokenizer().write, tokens))
 
 
 @given(TOKENIZERS, TEXTS)
@@ -126,5 +126,5 @@ def test_more_words_than_16_bits_can_number():
     counts = model.data.vocabulary.counts
     assert counts.tolist() == [0] + [1] * 70_001
     assert max(event.y.max() for event in events if isinstance(event, Step)) > 65_535
-    assert model.data.shape.embedding > 0
+    assert model.data.config.embedding > 0
     assert model.score("w9999 w0").unknown == 0

@@ -32,17 +32,17 @@ def unrolled(torch, cell, p, prefix, inputs):
 
 def check_against_autograd(cli, model, x, y, *arguments):
     torch = pytest.importorskip("torch")
-    shape = model.data.shape
+    config = model.data.config
     p = {n: torch.tensor(W).double().requires_grad_() for n, W in model.data.params.items()}
-    a = torch.eye(shape.inputs).double()[torch.tensor(x).long()].sum(1)
-    a = a @ p["E"].T if shape.embedding else a
-    for layer in shape.prefixes:
-        ways = [unrolled(torch, shape.cell, p, layer[0], a)]
-        if shape.bidirectional:
-            ways.append(unrolled(torch, shape.cell, p, layer[1], a.flip(0))[::-1])
+    a = torch.eye(config.inputs).double()[torch.tensor(x).long()].sum(1)
+    a = a @ p["E"].T if config.embedding else a
+    for layer in config.prefixes:
+        ways = [unrolled(torch, config.cell, p, layer[0], a)]
+        if config.bidirectional:
+            ways.append(unrolled(torch, config.cell, p, layer[1], a.flip(0))[::-1])
         a = torch.cat([torch.stack(way) for way in ways], 1)
-    rows = torch.cat([ways[0][-1], ways[1][0]])[None] if shape.whole_line else a
-    log_p = (rows @ (p["E"] if shape.tied else p["W_ya"].T) + p["b_y"]).log_softmax(1)
+    rows = torch.cat([ways[0][-1], ways[1][0]])[None] if config.whole_line else a
+    log_p = (rows @ (p["E"] if config.tied else p["W_ya"].T) + p["b_y"]).log_softmax(1)
     L = -log_p[range(len(y)), y]
 
     def norms(loss):
@@ -60,12 +60,12 @@ def check_against_autograd(cli, model, x, y, *arguments):
     assert [step["gradient"] for step in found["steps"]] == approx(norms(L.sum()))
     assert [step["last_gradient"] for step in found["steps"]] == approx(norms(L[-1]))
     L.sum().backward()
-    assert found["gradients"] == approx({n: p[n].grad.norm().item() for n in shape.learnt})
+    assert found["gradients"] == approx({n: p[n].grad.norm().item() for n in config.learnt})
     with np.load("trace.npz") as kept:
         assert kept["a"] == approx(a.detach().numpy())
         assert kept["y_hat"][-len(y) :] == approx(log_p.exp().detach().numpy())
         assert (kept["x"].tolist(), kept["y"][-len(y) :].tolist()) == ([r[0] for r in x], y)
-        for name in shape.learnt:
+        for name in config.learnt:
             array = name.split(".")[-1]
             assert kept[name.removesuffix(array) + "d" + array] == approx(p[name].grad.numpy())
     return found["steps"]

@@ -14,13 +14,13 @@ from rnncli.training.workers import Workers
 def test_threads_give_the_gradient_of_one(cell, count):
     network, rng = random_network(cell=cell, embedding=3, tied=True), np.random.default_rng(0)
     batch, state = (
-        random_batch(network.shape, True, B=7),
+        random_batch(network.config, True, B=7),
         rng.normal(size=network.initial_state(7).shape),
     )
     for name, size in ("a0", (6, 7, 3)), ("a1", (6, 7, 3)), ("W_aa", network.params["W_aa"].shape):
         batch.masks[name] = Mask(0.3, rng.integers(256, size=size, dtype=np.uint8))
     losses, grads, after = network.loss(batch, state)
-    shared = Workers(network.shape, network.params, count, Ranks()).loss(
+    shared = Workers(network.config, network.params, count, Ranks()).loss(
         network.params, batch, state
     )
     np.testing.assert_allclose(shared[0], losses, rtol=1e-10)

@@ -31,18 +31,18 @@ def trained(text, **options):
 def with_arrays(model, **arrays):
     data = model.data
     params = data.params | {name: np.asarray(W, np.float32) for name, W in arrays.items()}
-    return rnncli.Model(replace(data, params=laid_out(data.shape, params)))
+    return rnncli.Model(replace(data, params=laid_out(data.config, params)))
 
 
 def toy(text=ABC, tied=False, **options):
     """A model of `text` whose weights are all random. It is also saved as model.npz."""
     model = trained(text, **{"cell": "elman", "embedding": 0} | options)
-    shape, rng = replace(model.data.shape, tied=tied), np.random.default_rng(0)
+    config, rng = replace(model.data.config, tied=tied), np.random.default_rng(0)
     params = {
         name: rng.normal(0, 0.3 if name.endswith("W_aa") else 1, size).astype(np.float32)
-        for name, size in shape.shapes.items()
+        for name, size in config.shapes.items()
     }
-    return saved(rnncli.Model(replace(model.data, shape=shape, params=laid_out(shape, params))))
+    return saved(rnncli.Model(replace(model.data, config=config, params=laid_out(config, params))))
 
 
 def saved(model):

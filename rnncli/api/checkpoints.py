@@ -9,7 +9,7 @@ import numpy as np
 
 from rnncli import keys
 from rnncli.errors import RnncliError, UsageError
-from rnncli.options import TrainOptions, spelt
+from rnncli.options import TrainOptions, format_flag
 from rnncli.store import npz
 from rnncli.training.plan import Plan
 from rnncli.training.run import Diverged, Run
@@ -43,7 +43,7 @@ def load(path: Path) -> Run:
         for name, (dtype, shape) in saved["optimizer"].items():
             run.memory[name] = file.array(name, dtype, tuple(shape))
         if run.valid_loss is not None:
-            run.best = npz.unpack_weights(file, model.shape, "best/")
+            run.best = npz.unpack_weights(file, model.config, "best/")
     return run
 
 
@@ -60,10 +60,12 @@ def resumed_options(run: Run, options: TrainOptions) -> TrainOptions:
         if name in FREE or value in (None, before):
             continue
         had = (
-            "did not have it" if before is None or before is False else f"had {spelt(name, before)}"
+            "did not have it"
+            if before is None or before is False
+            else f"had {format_flag(name, before)}"
         )
         raise UsageError(
-            f"{spelt(name, value)} conflicts with the run to resume, which {had}. "
+            f"{format_flag(name, value)} conflicts with the run to resume, which {had}. "
             "Give the same flags, or start again with --force in place of --resume."
         )
     if options.vocab and npz.load_vocabulary(options.vocab).tokens != run.model.vocabulary.tokens:
@@ -76,7 +78,7 @@ def _settings(run: Run) -> dict[str, Any]:
     """The value that each option had in the run, whether it was given or worked out."""
     model = run.model
     return {
-        **keys.pick(model.shape, keys.CONFIG),
+        **keys.pick(model.config, keys.CONFIG),
         **keys.pick(run.plan, keys.PLAN),
         **model.vocabulary.tokenizer.settings,
         "softmax": "sampled" if run.plan.samples else "full",

@@ -11,7 +11,7 @@ from rnncli.errors import RnncliError, UsageError, expected
 from rnncli.inference import generate, metrics
 from rnncli.inference.generate import End, NextToken, Sample, Warn
 from rnncli.inference.metrics import LabelSummary
-from rnncli.inference.predictor import BEST, DETAIL, LOSS, Scorer
+from rnncli.inference.predictor import BEST, DETAIL, LOSS, Predictor
 from rnncli.inference.score import (
     LineScore,
     Scored,
@@ -60,8 +60,8 @@ class Model:
         self.data = data
 
     def __repr__(self) -> str:
-        shape = self.data.shape
-        return f"<rnncli.Model: {self.data.task}, {shape.cell}, {shape.parameters:,} parameters>"
+        config = self.data.config
+        return f"<rnncli.Model: {self.data.task}, {config.cell}, {config.parameters:,} parameters>"
 
     @expected
     def save(self, path: FilePath = "model.npz", *, force: bool = False) -> Path | None:
@@ -119,7 +119,7 @@ class Model:
     def _scored(self, texts: Iterable[str], kind: np.dtype) -> list[Scored]:
         self.data.require_language_model("scoring text")
         return score_records(
-            Scorer(self.data, kind=kind), [_record(text) for text in _texts(texts)]
+            Predictor(self.data, kind=kind), [_record(text) for text in _texts(texts)]
         )
 
     def score_lines(
@@ -127,10 +127,10 @@ class Model:
     ) -> Iterator[list[tuple[Record, Scored]]]:
         """Each line from a<0>, in groups. No group waits for a line that has not arrived."""
         self.data.require_language_model("--per-line")
-        scorer = Scorer(self.data, kind=kind)
+        predictor = Predictor(self.data, kind=kind)
         for source in sources:
             for group in read_records(source, ids, field):
-                yield list(zip(group, score_records(scorer, group), strict=True))
+                yield list(zip(group, score_records(predictor, group), strict=True))
 
     @expected
     def evaluate(
@@ -154,7 +154,7 @@ class Model:
             return self.read(sources, BEST, adapt).summary()
         labeller = Labeller(self.data)
         examples = read_examples(sources, self.data.task, label_column, text_column)
-        return metrics.summarize(labeller, metrics.grade(labeller, examples))
+        return metrics.summarize(labeller, metrics.evaluate(labeller, examples))
 
     def read(
         self,

@@ -21,7 +21,7 @@ from rnncli.text.batches import Dataset
 from rnncli.text.read import Source
 from rnncli.text.vocabulary import Vocabulary, build_vocabulary
 from rnncli.training import advice, loop
-from rnncli.training.contents import Report, read_contents, spooled
+from rnncli.training.contents import EventHandler, read_contents, spooled
 from rnncli.training.events import Done, Event, Notice, Start
 from rnncli.training.prepare import prepare
 from rnncli.training.ranks import Ranks, join
@@ -41,7 +41,7 @@ def build_vocab(
     *,
     output: FilePath | None = None,
     force: bool = False,
-    on_event: Report = _ignore,
+    on_event: EventHandler = _ignore,
     **options: Any,
 ) -> Vocabulary:
     """Count the tokens in `files`. The options are those of `rnncli build-vocab`."""
@@ -62,7 +62,7 @@ def train(
     files: Files,
     *,
     output: FilePath | None = None,
-    on_event: Report = _ignore,
+    on_event: EventHandler = _ignore,
     stop: Callable[[], bool] = lambda: False,
     **options: Any,
 ) -> Model:
@@ -94,7 +94,7 @@ def train(
         model = replace(run.model, params=run.best or run.model.params)
         numbers = run.step, run.tokens, run.seconds, run.tokens / max(run.seconds, 1e-9)
         path = None if output is None else os.fspath(output)
-        done = Done(path, model.shape.parameters, *numbers, run.valid_loss)
+        done = Done(path, model.config.parameters, *numbers, run.valid_loss)
         model.training |= keys.pick(done, keys.OUTCOME)
         if output is not None and saving:
             with _resumable(saving):
@@ -127,7 +127,7 @@ def _check_outputs(
 
 
 def _begin(
-    sources: Sequence[Source], options: TrainOptions, ranks: Ranks, report: Report
+    sources: Sequence[Source], options: TrainOptions, ranks: Ranks, report: EventHandler
 ) -> tuple[Run, Dataset]:
     began = time.monotonic()
     old = None if options.init is None else load_model(options.init)
@@ -144,7 +144,7 @@ def _begin(
 
 
 def _resume(
-    checkpoint: Path, sources: Sequence[Source], options: TrainOptions, report: Report
+    checkpoint: Path, sources: Sequence[Source], options: TrainOptions, report: EventHandler
 ) -> tuple[Run, Dataset]:
     run = checkpoints.load(checkpoint)
     options = checkpoints.resumed_options(run, options)
@@ -166,7 +166,7 @@ def _run(
     data: Dataset,
     ranks: Ranks,
     checkpoint: Path | None,
-    report: Report,
+    report: EventHandler,
     stop: Callable[[], bool],
 ) -> None:
     """Pass the loop's events on, and save checkpoints between them."""

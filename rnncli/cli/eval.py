@@ -199,11 +199,11 @@ def _grade(model: Model, sources: list[Source], request: Request) -> None:
     if request.per_token and task == "classify":
         model.data.require_language_model("--per-token")
     examples = read_examples(sources, task, request.label_column, request.text_column)
-    graded = metrics.grade(labeller, examples)
+    evaluated = metrics.evaluate(labeller, examples)
     if request.per_token:
         tokens = TokenWriter(model.data, request.output)
-        for sentence in graded:
+        for sentence in evaluated:
             tokens.write(metrics.token_scores(labeller, sentence), tags=sentence.example.labels)
         tokens.close()
     else:
-        request.output.label_summary(metrics.summarize(labeller, graded), labeller.bio)
+        request.output.label_summary(metrics.summarize(labeller, evaluated), labeller.bio)

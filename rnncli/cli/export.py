@@ -14,7 +14,7 @@ def command(path: str, target: str, force: bool, as_json: bool) -> None:
     atomic.check_destination(target, [path])
     flags.note_kept(target, model.export(target, force=force))
     if as_json:
-        sizes = {"size": model.data.shape.outputs, "state_size": model.data.network().start.size}
+        sizes = {"size": model.data.config.outputs, "state_size": model.data.network().start.size}
         output.Rows(as_json).write([{"path": target} | sizes])
     else:
         output.say(f"Wrote {target}.")

@@ -110,7 +110,7 @@ def _draw(path: str, found: ModelData | Vocabulary) -> None:
 def _facts(found: ModelData | Vocabulary) -> describe.Facts:
     if isinstance(found, Vocabulary):
         return [("kind", "vocabulary"), *describe.coverage(found)]
-    arrays = [(name, describe.size(shape)) for name, shape in found.shape.shapes.items()]
+    arrays = [(name, describe.size(shape)) for name, shape in found.config.shapes.items()]
     return describe.model(found) + arrays
 
 
@@ -119,14 +119,14 @@ def _fields(path: str, found: ModelData | Vocabulary) -> dict[str, Any]:
         return {"kind": "vocabulary"} | build_vocab.fields(path, found) | found.tokenizer.settings
     return (
         _fields(path, found.vocabulary)
-        | keys.pick(found.shape, keys.CONFIG)
+        | keys.pick(found.config, keys.CONFIG)
         | {
             "kind": "model",
             "task": found.task,
             "lines": found.lines,
             "labels": found.labels,
-            "parameters": found.shape.parameters,
-            "arrays": found.shape.shapes,
+            "parameters": found.config.parameters,
+            "arrays": found.config.shapes,
             "training": found.training,
             "history": [keys.pick(point, keys.POINT) for point in found.history],
         }

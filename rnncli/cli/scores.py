@@ -63,7 +63,7 @@ class TokenWriter:
             from rnncli.display.scores import TokenRows
             from rnncli.display.style import hottest
 
-            wide, top = model.vocabulary.tokenizer.level != "char", hottest(model.shape.outputs)
+            wide, top = model.vocabulary.tokenizer.level != "char", hottest(model.config.outputs)
             self._table = TokenRows(output.screen(), top, wide, bool(model.labels))
 
     def write(

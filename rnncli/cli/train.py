@@ -9,7 +9,7 @@ from rnncli.cli import flags, output, progress, signals
 from rnncli.display import describe
 from rnncli.errors import Interrupted
 from rnncli.model_data import ModelData
-from rnncli.options import TrainOptions, spelt
+from rnncli.options import TrainOptions, format_flag
 from rnncli.store.npz import resume_path
 from rnncli.training.events import Done, Event, Start, Step, Validation
 from rnncli.training.plan import more_time_would_help
@@ -68,10 +68,10 @@ def command(files: tuple[str, ...], target: str, quiet: bool, as_json: bool, **g
 def _json_fields(event: Event, last_step: Step | None) -> dict[str, Any] | None:
     match event:
         case Start(model=model):
-            sizes = {"parameters": model.shape.parameters, "vocabulary": len(model.vocabulary)}
+            sizes = {"parameters": model.config.parameters, "vocabulary": len(model.vocabulary)}
             text = keys.pick(event, keys.START)
             return (
-                keys.pick(model.shape, keys.CONFIG)
+                keys.pick(model.config, keys.CONFIG)
                 | keys.pick(event.plan, keys.PLAN)
                 | sizes
                 | text
@@ -105,7 +105,7 @@ def _resume_line(files: tuple[str, ...], target: str, given: dict[str, Any]) -> 
         words += ["-o", target]
     for name, value in given.items():
         if value is not None and name not in ("resume", "force"):
-            words += spelt(name, value).split(" ", 1)
+            words += format_flag(name, value).split(" ", 1)
     return shlex.join([*words, "--resume"])
 
 

@@ -43,7 +43,7 @@ def tokens(vocabulary: Vocabulary) -> Iterator[str]:
 
 def model(path: str, model: ModelData, width: int) -> Group:
     arrays = table("array", "shape", "numbers >", "std dev >", "role")
-    for name in model.shape.shapes:
+    for name in model.config.shapes:
         W, role = model.params[name], ROLES.get(name.rpartition(".")[2], "")
         arrays.add_row(name, describe.size(W.shape), f"{W.size:,}", f"{W.std():.3f}", role)
     parts: list[RenderableType] = [facts([("file", path), *describe.model(model)]), "", arrays]

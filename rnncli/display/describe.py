@@ -44,17 +44,17 @@ def coverage(known: Vocabulary) -> Facts:
 
 
 def network(model: ModelData) -> str:
-    shape = model.shape
-    layers = f"{counted(shape.layers, 'layer')} of {shape.hidden}"
-    parts = [NAMES.get(shape.cell, shape.cell)]
-    parts.append(f"{layers} each way" if shape.bidirectional else layers)
-    if not shape.embedding:
+    config = model.config
+    layers = f"{counted(config.layers, 'layer')} of {config.hidden}"
+    parts = [NAMES.get(config.cell, config.cell)]
+    parts.append(f"{layers} each way" if config.bidirectional else layers)
+    if not config.embedding:
         parts.append("one-hot input")
     else:
-        parts.append(f"{'tied embedding' if shape.tied else 'embedding'} {shape.embedding}")
-    if shape.initial_state == "random":
+        parts.append(f"{'tied embedding' if config.tied else 'embedding'} {config.embedding}")
+    if config.initial_state == "random":
         parts.append("random a<0>")
-    return ", ".join([*parts, f"{shape.parameters:,} parameters"])
+    return ", ".join([*parts, f"{config.parameters:,} parameters"])
 
 
 def plan(start: Start) -> Facts:
@@ -70,7 +70,7 @@ def plan(start: Start) -> Facts:
     return facts
 
 
-def pace(step: Step) -> str:
+def speed(step: Step) -> str:
     left = step.seconds * (1 - step.progress) / max(step.progress, 1e-9)
     return f"{duration(left)} left  {step.tokens / max(step.seconds, 1e-9):,.0f} tokens/s"
 

@@ -24,7 +24,7 @@ class Log:
             case Start():
                 self._write("\n".join(f"{name:10}{value}" for name, value in describe.plan(event)))
             case Step() if due or event.progress >= 1:
-                self._write(f"{_place(event)}  loss {event.loss:.3f}  {describe.pace(event)}")
+                self._write(f"{_place(event)}  loss {event.loss:.3f}  {describe.speed(event)}")
             case Validation():
                 self._write(f"{_place(event)}  held-out loss {event.valid_loss:.3f}")
 

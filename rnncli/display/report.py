@@ -20,7 +20,7 @@ PLACES, CONTEXT = 10, 12  # surprising places listed, and the tokens shown befor
 
 
 @dataclass(frozen=True)
-class Token:
+class ReportToken:
     file: str
     line: int
     gap: str  # the spaces before it
@@ -31,8 +31,8 @@ class Token:
 
 class Report:
     def __init__(self, model: ModelData) -> None:
-        self.model, self._top = model, hottest(model.shape.outputs)
-        self.tokens: list[Token] = []
+        self.model, self._top = model, hottest(model.config.outputs)
+        self.tokens: list[ReportToken] = []
         self._gap = ""  # the spaces that ended the last part
 
     def add(self, part: Scored) -> None:
@@ -45,7 +45,7 @@ class Report:
         for (start, stop), row, scores in islice(rows, room):
             gap, text, end = self._gap + part.text[end:start], part.text[start:stop], stop
             tip = self._tip(row, zip(scores["top"].tolist(), scores["top_p"].tolist(), strict=True))
-            self.tokens.append(Token(row.file, row.line, gap, text, row.loss, tip))
+            self.tokens.append(ReportToken(row.file, row.line, gap, text, row.loss, tip))
             self._gap = ""
         self._gap += part.text[end:]
 
@@ -91,7 +91,7 @@ class Report:
             parts.append(_safe(token.gap) + self._span(n, token))
         return "".join(parts)
 
-    def _span(self, n: int, token: Token) -> str:
+    def _span(self, n: int, token: ReportToken) -> str:
         """Only the first token is a stop for Tab. The arrow keys lead to the others."""
         start = f'<span id="t{n}" tabindex="{-1 if n else 0}" data-tip="{_safe(token.tip)}"'
         colour = f"h{heat_level(token.loss, self._top)}"

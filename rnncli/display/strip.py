@@ -13,7 +13,7 @@ from rnncli.training.events import Step
 
 def strip(model: ModelData, step: Step) -> tuple[Text, Text, Text]:
     """The heights, the text that they stand over, and the scale of both."""
-    top, heights, text = hottest(model.shape.outputs), Text(), Text()
+    top, heights, text = hottest(model.config.outputs), Text(), Text()
     for piece, loss in _pieces(model, step):
         piece = one_line(piece)
         if loss is None:
@@ -37,16 +37,16 @@ def _height(level: int, width: int) -> Text:
 def _pieces(model: ModelData, step: Step) -> Iterator[tuple[str, float | None]]:
     """A language model's targets, a tagger's inputs, or a classifier's labels and their lines."""
     vocabulary, line = model.vocabulary, ""
-    writer = vocabulary.tokenizer.writer()
+    detokenizer = vocabulary.tokenizer.detokenizer()
     for x, y, loss in zip(step.x, step.y, step.losses.tolist(), strict=True):
         if model.task == "classify":
-            line += writer.write(vocabulary.tokens[x])
+            line += detokenizer.write(vocabulary.tokens[x])
             if y >= 0:
                 yield model.labels[y], loss
                 yield f": {line.strip()}  ", None
                 line = ""
         elif y >= 0:  # not padding
-            piece = writer.write(vocabulary.tokens[x if model.labels else y])
+            piece = detokenizer.write(vocabulary.tokens[x if model.labels else y])
             if piece.startswith(" ") and piece.strip():  # the space before a word is left plain
                 yield " ", None
                 piece = piece[1:]

@@ -57,7 +57,7 @@ def _forward(trace: Trace, model: ModelData, inputs: list[str], width: int) -> G
     a = trace.a[:, :units]
     limit = max(1, math.ceil(10 * np.abs(a).max())) / 10  # gated cells' states are often small
 
-    rows, top = table(*headers), hottest(model.shape.outputs)
+    rows, top = table(*headers), hottest(model.config.outputs)
     for t, loss in enumerate(trace.losses):
         cells: list[Text | str] = [
             str(t + 1),
@@ -70,7 +70,7 @@ def _forward(trace: Trace, model: ModelData, inputs: list[str], width: int) -> G
             cells += [guesses[t], targets[t], _probability(loss), coloured]
         rows.add_row(*cells)
 
-    whose = " of the top layer" if model.shape.layers > 1 else ""
+    whose = " of the top layer" if model.config.layers > 1 else ""
     which = "all" if a.shape == trace.a.shape else f"{units} of the"
     state = f"a<t>  {which} {trace.a.shape[1]} units{whose}, from {-limit:g} "
     return Group(
@@ -120,7 +120,7 @@ def _backward(trace: Trace, model: ModelData, inputs: list[str], width: int) -> 
         gradient, share, total = map(_norm, (trace.gradient[t], trace.shares[t], trace.sums[t]))
         rows.add_row(str(t + 1), inputs[t], gradient, f"{last:.1e}", reach, share, total)
 
-    dW_aa = "the first layer's dW_aa" if model.shape.layers > 1 else "dW_aa"
+    dW_aa = "the first layer's dW_aa" if model.config.layers > 1 else "dW_aa"
     notes = [
         ("‖∂L/∂a<t>‖", "how much the whole loss depends on this state"),
         ("‖∂L<T>/∂a<t>‖", "how much of the last step's loss reaches it, on a log scale"),

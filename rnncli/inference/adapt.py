@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rnncli.inference.predictor import Scorer
+from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.config import laid_out
 from rnncli.nn.functional import Array
@@ -18,7 +18,7 @@ RATE, CLIP, DECAY = 0.15, 1.0, 0.003
 RARE_RATE, RARE = 10.0, 1e-4  # for the weights of a token with under this share of the corpus
 
 
-class Adapter(Scorer):
+class DynamicEvaluator(Predictor):
     """A scorer of one row, with its own copy W of the trained weights W₀.
 
     W ← (1 - DECAY) (W - rate · g) + DECAY · W₀
@@ -27,10 +27,10 @@ class Adapter(Scorer):
     """
 
     def __init__(self, model: ModelData, kind: np.dtype) -> None:
-        super().__init__(replace(model, params=laid_out(model.shape, model.params)), 1, kind)
+        super().__init__(replace(model, params=laid_out(model.config, model.params)), 1, kind)
         counts = np.asarray(model.vocabulary.counts, np.float32)
         rates = RARE_RATE / np.sqrt(1 + counts / max(1, counts.sum()) / RARE)  # (V,)
-        self._token_rates = dict.fromkeys([*model.shape.tables, "b_y"], rates)
+        self._token_rates = dict.fromkeys([*model.config.tables, "b_y"], rates)
         self._pull = {name: DECAY * W for name, W in self.model.params.items()}
         self._unlearnt: list[tuple[Window, Array]] = []  # scored since the last update
 
@@ -38,7 +38,7 @@ class Adapter(Scorer):
         """Updates fall every STRIDE tokens, wherever the windows happen to be cut."""
         parts, t = [], 0
         if state is None:
-            state, window.fresh[0] = self.networks[0].initial_state(1), True
+            state, window.reset[0] = self.networks[0].initial_state(1), True
         while t < len(window.y):
             room = STRIDE - sum(len(w.y) for w, _ in self._unlearnt)
             part = window.steps(t, t + room)
@@ -52,9 +52,9 @@ class Adapter(Scorer):
 
     def _learn(self) -> None:
         windows, states = zip(*self._unlearnt, strict=True)
-        x, y, fresh = map(np.concatenate, zip(*windows, strict=True))
+        x, y, reset = map(np.concatenate, zip(*windows, strict=True))
         with blas_threads(1):
-            _, grads, _ = self.networks[0].loss(Batch(x, y, fresh), states[0])
+            _, grads, _ = self.networks[0].loss(Batch(x, y, reset), states[0])
             factor = clip_factor(grads, STRIDE, CLIP)
         for name, g in grads.items():
             W = self.model.params[name]

@@ -9,7 +9,7 @@ from rnncli.inference.rules import Rules
 from rnncli.inference.template import Slot
 from rnncli.nn.functional import Array
 from rnncli.text.read import clean
-from rnncli.text.subwords import ByteWriter
+from rnncli.text.subwords import ByteDetokenizer
 from rnncli.text.tokenizers import LINE_END, UNK
 
 
@@ -48,7 +48,7 @@ class Draft:
         self.written = 0  # new tokens
         self.log_prob = 0.0
         self.stop_reason = None if rules.length else "length"
-        self._writer = rules.vocabulary.tokenizer.writer()
+        self._writer = rules.vocabulary.tokenizer.detokenizer()
         self._writer.follow(rules.tokens, clean(rules.seed))
         self._repeats = self._repeats_in(rules.tokens)
         self._owed = ""  # the end of the seed, if the next token must open with it
@@ -83,7 +83,7 @@ class Draft:
             log_p[~rules.fillers(slot)] = -np.inf
         if self._repeats:
             log_p[self._repeats.barred] = -np.inf
-        if isinstance(self._writer, ByteWriter):  # keep to valid UTF-8
+        if isinstance(self._writer, ByteDetokenizer):  # keep to valid UTF-8
             log_p[rules.continuing != bool(self._writer.pending)] = -np.inf
             log_p[rules.false_line_ends] = -np.inf
         if self._owed:

@@ -18,7 +18,7 @@ from rnncli.text.labelled import Example
 GROUP = 512  # examples graded together
 
 
-class Graded(NamedTuple):
+class Evaluated(NamedTuple):
     example: Example
     tokens: Sequence[str]
     log_p: Array  # (targets, labels)
@@ -43,7 +43,7 @@ class LabelSummary(NamedTuple):
     labels: list[LabelRow]
 
 
-def grade(labeller: Labeller, examples: Iterable[Example]) -> Iterator[Graded]:
+def evaluate(labeller: Labeller, examples: Iterable[Example]) -> Iterator[Evaluated]:
     model, examples = labeller.model, iter(examples)
     index = {label: k for k, label in enumerate(model.labels)}
     while group := list(islice(examples, GROUP)):
@@ -55,13 +55,15 @@ def grade(labeller: Labeller, examples: Iterable[Example]) -> Iterator[Graded]:
                 for t, label in enumerate(example.labels)
             ]
             predicted = [model.labels[k] for k in labeller.decode(log_p)]
-            yield Graded(example, tokens, log_p, losses, predicted)
+            yield Evaluated(example, tokens, log_p, losses, predicted)
 
 
-def token_scores(labeller: Labeller, graded: Graded) -> Iterator[TokenScore]:
+def token_scores(labeller: Labeller, evaluated: Evaluated) -> Iterator[TokenScore]:
     """A tagger's row for each token. The scores are those of the right tag."""
-    model, example = labeller.model, graded.example
-    rows = zip(graded.tokens, graded.losses, graded.log_p, graded.predicted, strict=True)
+    model, example = labeller.model, evaluated.example
+    rows = zip(
+        evaluated.tokens, evaluated.losses, evaluated.log_p, evaluated.predicted, strict=True
+    )
     for t, (token, loss, log_p, predicted) in enumerate(rows):
         yield TokenScore(
             file=example.source.name,
@@ -78,11 +80,11 @@ def token_scores(labeller: Labeller, graded: Graded) -> Iterator[TokenScore]:
         )
 
 
-def summarize(labeller: Labeller, graded: Iterable[Graded]) -> LabelSummary:
+def summarize(labeller: Labeller, evaluated: Iterable[Evaluated]) -> LabelSummary:
     true, guessed, both = Counter[str](), Counter[str](), Counter[str]()
     examples = targets = right = known = 0
     loss = 0.0
-    for one in graded:
+    for one in evaluated:
         losses = list(filter(math.isfinite, one.losses))
         examples += 1
         targets += len(one.predicted)

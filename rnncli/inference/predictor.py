@@ -21,7 +21,7 @@ DETAIL = np.dtype([*BEST.descr, ("rank", "i4"), ("entropy", "f4")])
 TOP = np.dtype([*DETAIL.descr, ("top", "i4", GUESSES), ("top_p", "f4", GUESSES)])
 
 
-class Scorer:
+class Predictor:
     """It has scratch memory, so each thread needs its own."""
 
     def __init__(self, model: ModelData, threads: int | None = None, kind: np.dtype = LOSS) -> None:
@@ -47,7 +47,7 @@ class Scorer:
     def log_probabilities(self, window: Window) -> Array:
         """log ŷ for each target, as (T, B, outputs). For labels, which are few."""
         network, (T, B) = self.networks[0], window.y.shape
-        out = np.zeros((T, B, self.model.shape.outputs))
+        out = np.zeros((T, B, self.model.config.outputs))
         with blas_threads(1), np.errstate(all="ignore"):
             for rows in shares(slice(0, B), 1 + T * B // (2 * TOKENS_AT_ONCE)):
                 batch = Batch(*window).rows(rows)
@@ -61,7 +61,7 @@ class Scorer:
         T, B = window.y.shape
         state = self.networks[0].initial_state(B) if state is None else state
         workers = max(1, min(self.team.size, B // 16))
-        tokens = min(TOKENS_AT_ONCE * workers, STATE_AT_ONCE // self.model.shape.state_size)
+        tokens = min(TOKENS_AT_ONCE * workers, STATE_AT_ONCE // self.model.config.state_size)
         steps = T if self.model.labels else max(1, tokens // B)
         for t in range(0, T, steps):
             batch = Batch(*window.steps(t, t + steps))
@@ -83,12 +83,12 @@ class Scorer:
         t = np.concatenate([t for t, _ in found])
         b = np.concatenate([b + rows.start for (_, b), rows in zip(found, parts, strict=True)])
         a, y, flat = np.concatenate(outputs), batch.y[t, b], np.zeros(len(t), self.kind)
-        block = int(np.clip(LOGITS_AT_ONCE // self.model.shape.outputs, 16, 1024))
+        block = int(np.clip(LOGITS_AT_ONCE // self.model.config.outputs, 16, 1024))
 
         def softmax(n: int) -> None:
             for start in range(n * block, len(y), size * block):
                 rows = slice(start, start + block)
-                judge(self.networks[n], a[rows], y[rows], flat[rows], self._buffers[n])
+                token_metrics(self.networks[n], a[rows], y[rows], flat[rows], self._buffers[n])
 
         self.team.map(softmax, range(min(size, -(-len(y) // block))))
         scores = np.zeros(batch.y.shape, self.kind)
@@ -96,9 +96,9 @@ class Scorer:
         return scores, np.concatenate(states, axis=2)
 
 
-def judge(network: Network, a: Array, y: Array, out: Array, buffers: Buffers) -> None:
+def token_metrics(network: Network, a: Array, y: Array, out: Array, buffers: Buffers) -> None:
     """Fill the fields of `out` from the full softmax of rows a (n, F), with targets y."""
-    V, wanted, rows = network.shape.outputs, out.dtype.names or (), np.arange(len(y))
+    V, wanted, rows = network.config.outputs, out.dtype.names or (), np.arange(len(y))
     z = network.logits(a, out=buffers.get("logits", len(y), V))
     best = z.argmax(axis=1)
     z -= z[rows, best][:, None]

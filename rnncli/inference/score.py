@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnncli.inference.adapt import Adapter
-from rnncli.inference.predictor import BEST, Scorer
+from rnncli.inference.adapt import DynamicEvaluator
+from rnncli.inference.predictor import BEST, Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.text.batches import Window, inputs_for, pack_texts
@@ -96,31 +96,31 @@ def score_source(
     model: ModelData, source: Source, kind: np.dtype = BEST, adapt: bool = False
 ) -> Iterator[Scored]:
     """Every token of one file, from a<0>."""
-    scorer = Adapter(model, kind) if adapt else Scorer(model, kind=kind)
-    return _score_lines(scorer, source) if model.lines else _score_stream(scorer, source)
+    predictor = DynamicEvaluator(model, kind) if adapt else Predictor(model, kind=kind)
+    return _score_lines(predictor, source) if model.lines else _score_stream(predictor, source)
 
 
-def _score_lines(scorer: Scorer, source: Source) -> Iterator[Scored]:
+def _score_lines(predictor: Predictor, source: Source) -> Iterator[Scored]:
     for group in read_records(source):
         records = [record for record in group if record.text]
-        if isinstance(scorer, Adapter):  # it learns from each line before the next
+        if isinstance(predictor, DynamicEvaluator):  # it learns from each line before the next
             for record in records:
-                yield from score_records(scorer, [record])
+                yield from score_records(predictor, [record])
         else:
-            yield from score_records(scorer, records)
+            yield from score_records(predictor, records)
 
 
-def _score_stream(scorer: Scorer, source: Source) -> Iterator[Scored]:
-    vocabulary = scorer.model.vocabulary
+def _score_stream(predictor: Predictor, source: Source) -> Iterator[Scored]:
+    vocabulary = predictor.model.vocabulary
     state, before, line, t = None, LINE_END, 1, 1
     chunks = (c[n : n + BLOCK] for c in cleaned(source.chunks()) for n in range(0, len(c), BLOCK))
     for text in vocabulary.tokenizer.blocks(chunks):
         tokens = vocabulary.tokenizer.split(text)
         y = vocabulary.encode(tokens)
-        scores = np.zeros((0, 1), scorer.kind)
+        scores = np.zeros((0, 1), predictor.kind)
         if len(y):  # to a word model, indentation alone has no tokens
             window = Window(inputs_for(y, before)[:, None], y[:, None], np.zeros((len(y), 1), bool))
-            scores, state = scorer.score(window, state)
+            scores, state = predictor.score(window, state)
             before = y[-1]
         yield Scored(source.name, line, t, text, tokens, y, scores[:, 0])
         ends = np.flatnonzero(y == LINE_END)
@@ -128,18 +128,18 @@ def _score_stream(scorer: Scorer, source: Source) -> Iterator[Scored]:
         t = len(y) - int(ends[-1]) if len(ends) else t + len(y)
 
 
-def score_records(scorer: Scorer, records: Sequence[Record]) -> list[Scored]:
+def score_records(predictor: Predictor, records: Sequence[Record]) -> list[Scored]:
     """Each record from a<0>, all in one batch. Equal texts are scored once."""
     if not records:
         return []
-    model = scorer.model
+    model = predictor.model
     texts = {record.text: record.text + "\n" for record in records}
     if model.lines:  # it skips the blank lines inside a text
         texts = {key: "\n".join(filter(None, key.split("\n"))) + "\n" for key in texts}
     tokens = [model.vocabulary.tokenizer.split(text) for text in texts.values()]
     ids = [model.vocabulary.encode(line) for line in tokens]
     window, places = pack_texts(ids, model.lines, ROWS)
-    scores = np.split(scorer.score(window)[0][places], np.cumsum([len(y) for y in ids]))
+    scores = np.split(predictor.score(window)[0][places], np.cumsum([len(y) for y in ids]))
     found = dict(zip(texts, zip(texts.values(), tokens, ids, scores, strict=False), strict=True))
     return [Scored(record.file, record.line, 1, *found[record.text]) for record in records]
 

@@ -15,7 +15,7 @@ def similar(model: ModelData, token: str, count: int) -> list[tuple[str, float]]
     n = index.get(token, index.get(" " + token))  # a subword carries the space before it
     if n is None:
         raise RnncliError(f"'{token}' is not one of the model's tokens. --tokens lists them.")
-    vectors = model.params[model.shape.tables[0]].T[: len(vocabulary)]
+    vectors = model.params[model.config.tables[0]].T[: len(vocabulary)]
     vectors = vectors - vectors.mean(axis=0)
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
     cosines = vectors @ vectors[n]

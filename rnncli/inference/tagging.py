@@ -9,7 +9,7 @@ import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError
-from rnncli.inference.predictor import Scorer
+from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.text.batches import NO_TARGET
@@ -20,7 +20,7 @@ from rnncli.text.tokenizers import has_han
 ROWS, TOKENS_AT_ONCE = 64, 8_192
 
 
-class Token(NamedTuple):
+class TokenSpan(NamedTuple):
     text: str
     start: int  # in characters
     end: int
@@ -58,9 +58,9 @@ class Labeller:
                 "This is a language model, and label needs a tagger or a classifier. "
                 "Use rnncli sample or rnncli eval, or train with --task."
             )
-        self.model, self._scorer = model, Scorer(model)
+        self.model, self._predictor = model, Predictor(model)
         self.bio = model.task == "tag" and is_bio(model.labels)
-        self._barriers = barriers(model.labels) if self.bio else None
+        self._transition_mask = transition_mask(model.labels) if self.bio else None
 
     def log_probabilities(self, lines: Sequence[Sequence[str]]) -> list[Array]:
         """log ŷ for each line: (T, labels) from a tagger, (1, labels) from a classifier."""
@@ -69,7 +69,7 @@ class Labeller:
             targets = [self.targets(len(lines[n])) for n in group]
             inputs = [self.model.features.encode(lines[n]) for n in group]
             window, places = pack_lines(list(zip(inputs, targets, strict=True)), ROWS)
-            log_p = self._scorer.log_probabilities(window)[places]
+            log_p = self._predictor.log_probabilities(window)[places]
             parts = np.split(log_p, np.cumsum([len(y) for y in targets])[:-1])
             for n, y, part in zip(group, targets, parts, strict=True):
                 results[n] = part[y != NO_TARGET]
@@ -80,17 +80,17 @@ class Labeller:
         return np.where((np.arange(T) == T - 1) | (self.model.task == "tag"), 0, NO_TARGET)
 
     def decode(self, log_p: Array) -> list[int]:
-        if self._barriers is None or not len(log_p):
+        if self._transition_mask is None or not len(log_p):
             return list(log_p.argmax(axis=1).tolist())
-        return viterbi(log_p, self._barriers)
+        return viterbi(log_p, self._transition_mask)
 
-    def split(self, text: str) -> list[Token]:
+    def split(self, text: str) -> list[TokenSpan]:
         """A tagger skips tabs and line ends, and spaces too unless it was trained on them."""
         tokenizer, skipped = self.model.vocabulary.tokenizer, []
         if self.model.task == "tag":
             skipped = ["\t", "\n"] if " " in self.model.vocabulary.index else [" ", "\t", "\n"]
         found = zip(tokenizer.split(text), tokenizer.spans(text), strict=True)
-        return [Token(token, *span) for token, span in found if token not in skipped]
+        return [TokenSpan(token, *span) for token, span in found if token not in skipped]
 
     def label(self, records: Sequence[Record]) -> list[Tagged | Classified]:
         found = [self.split(record.text) for record in records]
@@ -119,7 +119,7 @@ class Labeller:
         best = max(chances, key=chances.__getitem__)
         return Classified(best, chances[best], text, chances)
 
-    def _tagged(self, text: str, line: list[Token], log_p: Array) -> Tagged:
+    def _tagged(self, text: str, line: list[TokenSpan], log_p: Array) -> Tagged:
         path = self.decode(log_p)
         tags = [self.model.labels[k] for k in path]
         chances = [math.exp(log_p[t, k]) for t, k in enumerate(path)]
@@ -148,17 +148,17 @@ def is_bio(labels: Sequence[str]) -> bool:
     return all(label == "O" or label.startswith(("B-", "I-")) for label in labels)
 
 
-def barriers(labels: Sequence[str]) -> Array:
+def transition_mask(labels: Sequence[str]) -> Array:
     """(previous, next): -∞ where I-X would follow anything but B-X or I-X. Last row: the start."""
     valid = [[not b.startswith("I-") or a[1:] == b[1:] for b in labels] for a in (*labels, "O")]
     return np.where(valid, 0, -np.inf)
 
 
-def viterbi(log_p: Array, barrier: Array) -> list[int]:
+def viterbi(log_p: Array, mask: Array) -> list[int]:
     """The sequence with the highest Σ_t log ŷ<t> that crosses no barrier."""
-    best, came_from = log_p[0] + barrier[-1], []
+    best, came_from = log_p[0] + mask[-1], []
     for row in log_p[1:]:
-        options = best[:, None] + barrier[:-1]
+        options = best[:, None] + mask[:-1]
         came_from.append(options.argmax(axis=0))
         best = options.max(axis=0) + row
     path = [int(best.argmax())]

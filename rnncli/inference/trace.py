@@ -61,20 +61,20 @@ class Shares:
 def trace(model: ModelData, text: str, labels: Sequence[str] = ()) -> Trace:
     """For a tagger or a classifier, the targets are `labels`, or else its own answers."""
     tokens = _tokens(model, clean(typed(text)))
-    batch, shape, T = _batch(model, tokens, labels), model.shape, len(tokens)
+    batch, config, T = _batch(model, tokens, labels), model.config, len(tokens)
     y = batch.y[:, 0]
 
     # float64, so that a gradient can vanish a long way before it is rounded to nothing.
-    network = Network(shape, {name: W.astype(np.float64) for name, W in model.params.items()})
-    start, top = network.initial_state(1), shape.prefixes[-1]
+    network = Network(config, {name: W.astype(np.float64) for name, W in model.params.items()})
+    start, top = network.initial_state(1), config.prefixes[-1]
     a = network.forward(batch, start)[0].copy()
-    y_hat = np.zeros((T, shape.outputs))
+    y_hat = np.zeros((T, config.outputs))
     y_hat[y >= 0] = np.exp(log_softmax(network.logits(network.readout(a, batch)[0])))
 
     last, last_target = {prefix: Record() for prefix in top}, batch.y.copy()
     last_target[:-1] = NO_TARGET
     network.loss(replace(batch, y=last_target), start, last)
-    shares = Shares(T, shape.shapes["W_aa"])
+    shares = Shares(T, config.shapes["W_aa"])
     every = {prefix: Record() for prefix in top} | {"": Record(each_step=shares.add)}
     losses, grads, _ = network.loss(batch, start, every)
 
@@ -85,7 +85,7 @@ def trace(model: ModelData, text: str, labels: Sequence[str] = ()) -> Trace:
         targets=named or list(written),
         x=batch.x.reshape(T, -1)[:, 0],
         y=y,
-        a0=start[-len(top) :, : shape.hidden].ravel(),
+        a0=start[-len(top) :, : config.hidden].ravel(),
         a=a[:, 0],
         y_hat=y_hat,
         losses=losses[:, 0],
@@ -94,7 +94,7 @@ def trace(model: ModelData, text: str, labels: Sequence[str] = ()) -> Trace:
         shares=shares.norms,
         sums=shares.sums,
         gap=float(np.linalg.norm(shares.total - grads["W_aa"])),
-        grads={name: grads[name] for name in shape.learnt},
+        grads={name: grads[name] for name in config.learnt},
         warning=model.vocabulary.warning(tokens),
     )
 
@@ -112,7 +112,7 @@ def _tokens(model: ModelData, text: str) -> Sequence[str]:
 
 def _batch(model: ModelData, tokens: Sequence[str], labels: Sequence[str]) -> Batch:
     """The text as one row."""
-    fresh = np.arange(len(tokens)) == 0
+    reset = np.arange(len(tokens)) == 0
     if model.labels:
         x, y = model.features.encode(tokens), _targets(model, tokens, labels)
     elif labels:
@@ -120,8 +120,8 @@ def _batch(model: ModelData, tokens: Sequence[str], labels: Sequence[str]) -> Ba
     else:
         y = model.vocabulary.encode(tokens)
         x = inputs_for(y)
-        fresh |= (x == LINE_END) & model.lines
-    return Batch(x[:, None], y[:, None], fresh[:, None])
+        reset |= (x == LINE_END) & model.lines
+    return Batch(x[:, None], y[:, None], reset[:, None])
 
 
 def _targets(model: ModelData, tokens: Sequence[str], labels: Sequence[str]) -> Array:

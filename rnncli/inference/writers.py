@@ -66,8 +66,8 @@ class Writers:
         state = self._network.initial_state(1)
         for t in range(0, len(ids), SEED_WINDOW):
             x = ids[t : t + SEED_WINDOW, None]
-            fresh = (x == LINE_END) & self.rules.model.lines
-            _, state, _ = self._network.forward(Batch(x, x, fresh), state)
+            reset = (x == LINE_END) & self.rules.model.lines
+            _, state, _ = self._network.forward(Batch(x, x, reset), state)
         return state
 
     def _predict(self, x: Array, state: Array) -> tuple[Array, Array]:

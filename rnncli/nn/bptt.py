@@ -21,11 +21,11 @@ Backward = Callable[[Array, Record | None], tuple[Array, Params]]
 
 
 def unroll(
-    cell: Cell, z: Array, state: Array, start: Array, fresh: Array
+    cell: Cell, z: Array, state: Array, start: Array, reset: Array
 ) -> tuple[Array, Array, Backward]:
     """Run `cell` over z = W_ax x + b_a, (T, G·H, B), from `state`, (S, B).
 
-    Where `fresh` (T, B) is set, that row's state goes back to `start`, (S,), before the
+    Where `reset` (T, B) is set, that row's state goes back to `start`, (S,), before the
     step. This one mask parts lines that share a row, and cuts padding off from them.
 
     Returns a (T, B, H), the last state, and the backward pass, which may run once.
@@ -35,7 +35,7 @@ def unroll(
     states = buffers.get("states", T + 1, *state.shape)
     kept = buffers.get("kept", T, cell.kept_size, B)
     a = buffers.get("a", T, B, H)
-    restarts = {t: np.flatnonzero(fresh[t]) for t in np.flatnonzero(fresh.any(axis=1)).tolist()}
+    restarts = {t: np.flatnonzero(reset[t]) for t in np.flatnonzero(reset.any(axis=1)).tolist()}
 
     states[0] = state
     for t, (z_t, old, new, kept_t) in enumerate(zip(z, states, states[1:], kept, strict=False)):

@@ -10,7 +10,7 @@ from rnncli.nn.functional import Array, Params, aligned
 
 
 @dataclass(frozen=True)
-class Architecture:
+class ModelConfig:
     cell: str
     inputs: int  # columns of E, or of a one-hot W_ax
     outputs: int  # tokens or labels
@@ -79,36 +79,36 @@ class Architecture:
         return ["E"] if self.embedding else [prefix + "W_ax" for prefix in self.prefixes[0]]
 
 
-def initial_weights(shape: Architecture, counts: Array, rng: np.random.Generator) -> Params:
+def initial_weights(config: ModelConfig, counts: Array, rng: np.random.Generator) -> Params:
     """Random weights that begin by guessing from `counts`, the frequency of each output."""
     params = {}
-    for name, size in shape.shapes.items():
+    for name, size in config.shapes.items():
         params[name] = rng.standard_normal(size, np.float32)
-        params[name] *= _spread(shape, name)
+        params[name] *= _spread(config, name)
     params["b_y"] = np.log((counts + 1) / (counts + 1).sum()).astype(np.float32)
-    if shape.initial_state == "random":
+    if config.initial_state == "random":
         params |= {name: np.tanh(a) for name, a in params.items() if name.endswith("a0")}
-    return laid_out(shape, params)
+    return laid_out(config, params)
 
 
-def _spread(shape: Architecture, name: str) -> float:
+def _spread(config: ModelConfig, name: str) -> float:
     """The standard deviation that an array starts with."""
     if name == "E":
-        return 0.1 if shape.tied else 0.3
-    if name in shape.tables or name.endswith("a0"):
+        return 0.1 if config.tied else 0.3
+    if name in config.tables or name.endswith("a0"):
         return 0.5
     if name.endswith("W_aa"):
-        return 0.5 if shape.cell == "jordan" else 0.6 / float(np.sqrt(shape.hidden))
+        return 0.5 if config.cell == "jordan" else 0.6 / float(np.sqrt(config.hidden))
     if name.endswith("W_ax"):
-        return 1 / float(np.sqrt(shape.shapes[name][1]))
+        return 1 / float(np.sqrt(config.shapes[name][1]))
     return 0  # the biases, and W_ya
 
 
-def laid_out(shape: Architecture, params: Params) -> Params:
+def laid_out(config: ModelConfig, params: Params) -> Params:
     """Aligned copies, in which each token's column of a table is one run of memory."""
     copies = {}
     for name, W in params.items():
-        by_column = name in shape.tables
+        by_column = name in config.tables
         copies[name] = aligned(W.T.shape, W.dtype).T if by_column else aligned(W.shape, W.dtype)
         copies[name][...] = W
     return copies

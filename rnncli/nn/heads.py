@@ -10,7 +10,7 @@ LOGITS_AT_ONCE = 1 << 19  # rows go through the softmax in blocks of about this 
 
 
 def readout(
-    a: Array, fresh: Array, scored: Array, whole_line: bool
+    a: Array, reset: Array, scored: Array, whole_line: bool
 ) -> tuple[Array, Callable[[Array], Array]]:
     """The rows of a (T, B, F) that have a target, as (n, F), and the way back.
 
@@ -21,7 +21,7 @@ def readout(
         return a.reshape(-1, a.shape[2]), lambda drows: drows.reshape(a.shape)
     t, b = np.nonzero(scored)
     half = a.shape[2] // 2
-    first = np.maximum.accumulate(fresh * np.arange(len(a))[:, None])[t, b] if whole_line else t
+    first = np.maximum.accumulate(reset * np.arange(len(a))[:, None])[t, b] if whole_line else t
 
     def backward(drows: Array) -> Array:
         da = np.zeros(a.shape, a.dtype)

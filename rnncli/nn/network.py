@@ -8,7 +8,7 @@ import numpy as np
 
 from rnncli.nn.bptt import Record, unroll
 from rnncli.nn.cells import CELLS, Cell
-from rnncli.nn.config import Architecture
+from rnncli.nn.config import ModelConfig
 from rnncli.nn.functional import Array, Buffers, Params, accumulate
 from rnncli.nn.heads import cross_entropy, readout
 from rnncli.nn.layers import Mask, embed, project
@@ -22,7 +22,7 @@ class Batch:
 
     x: Array  # (T, B) ids, or (T, B, K) if a token's input is the sum of K vectors
     y: Array  # (T, B) ids, negative where there is no target
-    fresh: Array  # (T, B): where a row starts again from a<0>
+    reset: Array  # (T, B): where a row starts again from a<0>
     masks: dict[str, Mask] = field(default_factory=dict)  # dropout: a0, a1… and each W_aa
 
     def rows(self, rows: slice) -> "Batch":
@@ -30,24 +30,24 @@ class Batch:
             name: mask if name.endswith("W_aa") else Mask(mask.rate, mask.noise[:, rows])
             for name, mask in self.masks.items()
         }
-        return Batch(self.x[:, rows], self.y[:, rows], self.fresh[:, rows], masks)
+        return Batch(self.x[:, rows], self.y[:, rows], self.reset[:, rows], masks)
 
 
 class Network:
     """Weights, with memory to run them in. Threads may share weights, but not a Network."""
 
-    def __init__(self, shape: Architecture, params: Params) -> None:
-        self.shape, self.params = shape, params
+    def __init__(self, config: ModelConfig, params: Params) -> None:
+        self.config, self.params = config, params
         dtype = params["b_y"].dtype
         self._buffers: dict[str, Buffers] = defaultdict(lambda: Buffers(dtype))
-        self.start = np.zeros((shape.layers * len(shape.directions), shape.state_size), dtype)
-        self._slots = {p: n for n, p in enumerate(p for layer in shape.prefixes for p in layer)}
-        if shape.initial_state == "random":
-            self.start[:, : shape.hidden] = [params[prefix + "a0"] for prefix in self._slots]
+        self.start = np.zeros((config.layers * len(config.directions), config.state_size), dtype)
+        self._slots = {p: n for n, p in enumerate(p for layer in config.prefixes for p in layer)}
+        if config.initial_state == "random":
+            self.start[:, : config.hidden] = [params[prefix + "a0"] for prefix in self._slots]
 
     @property
     def W_ya(self) -> Array:
-        return self.params["E"].T if self.shape.tied else self.params["W_ya"]
+        return self.params["E"].T if self.config.tied else self.params["W_ya"]
 
     def initial_state(self, B: int) -> Array:
         """a<0> for every layer and direction, (layers, S, B)."""
@@ -64,7 +64,7 @@ class Network:
             self.W_ya, self.params["b_y"], rows, batch.y[scored], self._buffers["head"]
         )
         accumulate(grads, backward(readout_backward(drows), records or {}))
-        if self.shape.tied:
+        if self.config.tied:
             grads["E"] += grads.pop("W_ya").T
         losses = np.zeros(scored.shape, L.dtype)
         losses[scored] = L
@@ -72,8 +72,8 @@ class Network:
 
     def readout(self, a: Array, batch: Batch) -> tuple[Array, Callable[[Array], Array]]:
         """The rows of a that the softmax reads: one for each target."""
-        both_ends = self.shape.whole_line and self.shape.bidirectional
-        return readout(a, batch.fresh, batch.y >= 0, both_ends)
+        both_ends = self.config.whole_line and self.config.bidirectional
+        return readout(a, batch.reset, batch.y >= 0, both_ends)
 
     def logits(self, rows: Array, out: Array | None = None) -> Array:
         """W_ya a + b_y for rows a (n, F), as (n, V)."""
@@ -85,7 +85,7 @@ class Network:
         self, batch: Batch, state: Array
     ) -> tuple[Array, Array, Callable[[Array, Records], Params]]:
         """The top layer's a (T, B, F), the state after the window, and the backward pass."""
-        shape, H = self.shape, self.shape.hidden
+        config, H = self.config, self.config.hidden
         state = state.copy()
 
         def dropped(a: Array, depth: int) -> Array:  # in place; a0 is the embedded input
@@ -93,11 +93,11 @@ class Network:
             return mask(a, out=a) if mask else a
 
         a = batch.x
-        if shape.embedding:
+        if config.embedding:
             a, embed_backward = embed(self.params["E"], batch.x)
             a = dropped(a, 0)
         tape = []
-        for depth, prefixes in enumerate(shape.prefixes, 1):
+        for depth, prefixes in enumerate(config.prefixes, 1):
             outputs, backwards = zip(
                 *(self._layer(p, a, batch, state) for p in prefixes), strict=True
             )
@@ -106,14 +106,14 @@ class Network:
 
         def backward(da: Array, records: Records) -> Params:
             grads: Params = {}
-            for depth in range(shape.layers, 0, -1):
+            for depth in range(config.layers, 0, -1):
                 da, below = dropped(da, depth), []
                 for n, layer_backward in enumerate(tape[depth - 1]):
                     dx, more = layer_backward(da[..., n * H : (n + 1) * H], records)
                     accumulate(grads, more)
                     below.append(dx)
                 da = below[0] if len(below) == 1 or below[0] is None else below[0] + below[1]
-            if shape.embedding:
+            if config.embedding:
                 grads["E"] = embed_backward(dropped(da, 0))
             return grads
 
@@ -123,15 +123,15 @@ class Network:
         self, prefix: str, x: Array, batch: Batch, state: Array
     ) -> tuple[Array, Callable[[Array, Records], tuple[Array | None, Params]]]:
         """One direction of one layer. It moves its own part of `state` on."""
-        slot, fresh, order = self._slots[prefix], batch.fresh, slice(None)
+        slot, reset, order = self._slots[prefix], batch.reset, slice(None)
         if prefix.endswith("reverse."):  # it starts afresh at each line's last step
             order = slice(None, None, -1)
-            fresh = np.concatenate([fresh[1:], np.ones_like(fresh[:1])])[order]
+            reset = np.concatenate([reset[1:], np.ones_like(reset[:1])])[order]
         mask = batch.masks.get(prefix + "W_aa")
         cell = self.cell(prefix, x.shape[1], mask)
         W_ax, b_a = self.params[prefix + "W_ax"], self.params[prefix + "b_a"]
         z, project_backward = project(W_ax, b_a, x[order], cell.buffers)
-        a, state[slot], through_time = unroll(cell, z, state[slot], self.start[slot], fresh)
+        a, state[slot], through_time = unroll(cell, z, state[slot], self.start[slot], reset)
 
         def backward(da: Array, records: Records) -> tuple[Array | None, Params]:
             dz, grads = through_time(da[order], records.get(prefix))
@@ -144,7 +144,7 @@ class Network:
         return a[order], backward
 
     def cell(self, prefix: str, B: int, mask: Mask | None = None) -> Cell:
-        kind, buffers = CELLS[self.shape.cell], self._buffers[prefix]
+        kind, buffers = CELLS[self.config.cell], self._buffers[prefix]
         params = {name: self.params[prefix + name] for name in ("W_aa", *kind.biases)}
         if mask:
             params["W_aa"] = mask(params["W_aa"], out=buffers.get("W_aa", *mask.noise.shape))
@@ -152,16 +152,16 @@ class Network:
 
     def stepper(self, B: int) -> Callable[[Array, Array], tuple[Array, Array]]:
         """One step at a time, for sampling: (ids (B,), state) → (logits (B, V), state)."""
-        params, H = self.params, self.shape.hidden
+        params, H = self.params, self.config.hidden
         layers = []
-        for (prefix,) in self.shape.prefixes:
+        for (prefix,) in self.config.prefixes:
             cell = self.cell(prefix, B)
             kept = cell.buffers.get("kept", cell.kept_size, B)
             layers.append((params[prefix + "W_ax"], params[prefix + "b_a"][:, None], cell, kept))
 
         def step(x: Array, state: Array) -> tuple[Array, Array]:
             new = np.empty(state.shape, state.dtype)
-            a = params["E"].T[x].T if self.shape.embedding else None  # (N, B)
+            a = params["E"].T[x].T if self.config.embedding else None  # (N, B)
             for n, (W_ax, b_a, cell, kept) in enumerate(layers):
                 z = np.add(W_ax.T[x].T if a is None else W_ax @ a, b_a, order="C")
                 cell.forward(z, state[n], new[n], kept)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rnncli.nn.config import Architecture
+from rnncli.nn.config import ModelConfig
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.network import Batch
 
@@ -32,18 +32,18 @@ class Shortlist:
     log_pi: Array | None  # each id's log chance to be here, if the softmax is sampled
 
     @classmethod
-    def of_inputs(cls, shape: Architecture, batch: Batch) -> "Shortlist":
-        return cls(np.unique(batch.x), shape.tables, None)
+    def of_inputs(cls, config: ModelConfig, batch: Batch) -> "Shortlist":
+        return cls(np.unique(batch.x), config.tables, None)
 
     @classmethod
     def sampled(
-        cls, shape: Architecture, batch: Batch, pi: Array, rng: np.random.Generator
+        cls, config: ModelConfig, batch: Batch, pi: Array, rng: np.random.Generator
     ) -> "Shortlist":
         """The batch's own tokens, and each other token with chance π."""
         pi = pi.copy()
         pi[batch.x] = pi[batch.y] = 1
         ids = np.flatnonzero(rng.random(len(pi)) < pi)
-        names = [*shape.tables, "b_y"] + ([] if shape.tied else ["W_ya"])
+        names = [*config.tables, "b_y"] + ([] if config.tied else ["W_ya"])
         return cls(ids, names, np.log(pi[ids]))
 
     def weights(self, params: Params) -> Params:

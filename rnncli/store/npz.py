@@ -17,7 +17,7 @@ import numpy as np
 from rnncli import keys, limits
 from rnncli.errors import RnncliError
 from rnncli.model_data import KINDS, ModelData, Point
-from rnncli.nn.config import Architecture, laid_out
+from rnncli.nn.config import ModelConfig, laid_out
 from rnncli.nn.functional import Array, Params
 from rnncli.options import FilePath
 from rnncli.store import atomic
@@ -176,7 +176,7 @@ def pack_model(model: ModelData) -> tuple[Meta, Params]:
         "task": model.task,
         "lines": model.lines,
         "hashed": model.line_hashes is not None,
-        "config": keys.pick(model.shape, keys.CONFIG),
+        "config": keys.pick(model.config, keys.CONFIG),
         "labels": model.labels,
         "features": model.feature_names,
         "training": model.training,
@@ -189,16 +189,16 @@ def pack_model(model: ModelData) -> tuple[Meta, Params]:
 
 def unpack_model(file: Archive) -> ModelData:
     meta, vocabulary = file.meta, unpack_vocabulary(file)
-    shape: Architecture = record(Architecture, meta["config"])
+    config: ModelConfig = record(ModelConfig, meta["config"])
     task, labels, features = meta["task"], strings(meta["labels"]), strings(meta["features"])
     if meta["kind"] not in ("model", "checkpoint") or task not in KINDS:
         raise ValueError("it is of an unknown kind")
     sizes = len(vocabulary) + len(features), len(labels or vocabulary)
-    if (shape.inputs, shape.outputs) != sizes or not _suits(shape, task, labels, features):
+    if (config.inputs, config.outputs) != sizes or not _suits(config, task, labels, features):
         raise ValueError("its settings do not describe a model within rnncli's limits")
     return ModelData(
-        shape=shape,
-        params=unpack_weights(file, shape),
+        config=config,
+        params=unpack_weights(file, config),
         vocabulary=vocabulary,
         task=task,
         lines=bool(meta["lines"]),
@@ -210,22 +210,22 @@ def unpack_model(file: Archive) -> ModelData:
     )
 
 
-def _suits(shape: Architecture, task: str, labels: list[str], features: list[str]) -> bool:
+def _suits(config: ModelConfig, task: str, labels: list[str], features: list[str]) -> bool:
     """Whether training could have made this network for this task."""
-    if task == "lm" and (labels or features or shape.bidirectional):
+    if task == "lm" and (labels or features or config.bidirectional):
         return False
-    if task != "lm" and (not labels or shape.cell == "jordan"):
+    if task != "lm" and (not labels or config.cell == "jordan"):
         return False
-    if shape.tied and (shape.embedding, shape.inputs) != (shape.width, shape.outputs):
+    if config.tied and (config.embedding, config.inputs) != (config.width, config.outputs):
         return False
     return (
-        shape.whole_line == (task == "classify")
-        and shape.hidden >= 1
-        and 1 <= shape.layers <= (1 if shape.cell == "jordan" else limits.LAYERS)
-        and shape.parameters <= limits.PARAMETERS
+        config.whole_line == (task == "classify")
+        and config.hidden >= 1
+        and 1 <= config.layers <= (1 if config.cell == "jordan" else limits.LAYERS)
+        and config.parameters <= limits.PARAMETERS
     )
 
 
-def unpack_weights(file: Archive, shape: Architecture, prefix: str = "") -> Params:
-    arrays = {name: file.array(prefix + name, "f4", size) for name, size in shape.shapes.items()}
-    return laid_out(shape, arrays)
+def unpack_weights(file: Archive, config: ModelConfig, prefix: str = "") -> Params:
+    arrays = {name: file.array(prefix + name, "f4", size) for name, size in config.shapes.items()}
+    return laid_out(config, arrays)

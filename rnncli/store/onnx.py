@@ -44,24 +44,24 @@ class Graph:
 
 def to_onnx(model: ModelData) -> bytes:
     """tokens (T, B) and state (B, S) → log_probs (T, B, V) and next_state (B, S)."""
-    shape = model.shape
-    if model.task != "lm" or shape.cell not in OPERATORS:
+    config = model.config
+    if model.task != "lm" or config.cell not in OPERATORS:
         what = f"a {KINDS[model.task]}" if model.labels else "Jordan's network (--cell jordan)"
         raise RnncliError(f"Cannot export {what}: only lstm, gru and elman language models.")
     graph, network = Graph(), model.network()
-    onnx, V, S = graph.onnx, shape.outputs, network.start.size
+    onnx, V, S = graph.onnx, config.outputs, network.start.size
 
-    if shape.embedding:
+    if config.embedding:
         E = graph.constant(model.params["E"].T)
         a = graph("Gather", E, "tokens")
     else:
         a = graph("OneHot", "tokens", [V], np.array([0, 1], np.float32))
-    parts = graph.several(S // shape.hidden, "Split", graph("Unsqueeze", "state", [0]), axis=2)
-    per_layer, after = len(parts) // shape.layers, []  # a, and an LSTM's c, each (1, B, H)
-    for n, (prefix,) in enumerate(shape.prefixes):
+    parts = graph.several(S // config.hidden, "Split", graph("Unsqueeze", "state", [0]), axis=2)
+    per_layer, after = len(parts) // config.layers, []  # a, and an LSTM's c, each (1, B, H)
+    for n, (prefix,) in enumerate(config.prefixes):
         a, *state = _layer(graph, model, prefix, a, parts[n * per_layer : (n + 1) * per_layer])
         after += state
-    W_ay = graph("Transpose", E) if shape.tied else network.W_ya.T
+    W_ay = graph("Transpose", E) if config.tied else network.W_ya.T
     graph("LogSoftmax", graph("Add", graph("MatMul", a, W_ay), model.params["b_y"]), axis=2)
     graph.nodes[-1].output[0] = "log_probs"
     graph("Squeeze", graph("Concat", *after, axis=2), [0])
@@ -93,7 +93,7 @@ def to_onnx(model: ModelData) -> bytes:
 
 def _layer(graph: Graph, model: ModelData, prefix: str, x: str, state: list[str]) -> list[str]:
     """a (T, B, H), then the parts of the state after the last step."""
-    H, (op, order) = model.shape.hidden, OPERATORS[model.shape.cell]
+    H, (op, order) = model.config.hidden, OPERATORS[model.config.cell]
     W_ax, W_aa, b_a = (
         np.concatenate([model.params[prefix + name][n * H : (n + 1) * H] for n in order])[None]
         for name in ("W_ax", "W_aa", "b_a")

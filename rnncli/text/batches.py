@@ -14,10 +14,10 @@ NO_TARGET = -1
 class Window(NamedTuple):
     x: Ids  # (T, B), or (T, B, K) where a token has features
     y: Ids  # (T, B), with NO_TARGET for padding
-    fresh: Ids  # (T, B) bool: where a row starts again from a<0>
+    reset: Ids  # (T, B) bool: where a row starts again from a<0>
 
     def steps(self, start: int, stop: int) -> "Window":
-        return Window(self.x[start:stop], self.y[start:stop], self.fresh[start:stop])
+        return Window(self.x[start:stop], self.y[start:stop], self.reset[start:stop])
 
 
 class Dataset(Protocol):
@@ -61,9 +61,9 @@ def pack(x: Ids, y: Ids, lengths: Ids, most_rows: int) -> tuple[Window, tuple[Id
     window = Window(
         np.full((T, B, *x.shape[1:]), LINE_END), np.full((T, B), NO_TARGET), np.zeros((T, B), bool)
     )
-    window.x[places], window.y[places], window.fresh[places] = x, y, within == 0
+    window.x[places], window.y[places], window.reset[places] = x, y, within == 0
     for used, b in rows:
-        window.fresh[used : used + 1, b] = True  # padding starts here
+        window.reset[used : used + 1, b] = True  # padding starts here
     return window, places
 
 
@@ -71,7 +71,7 @@ def pack_texts(texts: Sequence[Ids], lines: bool, most_rows: int) -> tuple[Windo
     """`pack` for a language model, which reads a line end from a<0> before each text."""
     y = np.concatenate(texts)
     window, places = pack(inputs_for(y), y, np.array([len(text) for text in texts]), most_rows)
-    window.x[window.fresh] = LINE_END
+    window.x[window.reset] = LINE_END
     if lines:
-        window.fresh[places] |= window.x[places] == LINE_END
+        window.reset[places] |= window.x[places] == LINE_END
     return window, places

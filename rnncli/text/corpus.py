@@ -107,13 +107,13 @@ class Corpus:
         ids = np.stack([self._read((start - 1) % N, T + 1) for start in first.tolist()], axis=1)
         ids = np.where(rng.random(ids.shape) < self._swap[ids], np.intp(UNK), ids)
         x, y = ids[:-1].copy(), ids[1:]  # (T, B)
-        fresh = x == LINE_END
+        reset = x == LINE_END
         if not self.lines:
-            fresh &= (fresh.cumsum(axis=0) == 1) & (rng.random(B) < RESTART * (N >= TINY))
+            reset &= (reset.cumsum(axis=0) == 1) & (rng.random(B) < RESTART * (N >= TINY))
             places = (first + np.arange(T)[:, None]) % N
-            fresh |= self._starts[np.searchsorted(self._starts, places)] == places
-            x[fresh] = LINE_END
-        return Window(x, y, fresh)
+            reset |= self._starts[np.searchsorted(self._starts, places)] == places
+            x[reset] = LINE_END
+        return Window(x, y, reset)
 
     def _read(self, start: int, count: int) -> Ids:
         parts = [self._ring.read(start, start + count)]

@@ -10,7 +10,7 @@ from typing import Any
 
 from rnncli import limits
 from rnncli.errors import RnncliError, import_extra
-from rnncli.text.tokenizers import SPECIAL, Tokenizer, Writer
+from rnncli.text.tokenizers import SPECIAL, Detokenizer, Tokenizer
 
 SPACE = "▁"  # how a piece spells a space
 SAMPLE = 2_000_000  # characters to learn the pieces from
@@ -90,9 +90,9 @@ class Subwords(Tokenizer):
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         """Of a character's several bytes, the last has its span and the rest are empty."""
-        spans, end, writer = [], 0, self.writer()
+        spans, end, detokenizer = [], 0, self.detokenizer()
         for token in self.split(text):
-            start, end = end, end + len(writer.write(token))
+            start, end = end, end + len(detokenizer.write(token))
             spans.append((start, end))
         return spans
 
@@ -103,11 +103,11 @@ class Subwords(Tokenizer):
     def shown(self, token: str) -> str:
         return token.replace(SPACE, " ")
 
-    def writer(self) -> Writer:
-        return ByteWriter()
+    def detokenizer(self) -> Detokenizer:
+        return ByteDetokenizer()
 
 
-class ByteWriter(Writer):
+class ByteDetokenizer(Detokenizer):
     def __init__(self) -> None:
         self.pending = b""  # the start of a character
 

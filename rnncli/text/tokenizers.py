@@ -65,11 +65,11 @@ class Tokenizer:
         """A token as a table lists it."""
         return token
 
-    def writer(self) -> "Writer":
-        return Writer()
+    def detokenizer(self) -> "Detokenizer":
+        return Detokenizer()
 
 
-class Writer:
+class Detokenizer:
     """Turns tokens back into text, one at a time. A shallow copy goes its own way."""
 
     def write(self, token: str) -> str:
@@ -124,11 +124,11 @@ class Words(Tokenizer):
             return cut
         return [match.start() for match in self.pattern.finditer(text, cut)][-3]
 
-    def writer(self) -> Writer:
-        return WordWriter(self.pretokenized)
+    def detokenizer(self) -> Detokenizer:
+        return WordDetokenizer(self.pretokenized)
 
 
-class WordWriter(Writer):
+class WordDetokenizer(Detokenizer):
     """Puts spaces where a writer would: `"Don't," he said.`"""
 
     def __init__(self, pretokenized: bool) -> None:

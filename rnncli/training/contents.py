@@ -19,7 +19,7 @@ from rnncli.text.vocabulary import Vocabulary, build_vocabulary, make_tokenizer,
 from rnncli.training import advice
 from rnncli.training.events import Event, Notice, Reading
 
-Report = Callable[[Event], None]
+EventHandler = Callable[[Event], None]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Contents:
     feature_names: list[str] = field(default_factory=list)
 
 
-def spooled(sources: Sequence[Source], report: Report) -> SpooledText:
+def spooled(sources: Sequence[Source], report: EventHandler) -> SpooledText:
     return SpooledText(sources, lambda stage, done: report(Reading(stage, done)))
 
 
@@ -40,7 +40,7 @@ def read_contents(
     options: TrainOptions,
     old: ModelData | None,
     fixed: Vocabulary | None,
-    report: Report,
+    report: EventHandler,
 ) -> Contents:
     """The files, under settled options. `old` is a model to go on from.
 
@@ -58,7 +58,7 @@ def _read_plain(
     options: TrainOptions,
     old: ModelData | None,
     fixed: Vocabulary | None,
-    report: Report,
+    report: EventHandler,
 ) -> Contents:
     valid = _valid_sources(options)
     held = spooled(valid, report) if valid else None
@@ -79,7 +79,7 @@ def _read_labelled(
     options: TrainOptions,
     old: ModelData | None,
     fixed: Vocabulary | None,
-    report: Report,
+    report: EventHandler,
 ) -> Contents:
     held, examples = _examples(_valid_sources(options), options), _examples(sources, options)
     known = fixed or (old.vocabulary if old else None)

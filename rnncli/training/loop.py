@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from rnncli.inference.predictor import Scorer
+from rnncli.inference.predictor import Predictor
 from rnncli.text.batches import Dataset
 from rnncli.training.events import Step, Validation
 from rnncli.training.ranks import Ranks
@@ -40,5 +40,5 @@ def train(
         else:  # no step has tried the weights that the last one left
             rows = min(8, run.plan.batch_size)
             window = data.window(0, rows, run.plan.window, np.random.default_rng(0))
-            run.check(Scorer(run.model, 1).mean_loss(window, lambda: False) or 0, tolerance=4)
+            run.check(Predictor(run.model, 1).mean_loss(window, lambda: False) or 0, tolerance=4)
             run.finished = True

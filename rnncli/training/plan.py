@@ -14,7 +14,7 @@ from rnncli import limits
 from rnncli.errors import RnncliError
 from rnncli.model_data import ModelData
 from rnncli.nn.cells import CELLS
-from rnncli.nn.config import Architecture
+from rnncli.nn.config import ModelConfig
 from rnncli.nn.threads import blas_threads
 from rnncli.options import TrainOptions
 from rnncli.text.batches import Dataset
@@ -65,10 +65,10 @@ def make_plan(
     options: TrainOptions,
     data: Dataset,
     inputs: int,
-    old: Architecture | None,
+    old: ModelConfig | None,
     threads: int,
     ranks: int,
-) -> tuple[Architecture, Plan]:
+) -> tuple[ModelConfig, Plan]:
     """The network and the run for `data`. The `old` network of --init keeps its shape."""
     D, V, labelled = data.tokens, len(data.counts), isinstance(data, Examples)
     cell = old.cell if old else options.cell or "lstm"
@@ -76,7 +76,7 @@ def make_plan(
     samples = SAMPLES * (given(options.softmax, "sampled" if sampled else "full") == "sampled")
     B, window, step_tokens = _rows(options, data)
 
-    def network(tokens: float) -> Architecture:
+    def network(tokens: float) -> ModelConfig:
         return old or _network(options, cell, inputs, data, tokens)
 
     def cost(tokens: float) -> float:
@@ -93,22 +93,22 @@ def make_plan(
         while cost(tokens) < budget and tokens < enough:
             tokens *= 1.02
     steps = options.steps or max(1, math.ceil(tokens / step_tokens))
-    shape, epochs = network(tokens), steps * step_tokens / D
-    _check_size(shape, B, window)
+    config, epochs = network(tokens), steps * step_tokens / D
+    _check_size(config, B, window)
 
     # The rates, and what keeps the network from learning the text by heart.
     sgd, by_heart = options.optimizer == "sgd", D < TINY and not data.valid and not labelled
-    lr, input_lr = (1.0, 1.0) if sgd else _rates(shape, labelled)
+    lr, input_lr = (1.0, 1.0) if sgd else _rates(config, labelled)
     scale = options.lr / lr if options.lr else 0.5 if old else 1
-    exposure = epochs * shape.parameters / D
+    exposure = epochs * config.parameters / D
     dropout = between(0, 0.065 * math.log2(exposure / 1.6), 0.4)
     if labelled:
-        dropout = 0.4 if shape.whole_line else 0.5
+        dropout = 0.4 if config.whole_line else 0.5
     dropout = given(options.dropout, 0 if by_heart else round(dropout, 2))
     memory = max(2, epochs / 3) * D / step_tokens  # steps in which decay shrinks by a factor e
     decay = 0.15 if labelled else between(0.02, 1 / (RATE * memory), 1)
-    validation = data.valid.y.size * token_cost(shape, V) / 3 if data.valid else math.inf
-    return shape, Plan(
+    validation = data.valid.y.size * token_cost(config, V) / 3 if data.valid else math.inf
+    return config, Plan(
         steps=steps,
         minutes=options.minutes,
         epochs=round(epochs, 2),
@@ -152,14 +152,14 @@ def _budget(options: TrainOptions, data: Dataset, cores: int) -> tuple[float, fl
 
 def _network(
     options: TrainOptions, cell: str, inputs: int, data: Dataset, tokens: float
-) -> Architecture:
+) -> ModelConfig:
     """A longer run can fill a wider network, as far as the text has new things to teach."""
     V, labelled = len(data.counts), isinstance(data, Examples)
     large, millions = V > LARGE_VOCABULARY, min(tokens, ENOUGH_EPOCHS * data.tokens) / 1e6
     width = 128 if labelled else 120 * millions**0.4 if large else 180 * millions ** (1 / 3)
     H = options.hidden or 32 * round(between(96 if large else 64, width, 1024) / 32)
     N = given(options.embedding, H if large or labelled else 0)
-    return Architecture(
+    return ModelConfig(
         cell=cell,
         inputs=inputs,
         outputs=V,
@@ -173,21 +173,21 @@ def _network(
     )
 
 
-def _rates(shape: Architecture, labelled: bool) -> tuple[float, float]:
+def _rates(config: ModelConfig, labelled: bool) -> tuple[float, float]:
     """AdamW's peak rates: of the other weights, and of the input table."""
     if labelled:
-        return (0.003, 0.009) if shape.whole_line else (0.004, 0.02)
-    lr, input_lr = (0.008, 0.028) if shape.embedding else (0.01, 0.1)
-    return lr / 2 if CELLS[shape.cell].gates == 1 else lr, input_lr  # no gates to steady it
+        return (0.003, 0.009) if config.whole_line else (0.004, 0.02)
+    lr, input_lr = (0.008, 0.028) if config.embedding else (0.01, 0.1)
+    return lr / 2 if CELLS[config.cell].gates == 1 else lr, input_lr  # no gates to steady it
 
 
-def token_cost(shape: Architecture, outputs: int) -> float:
+def token_cost(config: ModelConfig, outputs: int) -> float:
     """Multiplications to train on one token. The added terms stand for all other work."""
-    H, G = shape.hidden, CELLS[shape.cell].gates
-    fed = shape.shapes["W_aa"][1] * (2 if shape.cell == "jordan" else 1)
-    inputs = (shape.embedding or min(shape.inputs, 100)) + (shape.layers - 1) * shape.width
-    recurrent = G * shape.width * (shape.layers * (fed + 80) + inputs)
-    few_rows = 4 if shape.bidirectional else 1  # whole lines make narrow, slow products
+    H, G = config.hidden, CELLS[config.cell].gates
+    fed = config.shapes["W_aa"][1] * (2 if config.cell == "jordan" else 1)
+    inputs = (config.embedding or min(config.inputs, 100)) + (config.layers - 1) * config.width
+    recurrent = G * config.width * (config.layers * (fed + 80) + inputs)
+    few_rows = 4 if config.bidirectional else 1  # whole lines make narrow, slow products
     return few_rows * (3 * (recurrent + outputs * (H + 30)) + 200_000)
 
 
@@ -202,14 +202,16 @@ def _measured_speed(cores: int) -> float:
     return 0.75 * math.pow(cores, 0.8) * 512**3 / min(times)
 
 
-def _check_size(shape: Architecture, B: int, window: int) -> None:
-    if shape.parameters > limits.PARAMETERS:
+def _check_size(config: ModelConfig, B: int, window: int) -> None:
+    if config.parameters > limits.PARAMETERS:
         raise RnncliError(
-            f"That network has {shape.parameters:,} parameters, past the limit of "
+            f"That network has {config.parameters:,} parameters, past the limit of "
             f"{limits.PARAMETERS:,}. Lower --hidden, --layers, --embedding or --max-size."
         )
-    per_token = shape.layers * len(shape.directions) * (10 * shape.hidden + 4 * shape.state_size)
-    if B * window * (per_token + 4 * shape.embedding + 500) > limits.WINDOW_NUMBERS:
+    per_token = (
+        config.layers * len(config.directions) * (10 * config.hidden + 4 * config.state_size)
+    )
+    if B * window * (per_token + 4 * config.embedding + 500) > limits.WINDOW_NUMBERS:
         raise RnncliError(
             f"A step of {B:,} rows by {window:,} tokens would hold over "
             f"{limits.WINDOW_NUMBERS:,} numbers. Lower --batch-size, --window or --hidden."

@@ -19,12 +19,12 @@ def prepare(
 ) -> tuple[ModelData, Plan]:
     data = contents.data
     inputs = len(contents.vocabulary) + len(contents.feature_names)
-    grown = replace(old.shape, inputs=inputs, outputs=len(data.counts)) if old else None
+    grown = replace(old.config, inputs=inputs, outputs=len(data.counts)) if old else None
     threads = options.threads or ranks.threads()
-    shape, plan = ranks.first(make_plan(options, data, inputs, grown, threads, ranks.size))
+    config, plan = ranks.first(make_plan(options, data, inputs, grown, threads, ranks.size))
     model = ModelData(
-        shape=shape,
-        params=initial_weights(shape, data.counts, np.random.default_rng(plan.random_seed)),
+        config=config,
+        params=initial_weights(config, data.counts, np.random.default_rng(plan.random_seed)),
         vocabulary=contents.vocabulary,
         task=options.task or "lm",
         lines=bool(options.lines),
@@ -44,7 +44,7 @@ def _carry_over(old: ModelData, params: Params, V: int) -> None:
     """Copy the old weights into larger arrays. Features' columns follow all V tokens'."""
     known = len(old.vocabulary)
     for name, W in old.params.items():
-        if name in old.shape.tables:
+        if name in old.config.tables:
             new, table = by_token(name, params[name]), by_token(name, W)
             new[:known] = table[:known]
             new[V : V + len(table) - known] = table[known:]

@@ -54,7 +54,7 @@ class Run:
 
     def check(self, loss: float, tolerance: float = 20) -> None:
         """A loss many times a blind guess's, or not a number, means that the run has diverged."""
-        if not loss < tolerance * (1 + math.log(self.model.shape.outputs)):
+        if not loss < tolerance * (1 + math.log(self.model.config.outputs)):
             raise Diverged.at(self)
 
 

@@ -6,8 +6,8 @@ from typing import Any
 from rnncli import limits
 from rnncli.errors import UsageError
 from rnncli.model_data import ModelData
-from rnncli.nn.config import Architecture
-from rnncli.options import TrainOptions, flag, spelt
+from rnncli.nn.config import ModelConfig
+from rnncli.options import TrainOptions, flag, format_flag
 from rnncli.text.tokenizers import SPECIAL
 from rnncli.text.vocabulary import Vocabulary
 
@@ -19,9 +19,9 @@ def settle(options: TrainOptions, old: ModelData | None, fixed: Vocabulary | Non
     for name, value in decided.items():
         if getattr(options, name) not in (None, value):
             raise UsageError(
-                f"{spelt(name, getattr(options, name))} conflicts with {source}, "
+                f"{format_flag(name, getattr(options, name))} conflicts with {source}, "
                 f"which was made {'with' if value is not False else 'without'} "
-                f"{flag(name) if isinstance(value, bool) else spelt(name, value)}."
+                f"{flag(name) if isinstance(value, bool) else format_flag(name, value)}."
             )
     if old and options.max_size and options.max_size < len(old.vocabulary):
         raise UsageError(
@@ -42,10 +42,10 @@ def _decided(old: ModelData | None, fixed: Vocabulary | None) -> dict[str, Any]:
         decided["pretokenized"] = vocabulary.tokenizer.pretokenized
     if old:
         for name in "cell", "hidden", "layers", "embedding", "initial_state":
-            decided[name] = getattr(old.shape, name)
+            decided[name] = getattr(old.config, name)
         decided["task"] = old.task
         if old.labels:
-            decided["bidirectional"] = old.shape.bidirectional
+            decided["bidirectional"] = old.config.bidirectional
         else:
             decided["lines"] = old.lines
     return decided
@@ -72,7 +72,7 @@ def _check_task(options: TrainOptions) -> None:
 
 def _check_least_size(options: TrainOptions) -> None:
     """Refuse a network that is too big whatever the text. The plan checks its true size."""
-    least = Architecture(
+    least = ModelConfig(
         cell=options.cell or "lstm",
         inputs=len(SPECIAL),
         outputs=len(SPECIAL),

@@ -23,9 +23,9 @@ class Stepper:
         self.run, self.data = run, data
         model, plan = run.model, run.plan
         rows = plan.batch_size // ranks.size // (3 if model.labels else 1)  # lines share rows
-        count = count_workers(model.shape, rows, plan.threads)
-        self.workers = Workers(model.shape, model.params, count, ranks)
-        self.blas_threads = count_blas_threads(model.shape, plan.threads, count)
+        count = count_workers(model.config, rows, plan.threads)
+        self.workers = Workers(model.config, model.params, count, ranks)
+        self.blas_threads = count_blas_threads(model.config, plan.threads, count)
         self.optimizer, self.pi = make_optimizer(run), chances(data.counts, plan.samples)
 
     def step(self) -> Step:
@@ -53,32 +53,32 @@ class Stepper:
 
     def _draw(self) -> tuple[Batch, Shortlist | None]:
         """Every random choice depends only on the seed and the step's number."""
-        run, plan, shape = self.run, self.run.plan, self.run.model.shape
+        run, plan, config = self.run, self.run.plan, self.run.model.config
         rng = np.random.default_rng([plan.random_seed, run.step])
         window = self.data.window(run.step, plan.batch_size, plan.window, rng)
         batch = Batch(*window, draw_masks(run, window.y.shape, rng))
         if plan.samples:
-            return batch, Shortlist.sampled(shape, batch, self.pi, rng)
-        return batch, Shortlist.of_inputs(shape, batch) if run.model.labels else None
+            return batch, Shortlist.sampled(config, batch, self.pi, rng)
+        return batch, Shortlist.of_inputs(config, batch) if run.model.labels else None
 
 
 def make_optimizer(run: Run) -> SGD:
-    plan, shape = run.plan, run.model.shape
-    rates = {name: plan.input_lr if name in shape.tables else plan.lr for name in shape.learnt}
-    decayed = [name for name in shape.learnt if "W_" in name and name not in shape.tables]
-    decays = {name: plan.weight_decay if name in decayed else 0 for name in shape.learnt}
-    if shape.tied:  # it shrinks twice as fast as the rest, or rare tokens would overfit
+    plan, config = run.plan, run.model.config
+    rates = {name: plan.input_lr if name in config.tables else plan.lr for name in config.learnt}
+    decayed = [name for name in config.learnt if "W_" in name and name not in config.tables]
+    decays = {name: plan.weight_decay if name in decayed else 0 for name in config.learnt}
+    if config.tied:  # it shrinks twice as fast as the rest, or rare tokens would overfit
         decays["E"] = 2 * plan.weight_decay * plan.lr / plan.input_lr
     return OPTIMIZERS[plan.optimizer](rates, decays, run.memory)
 
 
 def draw_masks(run: Run, size: tuple[int, ...], rng: np.random.Generator) -> dict[str, Mask]:
     """Dropout for a whole batch of `size` (T, B): on the way in, between layers, and out."""
-    plan, shape = run.plan, run.model.shape
-    masked = {f"a{n + 1}": (plan.dropout, (*size, shape.width)) for n in range(shape.layers)}
-    if shape.embedding:
-        masked["a0"] = plan.dropout, (*size, shape.embedding)
-    masked |= {n: (plan.recurrent_dropout, s) for n, s in shape.shapes.items() if "W_aa" in n}
+    plan, config = run.plan, run.model.config
+    masked = {f"a{n + 1}": (plan.dropout, (*size, config.width)) for n in range(config.layers)}
+    if config.embedding:
+        masked["a0"] = plan.dropout, (*size, config.embedding)
+    masked |= {n: (plan.recurrent_dropout, s) for n, s in config.shapes.items() if "W_aa" in n}
 
     def noise(size: tuple[int, ...]) -> Array:
         count = math.prod(size)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rnncli.inference.predictor import Scorer
+from rnncli.inference.predictor import Predictor
 from rnncli.model_data import Point
 from rnncli.nn.functional import log_softmax
 from rnncli.text.batches import Window
@@ -17,8 +17,10 @@ SCALES = np.geomspace(1, 0.2, 17).tolist()  # of a labeller's logits
 
 def validate(run: Run, valid: Window, stop: Callable[[], bool]) -> Validation | None:
     """Note the held-out loss in `run`. Nothing is noted if `stop()` comes true first."""
-    model, scorer = run.model, Scorer(run.model, run.plan.threads)
-    loss, scale = _calibrated(scorer, valid) if model.labels else (scorer.mean_loss(valid, stop), 1)
+    model, predictor = run.model, Predictor(run.model, run.plan.threads)
+    loss, scale = (
+        _calibrated(predictor, valid) if model.labels else (predictor.mean_loss(valid, stop), 1)
+    )
     if loss is None:
         return None
     run.check(loss)
@@ -33,12 +35,12 @@ def validate(run: Run, valid: Window, stop: Callable[[], bool]) -> Validation | 
     return Validation(run.step, run.progress, loss, best)
 
 
-def _calibrated(scorer: Scorer, valid: Window) -> tuple[float, float]:
+def _calibrated(predictor: Predictor, valid: Window) -> tuple[float, float]:
     """The lowest loss that scaling the logits down can give, and that scale.
 
     A labeller grows too sure of itself while its answers are still getting better. Scaling
     changes no answer, mends the probabilities, and lets the loss pick the best weights.
     """
     scored = valid.y >= 0
-    log_p, y = scorer.log_probabilities(valid)[scored], valid.y[scored]
+    log_p, y = predictor.log_probabilities(valid)[scored], valid.y[scored]
     return min((-float(log_softmax(s * log_p)[np.arange(len(y)), y].mean()), s) for s in SCALES)

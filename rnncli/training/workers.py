@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rnncli.nn.config import Architecture
+from rnncli.nn.config import ModelConfig
 from rnncli.nn.functional import Array, Params, accumulate
 from rnncli.nn.network import Batch, Network
 from rnncli.nn.threads import Team, shares
@@ -11,20 +11,20 @@ from rnncli.training.ranks import Ranks
 LEAST_SHARE = 6_000  # numbers in a worker's z<t>; with less, threads only wait for each other
 
 
-def count_workers(shape: Architecture, rows: int, threads: int) -> int:
+def count_workers(config: ModelConfig, rows: int, threads: int) -> int:
     """Threads that get rows of their own."""
-    return max(1, min(threads, rows // 8, rows * shape.shapes["b_a"][0] // LEAST_SHARE))
+    return max(1, min(threads, rows // 8, rows * config.shapes["b_a"][0] // LEAST_SHARE))
 
 
-def count_blas_threads(shape: Architecture, threads: int, workers: int) -> int:
+def count_blas_threads(config: ModelConfig, threads: int, workers: int) -> int:
     """The threads that are left, if the products are large: on small ones they only spin."""
-    return max(1, threads // workers) if shape.hidden >= 256 else 1
+    return max(1, threads // workers) if config.hidden >= 256 else 1
 
 
 class Workers:
-    def __init__(self, shape: Architecture, params: Params, count: int, ranks: Ranks) -> None:
+    def __init__(self, config: ModelConfig, params: Params, count: int, ranks: Ranks) -> None:
         self.team, self.ranks = Team(count), ranks
-        self.networks = [Network(shape, params) for _ in range(count)]
+        self.networks = [Network(config, params) for _ in range(count)]
 
     def loss(self, params: Params, batch: Batch, state: Array) -> tuple[Array, Params, Array]:
         """`Network.loss` for the whole batch."""
@@ -43,7 +43,7 @@ class Workers:
         results = self.team.map(work, list(zip(self.networks, parts, strict=False)))
 
         # The seam: threads' gradients are added, then ranks'.
-        learnt = self.networks[0].shape.learnt
+        learnt = self.networks[0].config.learnt
         total = results[0] if results else {name: np.zeros_like(params[name]) for name in learnt}
         for grads in results[1:]:
             accumulate(total, grads)
