@@ -1,37 +1,15 @@
 import io
 import signal
-import subprocess
 import sys
-from functools import cache
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
-import rnncli
 from rnncli.cli import run, signals
-
-ROOT = Path(__file__).parent.parent
-SAMPLES = ROOT / "samples"
-COMMAND = [sys.executable, "-m", "rnncli"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
-
-
-def process(*arguments, **more):
-    """The command in a process of its own, for pipes, signals and locales. Slow."""
-    return subprocess.run(
-        [*COMMAND, *map(str, arguments)], capture_output=True, timeout=300, **more
-    )
-
-
-@cache
-def tiny(sample, **options):
-    """A small model of a file in samples/, trained once for all tests."""
-    options = {"hidden": 16, "steps": 40, "threads": 1} | options
-    return rnncli.train(SAMPLES / sample, **options)
 
 
 @pytest.fixture(autouse=True)

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import SAMPLES
+from project import SAMPLES
 from toys import CLASSES, KINGS, TAGGED, records, trained
 
 import rnncli

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import SAMPLES, process
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
+from project import SAMPLES, process
 
 import rnncli
 from rnncli import limits

@@ -4,8 +4,8 @@ import json
 import re
 
 import pytest
-from conftest import SAMPLES
 from pages import read, run_python, run_shell
+from project import SAMPLES
 
 import rnncli
 

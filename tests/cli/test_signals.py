@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import COMMAND, SAMPLES
+from project import COMMAND, SAMPLES
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 

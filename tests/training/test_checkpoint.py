@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import SAMPLES
+from project import SAMPLES
 
 import rnncli
 from rnncli.api import checkpoints, training

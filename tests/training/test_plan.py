@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from conftest import SAMPLES
+from project import SAMPLES
 
 import rnncli
 from rnncli.options import TrainOptions

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from conftest import SAMPLES, tiny
+from project import SAMPLES, tiny
 from terminal import COLOUR, cells, on_terminal
 
 from rnncli.display.curve import curve

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from conftest import tiny
+from project import tiny
 from terminal import cells, on_terminal
 
 import rnncli

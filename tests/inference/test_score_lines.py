@@ -7,7 +7,7 @@ import threading
 
 import numpy as np
 import pytest
-from conftest import COMMAND
+from project import COMMAND
 from pytest import approx
 from toys import cells, close_to, losses, records, toy
 

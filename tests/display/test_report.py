@@ -10,7 +10,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import tiny
+from project import tiny
 
 from rnncli import limits
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import COMMAND
+from project import COMMAND
 
 import rnncli
 from rnncli.store import atomic

@@ -6,7 +6,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from conftest import COMMAND
+from project import COMMAND
 from pytest import approx
 from toys import WORDS, cells, losses, predictions, records, saved, toy, trained, with_arrays
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import COMMAND, SAMPLES
+from project import COMMAND, SAMPLES
 
 import rnncli
 from rnncli import limits

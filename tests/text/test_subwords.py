@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import SAMPLES
 from hypothesis import example, given
 from hypothesis import strategies as st
+from project import SAMPLES
 
 import rnncli
 from rnncli.text.subwords import Subwords

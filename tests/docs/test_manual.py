@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ROOT, SAMPLES, tiny
 from pages import DOCS, FENCED, add_samples, code, read, run_python, run_shell
+from project import ROOT, SAMPLES, tiny
 
 import rnncli
 from rnncli import limits
@@ -34,7 +34,7 @@ def test_the_command_reference_is_the_help(cli, monkeypatch):
         return "".join(text.split())
 
     same = unwrapped(read("commands.md")) == unwrapped(page)
-    assert same, "Run: UPDATE_DOCS=1 pytest tests/test_docs.py"
+    assert same, "Run: UPDATE_DOCS=1 pytest tests/docs/test_manual.py"
 
 
 def prose(page):

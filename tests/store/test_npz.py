@@ -21,7 +21,7 @@ from rnncli.store.npz import load_model, load_vocabulary, save_model
 from rnncli.text.tokenizers import Words
 from rnncli.text.vocabulary import choose_tokens
 
-FORMAT_1 = Path(__file__).parent / "format1"
+FORMAT_1 = Path(__file__).parents[1] / "format1"
 MODEL = FORMAT_1 / "model.npz"
 SCORES = json.loads((FORMAT_1 / "scores.json").read_text("utf-8"))
 in_one_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

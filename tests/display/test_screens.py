@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from conftest import SAMPLES, tiny
+from project import SAMPLES, tiny
 from terminal import COLOUR, CONTROL, cells, on_terminal
 
 import rnncli

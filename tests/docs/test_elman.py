@@ -4,7 +4,7 @@ import math
 import runpy
 
 import pytest
-from conftest import ROOT
+from project import ROOT
 
 Figure = pytest.importorskip("matplotlib.figure").Figure
 ELMAN = runpy.run_path(str(ROOT / "benchmarks" / "elman.py"))

@@ -4,7 +4,7 @@ import re
 import shlex
 import shutil
 
-from conftest import ROOT, SAMPLES
+from project import ROOT, SAMPLES
 
 PAGE = (ROOT / "docs" / "tutorial.md").read_text("utf-8")
 
