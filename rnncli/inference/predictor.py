@@ -1,6 +1,7 @@
 """The one scorer: rows of token ids in, each target's loss out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from rnncli.nn.functional import Array, Buffers, log_softmax
 from rnncli.nn.network import Batch, Network
 from rnncli.nn.threads import Team, blas_threads, default_threads, shares
 from rnncli.text.batches import Window
+from rnncli.text.tokenizers import LINE_END
 
 TOKENS_AT_ONCE = 2_048  # in a window
 STATE_AT_ONCE, LOGITS_AT_ONCE = 1 << 22, 1 << 21  # numbers
@@ -28,7 +30,38 @@ class Predictor:
         self.model, self.kind = model, kind
         self.team = Team(threads or default_threads())
         self.networks = [model.network() for _ in range(self.team.size)]
+        self._width = 0  # the rows that the stepper was made for
         self._buffers = [Buffers() for _ in self.networks]
+
+    def initial_state(self, B: int) -> Array:
+        """a<0> for B rows."""
+        return self.networks[0].initial_state(B)
+
+    def select(self, state: Array, rows: Sequence[int]) -> Array:
+        """The state of these rows, in this order. A row may be named more than once."""
+        return state.take(rows, axis=2)
+
+    def join(self, states: Sequence[Array]) -> Array:
+        """One state that has the rows of all these states."""
+        return np.concatenate(states, axis=2)
+
+    def read(self, x: Array, state: Array) -> Array:
+        """The state of one row after it has read the inputs x, (T,)."""
+        for t in range(0, len(x), TOKENS_AT_ONCE):
+            part = x[t : t + TOKENS_AT_ONCE, None]
+            reset = (part == LINE_END) & self.model.lines
+            _, state, _ = self.networks[0].forward(Batch(part, part, reset), state)
+        return state
+
+    def step(self, x: Array, state: Array) -> tuple[Array, Array]:
+        """Read one more input on each row, x (B,). Returns log ŷ, (B, V), and the new state."""
+        if self._width != len(x):
+            self._step, self._width = self.networks[0].stepper(len(x)), len(x)
+        if self.model.lines and LINE_END in x:
+            state = np.where(x == LINE_END, self.initial_state(1), state)
+        with blas_threads(1) if len(x) > 1 else nullcontext():
+            logits, state = self._step(x, state)
+        return log_softmax(logits), state
 
     def score(self, window: Window, state: Array | None = None) -> tuple[Array, Array]:
         """Scores as (T, B), zero where there is no target, and the state afterwards."""
