@@ -26,6 +26,8 @@ class Point:
 
 @dataclass(eq=False)
 class ModelData:
+    """All that a model file holds."""
+
     config: ModelConfig
     params: Params
     vocabulary: Vocabulary
@@ -38,11 +40,12 @@ class ModelData:
     training: dict[str, Any] = field(default_factory=dict)  # the plan and its outcome
 
     def network(self) -> Network:
-        """The weights with scratch memory of their own, for one thread to use."""
+        """The network that runs these weights."""
         return Network(self.config, self.params)
 
     @cached_property
     def features(self) -> Features:
+        """What turns a tagger's or a classifier's tokens into inputs."""
         return Features(self.vocabulary, self.feature_names)
 
     def output(self, index: int) -> str:
@@ -50,6 +53,7 @@ class ModelData:
         return self.labels[index] if self.labels else self.vocabulary.shown(index)
 
     def require_language_model(self, what: str) -> None:
+        """Refuse to do `what` with a tagger or a classifier."""
         if self.task != "lm":
             raise RnncliError(
                 f"This model is a {KINDS[self.task]}, and {what} needs a language model. "

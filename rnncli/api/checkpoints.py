@@ -25,7 +25,7 @@ def save(run: Run, path: Path) -> None:
         "optimizer": {name: [A.dtype.str, A.shape] for name, A in run.memory.items()},
     }
     arrays |= {"best/" + name: W for name, W in run.best.items()}
-    arrays |= run.memory | {"state": run.state}
+    arrays |= run.memory | {"state": run.state.swapaxes(1, 2)}
     if not all(np.isfinite(A).all() for A in arrays.values()):
         raise Diverged.at(run)
     npz.write(path, meta, arrays, force=True)
@@ -39,7 +39,9 @@ def load(path: Path) -> Run:
         plan: Plan = npz.record(Plan, saved["plan"])
         TrainOptions.of(saved["options"])
         state = file.array("state", "f4", (*model.network().start.shape, plan.batch_size))
-        run = Run(model, plan, state, **{name: saved[name] for name in keys.RUN})
+        run = Run(
+            model, plan, state.swapaxes(1, 2).copy(), **{name: saved[name] for name in keys.RUN}
+        )
         for name, (dtype, shape) in saved["optimizer"].items():
             run.memory[name] = file.array(name, dtype, tuple(shape))
         if run.valid_loss is not None:

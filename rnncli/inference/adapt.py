@@ -1,4 +1,4 @@
-"""Dynamic evaluation (Mikolov 2010; Krause et al. 2018): learning from text once scored."""
+"""Dynamic evaluation (Mikolov 2010; Krause et al. 2018): learning from text once it is scored."""
 
 from dataclasses import replace
 
@@ -8,8 +8,7 @@ from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.config import laid_out
 from rnncli.nn.functional import Array
-from rnncli.nn.network import Batch
-from rnncli.nn.optim import clip_factor
+from rnncli.nn.optim import clip_factor, gradient_norm
 from rnncli.nn.threads import blas_threads
 from rnncli.text.batches import Window
 
@@ -19,9 +18,9 @@ RARE_RATE, RARE = 10.0, 1e-4  # for the weights of a token with under this share
 
 
 class DynamicEvaluator(Predictor):
-    """A scorer of one row, with its own copy W of the trained weights W₀.
+    """A predictor for one row that keeps learning, in its own copy W of the trained weights W₀.
 
-    W ← (1 - DECAY) (W - rate · g) + DECAY · W₀
+    W ← (1 - DECAY) (W - learning_rate · g) + DECAY · W₀
 
     A rare token's weights move furthest, since a name that is met once tends to come back.
     """
@@ -32,17 +31,17 @@ class DynamicEvaluator(Predictor):
         rates = RARE_RATE / np.sqrt(1 + counts / max(1, counts.sum()) / RARE)  # (V,)
         self._token_rates = dict.fromkeys([*model.config.tables, "b_y"], rates)
         self._pull = {name: DECAY * W for name, W in self.model.params.items()}
-        self._unlearnt: list[tuple[Window, Array]] = []  # scored since the last update
+        self._pending: list[tuple[Window, Array]] = []  # scored since the last update
 
     def score(self, window: Window, state: Array | None = None) -> tuple[Array, Array]:
-        """Updates fall every STRIDE tokens, wherever the windows happen to be cut."""
+        """Score the window, and learn after every STRIDE tokens, wherever the windows are cut."""
         parts, t = [], 0
         if state is None:
-            state, window.reset[0] = self.networks[0].initial_state(1), True
+            state, window.reset[0] = self.initial_state(1), True
         while t < len(window.y):
-            room = STRIDE - sum(len(w.y) for w, _ in self._unlearnt)
+            room = STRIDE - sum(len(w.y) for w, _ in self._pending)
             part = window.steps(t, t + room)
-            self._unlearnt.append((part, state))
+            self._pending.append((part, state))
             scores, state = super().score(part, state)
             parts.append(scores)
             if len(part.y) == room:
@@ -51,15 +50,17 @@ class DynamicEvaluator(Predictor):
         return np.concatenate(parts), state
 
     def _learn(self) -> None:
-        windows, states = zip(*self._unlearnt, strict=True)
-        x, y, reset = map(np.concatenate, zip(*windows, strict=True))
+        """Take one step of gradient descent on the tokens since the last one."""
+        windows, states = zip(*self._pending, strict=True)
+        window = Window(*map(np.concatenate, zip(*windows, strict=True)))
         with blas_threads(1):
-            _, grads, _ = self.networks[0].loss(Batch(x, y, reset), states[0])
-            factor = clip_factor(grads, STRIDE, CLIP)
+            forward = self.network.forward(self.batch(window), states[0])
+            grads = self.network.backward(forward, self.network.loss(forward))
+        scale = clip_factor(gradient_norm(grads) / STRIDE, CLIP) / STRIDE  # to a clipped mean
         for name, g in grads.items():
             W = self.model.params[name]
-            g *= factor * self._token_rates.get(name, RATE)
+            g *= scale * self._token_rates.get(name, RATE)
             W -= g
             W *= 1 - DECAY
             W += self._pull[name]
-        self._unlearnt.clear()
+        self._pending.clear()

@@ -1,22 +1,23 @@
-"""The one scorer: rows of token ids in, each target's loss out."""
+"""The one way to ask a model for predictions. Scoring, sampling and validation all use it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
+from functools import cached_property
 
 import numpy as np
 
 from rnncli.model_data import ModelData
-from rnncli.nn.functional import Array, Buffers, log_softmax
-from rnncli.nn.network import Batch, Network
-from rnncli.nn.threads import Team, blas_threads, default_threads, shares
-from rnncli.text.batches import Window
-from rnncli.text.tokenizers import LINE_END
+from rnncli.nn.functional import Array, log_softmax
+from rnncli.nn.network import Batch
+from rnncli.nn.threads import blas_threads, default_threads, parallel_map, split
+from rnncli.text.batches import NO_TARGET, Window, line_resets
 
-TOKENS_AT_ONCE = 2_048  # in a window
-STATE_AT_ONCE, LOGITS_AT_ONCE = 1 << 22, 1 << 21  # numbers
+TOKENS_AT_ONCE = 2_048  # that one thread reads before they are scored
+STATE_AT_ONCE, LOGITS_AT_ONCE = 1 << 22, 1 << 21  # numbers; these bound the memory
+LEAST_ROWS = 16  # that are worth a thread of their own
 GUESSES = 5
 
-# Scores are record arrays with a record for each target, in one of four sizes.
+# Scores are record arrays, with a record for each target. A caller picks the fields that it needs.
 LOSS = np.dtype([("loss", "f8")])
 BEST = np.dtype([*LOSS.descr, ("predicted", "i4")])
 DETAIL = np.dtype([*BEST.descr, ("rank", "i4"), ("entropy", "f4")])
@@ -24,130 +25,146 @@ TOP = np.dtype([*DETAIL.descr, ("top", "i4", GUESSES), ("top_p", "f4", GUESSES)]
 
 
 class Predictor:
-    """It has scratch memory, so each thread needs its own."""
+    """Runs a model over token ids, a window or a step at a time.
+
+    It shares the work among threads, and starts a line model again at each line end. The caller
+    holds the state, and need not know what is in it.
+    """
 
     def __init__(self, model: ModelData, threads: int | None = None, kind: np.dtype = LOSS) -> None:
-        self.model, self.kind = model, kind
-        self.team = Team(threads or default_threads())
-        self.networks = [model.network() for _ in range(self.team.size)]
-        self._width = 0  # the rows that the stepper was made for
-        self._buffers = [Buffers() for _ in self.networks]
+        """`kind` names the fields that `score` gives: LOSS, BEST, DETAIL or TOP."""
+        self.model, self.network, self.kind = model, model.network(), kind
+        self.threads = threads or default_threads()
 
     def initial_state(self, B: int) -> Array:
         """a<0> for B rows."""
-        return self.networks[0].initial_state(B)
+        return self.network.initial_state(B)
 
     def select(self, state: Array, rows: Sequence[int]) -> Array:
         """The state of these rows, in this order. A row may be named more than once."""
-        return state.take(rows, axis=2)
+        return state.take(rows, axis=1)
 
     def join(self, states: Sequence[Array]) -> Array:
         """One state that has the rows of all these states."""
-        return np.concatenate(states, axis=2)
+        return np.concatenate(states, axis=1)
+
+    def batch(self, window: Window) -> Batch:
+        """The window as the network reads it, with a line model's resets added."""
+        reset = window.reset
+        if window.x.ndim == 2:  # a tagger's or a classifier's window marks all its lines already
+            reset = reset | line_resets(window.x, self.model.lines)
+        return Batch(window.x, window.y, reset)
 
     def read(self, x: Array, state: Array) -> Array:
         """The state of one row after it has read the inputs x, (T,)."""
         for t in range(0, len(x), TOKENS_AT_ONCE):
             part = x[t : t + TOKENS_AT_ONCE, None]
-            reset = (part == LINE_END) & self.model.lines
-            _, state, _ = self.networks[0].forward(Batch(part, part, reset), state)
+            window = Window(part, np.full(part.shape, NO_TARGET), np.zeros(part.shape, bool))
+            state = self.network.forward(self.batch(window), state).state
         return state
 
     def step(self, x: Array, state: Array) -> tuple[Array, Array]:
         """Read one more input on each row, x (B,). Returns log ŷ, (B, V), and the new state."""
-        if self._width != len(x):
-            self._step, self._width = self.networks[0].stepper(len(x)), len(x)
-        if self.model.lines and LINE_END in x:
-            state = np.where(x == LINE_END, self.initial_state(1), state)
+        if self.model.lines and (reset := line_resets(x, self.model.lines)).any():
+            state = np.where(reset[:, None], self.initial_state(1), state)
+        # Between the small products of many rows, BLAS's other threads would only spin.
         with blas_threads(1) if len(x) > 1 else nullcontext():
             logits, state = self._step(x, state)
         return log_softmax(logits), state
 
+    @cached_property
+    def _step(self) -> Callable[[Array, Array], tuple[Array, Array]]:
+        return self.network.stepper()
+
     def score(self, window: Window, state: Array | None = None) -> tuple[Array, Array]:
-        """Scores as (T, B), zero where there is no target, and the state afterwards."""
-        parts = list(self._parts(window, state))
+        """The scores of a window, (T, B), and the state after it. The default state is a<0>.
+
+        A score is zero where there is no target.
+        """
+        parts = list(self._score_in_parts(window, state))
         return np.concatenate([scores for scores, _ in parts]), parts[-1][1]
 
     def mean_loss(self, window: Window, stop: Callable[[], bool]) -> float | None:
-        """The loss per target, or None if `stop()` came true first."""
+        """The mean loss of a window's targets, or None if `stop()` comes true first."""
         total = 0.0
-        for scores, _ in self._parts(window, None):
+        for scores, _ in self._score_in_parts(window, None):
             if stop():
                 return None
             total += scores["loss"].sum()
         return float(total / np.count_nonzero(window.y >= 0))
 
     def log_probabilities(self, window: Window) -> Array:
-        """log ŷ for each target, as (T, B, outputs). For labels, which are few."""
-        network, (T, B) = self.networks[0], window.y.shape
-        out = np.zeros((T, B, self.model.config.outputs))
+        """All of log ŷ for each target, as (T, B, outputs). It suits labels, which are few."""
+        (T, B), batch = window.y.shape, self.batch(window)
+        log_p = np.zeros((T, B, self.model.config.outputs))
         with blas_threads(1), np.errstate(all="ignore"):
-            for rows in shares(slice(0, B), 1 + T * B // (2 * TOKENS_AT_ONCE)):
-                batch = Batch(*window).rows(rows)
-                a, _, _ = network.forward(batch, network.initial_state(batch.y.shape[1]))
-                logits = network.logits(network.readout(a, batch)[0])
-                out[:, rows][batch.y >= 0] = log_softmax(logits)
-        return out
+            for rows in split(slice(0, B), 1 + T * B // (2 * TOKENS_AT_ONCE)):
+                part = batch.rows(rows)
+                a, _ = self._hidden_states(part, self.initial_state(part.y.shape[1]))
+                log_p[:, rows][part.y >= 0] = log_softmax(self.network.logits(a))
+        return log_p
 
-    def _parts(self, window: Window, state: Array | None) -> Iterator[tuple[Array, Array]]:
-        """Scores and state, a stretch of time steps after another."""
-        T, B = window.y.shape
-        state = self.networks[0].initial_state(B) if state is None else state
-        workers = max(1, min(self.team.size, B // 16))
-        tokens = min(TOKENS_AT_ONCE * workers, STATE_AT_ONCE // self.model.config.state_size)
-        steps = T if self.model.labels else max(1, tokens // B)
+    def _score_in_parts(self, window: Window, state: Array | None) -> Iterator[tuple[Array, Array]]:
+        """The scores of a few time steps at a time, each with the state after them."""
+        config, (T, B) = self.model.config, window.y.shape
+        state = self.initial_state(B) if state is None else state
+        groups = split(slice(0, B), max(1, min(self.threads, B // LEAST_ROWS)))
+        tokens = min(TOKENS_AT_ONCE * len(groups), STATE_AT_ONCE // config.state_size)
+        steps = T if config.bidirectional else max(1, tokens // B)
         for t in range(0, T, steps):
-            batch = Batch(*window.steps(t, t + steps))
             with blas_threads(1):
-                scores, state = self._part(batch, state, workers)
+                scores, state = self._score(self.batch(window.steps(t, t + steps)), state, groups)
             yield scores, state
 
-    def _part(self, batch: Batch, state: Array, workers: int) -> tuple[Array, Array]:
-        """Threads share the batch's rows for the recurrence, then its targets for the softmax."""
-        parts, size = shares(slice(0, batch.y.shape[1]), workers), self.team.size
-
-        def forward(n: int) -> tuple[Array, Array]:
-            network, rows = self.networks[n], batch.rows(parts[n])
-            a, after, _ = network.forward(rows, state[..., parts[n]])
-            return network.readout(a, rows)[0], after
-
-        outputs, states = zip(*self.team.map(forward, range(workers)), strict=True)
-        found = [np.nonzero(batch.y[:, rows] >= 0) for rows in parts]
-        t = np.concatenate([t for t, _ in found])
-        b = np.concatenate([b + rows.start for (_, b), rows in zip(found, parts, strict=True)])
-        a, y, flat = np.concatenate(outputs), batch.y[t, b], np.zeros(len(t), self.kind)
-        block = int(np.clip(LOGITS_AT_ONCE // self.model.config.outputs, 16, 1024))
-
-        def softmax(n: int) -> None:
-            for start in range(n * block, len(y), size * block):
-                rows = slice(start, start + block)
-                token_metrics(self.networks[n], a[rows], y[rows], flat[rows], self._buffers[n])
-
-        self.team.map(softmax, range(min(size, -(-len(y) // block))))
+    def _score(self, batch: Batch, state: Array, groups: list[slice]) -> tuple[Array, Array]:
+        """Each thread reads one group of rows. Then all the threads share the softmax."""
+        results = parallel_map(
+            lambda rows: self._hidden_states(batch.rows(rows), state[:, rows]), groups
+        )
         scores = np.zeros(batch.y.shape, self.kind)
-        scores[t, b] = flat
-        return scores, np.concatenate(states, axis=2)
+        for rows, (a, _) in zip(groups, results, strict=True):
+            y = batch.y[:, rows]
+            scores[:, rows][y >= 0] = self._score_targets(a, y[y >= 0])
+        return scores, self.join([new_state for _, new_state in results])
+
+    def _hidden_states(self, batch: Batch, state: Array) -> tuple[Array, Array]:
+        """The hidden state that predicts each target, (n, F), and the state after the batch."""
+        forward = self.network.forward(batch, state)
+        return self.network.readout(batch).forward(forward.a), forward.state
+
+    def _score_targets(self, a: Array, y: Array) -> Array:
+        """The scores, (n,), of the targets y, each predicted from its row of a, (n, F)."""
+        scores = np.zeros(len(y), self.kind)
+        size = int(np.clip(LOGITS_AT_ONCE // self.model.config.outputs, 16, 1024))
+        blocks = [slice(start, start + size) for start in range(0, len(y), size)]
+
+        def score_blocks(first: int) -> None:
+            for rows in blocks[first :: self.threads]:
+                log_p = log_softmax(self.network.logits(a[rows]))
+                scores[rows] = token_metrics(log_p, y[rows], self.kind)
+
+        parallel_map(score_blocks, range(min(self.threads, len(blocks))))
+        return scores
 
 
-def token_metrics(network: Network, a: Array, y: Array, out: Array, buffers: Buffers) -> None:
-    """Fill the fields of `out` from the full softmax of rows a (n, F), with targets y."""
-    V, wanted, rows = network.config.outputs, out.dtype.names or (), np.arange(len(y))
-    z = network.logits(a, out=buffers.get("logits", len(y), V))
-    best = z.argmax(axis=1)
-    z -= z[rows, best][:, None]
-    z_y = z[rows, y]
-    if "rank" in wanted:  # of equals, the lower index ranks first
-        ahead = np.where(np.arange(V) < y[:, None], z >= z_y[:, None], z > z_y[:, None])
-        out["rank"] = 1 + np.count_nonzero(ahead, axis=1)
-    e = np.exp(z, out=buffers.get("exp", *z.shape) if "entropy" in wanted else z)
-    total = e.sum(axis=1).astype(np.float64)
-    out["loss"] = np.log(total) - z_y
+def token_metrics(log_p: Array, y: Array, kind: np.dtype) -> Array:
+    """The fields of `kind` for each target y, (n,), given the predictions log ŷ, (n, V)."""
+    (n, V), wanted = log_p.shape, kind.names or ()
+    scores, log_p_y = np.zeros(n, kind), log_p[np.arange(n), y]
+    scores["loss"] = 0 - log_p_y  # not -log_p_y, which could print as -0
     if "predicted" in wanted:
-        out["predicted"] = best
+        scores["predicted"] = log_p.argmax(axis=1)
+    if "rank" in wanted:  # among equally likely tokens, the lower index ranks first
+        earlier = np.arange(V) < y[:, None]
+        ahead = np.where(earlier, log_p >= log_p_y[:, None], log_p > log_p_y[:, None])
+        scores["rank"] = 1 + np.count_nonzero(ahead, axis=1)
     if "entropy" in wanted:
-        out["entropy"] = (np.log(total) - np.einsum("nv,nv->n", e, z) / total) / np.log(2)
+        scores["entropy"] = (0 - (np.exp(log_p) * log_p).sum(axis=1)) / np.log(2)
     if "top" in wanted:
         count = min(GUESSES, V)
-        top = np.argpartition(-z, count - 1, axis=1)[:, :count]
-        top = np.take_along_axis(top, np.argsort(-z[rows[:, None], top], axis=1), axis=1)
-        out["top"][:, :count], out["top_p"][:, :count] = top, e[rows[:, None], top] / total[:, None]
+        top = np.argpartition(-log_p, count - 1, axis=1)[:, :count]
+        order = np.argsort(-np.take_along_axis(log_p, top, axis=1), axis=1)
+        top = np.take_along_axis(top, order, axis=1)
+        scores["top"][:, :count] = top
+        scores["top_p"][:, :count] = np.exp(np.take_along_axis(log_p, top, axis=1))
+    return scores

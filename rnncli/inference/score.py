@@ -138,7 +138,7 @@ def score_records(predictor: Predictor, records: Sequence[Record]) -> list[Score
         texts = {key: "\n".join(filter(None, key.split("\n"))) + "\n" for key in texts}
     tokens = [model.vocabulary.tokenizer.split(text) for text in texts.values()]
     ids = [model.vocabulary.encode(line) for line in tokens]
-    window, places = pack_texts(ids, model.lines, ROWS)
+    window, places = pack_texts(ids, ROWS)
     scores = np.split(predictor.score(window)[0][places], np.cumsum([len(y) for y in ids]))
     found = dict(zip(texts, zip(texts.values(), tokens, ids, scores, strict=False), strict=True))
     return [Scored(record.file, record.line, 1, *found[record.text]) for record in records]

@@ -7,14 +7,14 @@ import numpy as np
 
 from rnncli import limits
 from rnncli.errors import UsageError
+from rnncli.inference.predictor import Predictor
 from rnncli.inference.tagging import Labeller
 from rnncli.model_data import ModelData
-from rnncli.nn.bptt import Record
+from rnncli.nn.bptt import RecurrentLayer
 from rnncli.nn.functional import Array, Params, log_softmax
 from rnncli.nn.network import Batch, Network
-from rnncli.text.batches import NO_TARGET, inputs_for
+from rnncli.text.batches import NO_TARGET, Window, inputs_for
 from rnncli.text.read import clean, typed
-from rnncli.text.tokenizers import LINE_END
 
 
 @dataclass(frozen=True)
@@ -47,19 +47,11 @@ class Trace:
         return arrays
 
 
-class Shares:
-    """Adds up the steps' shares of dW_aa as the backward pass hands them over."""
-
-    def __init__(self, T: int, shape: tuple[int, ...]) -> None:
-        self.total, self.norms, self.sums = np.zeros(shape), np.zeros(T), np.zeros(T)
-
-    def add(self, t: int, share: Params) -> None:
-        self.total += share["W_aa"]
-        self.norms[t], self.sums[t] = np.linalg.norm(share["W_aa"]), np.linalg.norm(self.total)
-
-
 def trace(model: ModelData, text: str, labels: Sequence[str] = ()) -> Trace:
-    """For a tagger or a classifier, the targets are `labels`, or else its own answers."""
+    """Run the forward and the backward pass over `text`, and keep the numbers of each step.
+
+    For a tagger or a classifier, the targets are `labels`, or else the model's own answers.
+    """
     tokens = _tokens(model, clean(typed(text)))
     batch, config, T = _batch(model, tokens, labels), model.config, len(tokens)
     y = batch.y[:, 0]
@@ -67,16 +59,20 @@ def trace(model: ModelData, text: str, labels: Sequence[str] = ()) -> Trace:
     # float64, so that a gradient can vanish a long way before it is rounded to nothing.
     network = Network(config, {name: W.astype(np.float64) for name, W in model.params.items()})
     start, top = network.initial_state(1), config.prefixes[-1]
-    a = network.forward(batch, start)[0].copy()
+    forward = network.forward(batch, start)
+    logits = network.logits(network.readout(batch).forward(forward.a))
     y_hat = np.zeros((T, config.outputs))
-    y_hat[y >= 0] = np.exp(log_softmax(network.logits(network.readout(a, batch)[0])))
+    y_hat[y >= 0] = np.exp(log_softmax(logits))
 
-    last, last_target = {prefix: Record() for prefix in top}, batch.y.copy()
+    # One backward pass from the last step's loss alone, and one from the whole loss.
+    last_target = batch.y.copy()
     last_target[:-1] = NO_TARGET
-    network.loss(replace(batch, y=last_target), start, last)
-    shares = Shares(T, config.shapes["W_aa"])
-    every = {prefix: Record() for prefix in top} | {"": Record(each_step=shares.add)}
-    losses, grads, _ = network.loss(batch, start, every)
+    last_only = forward._replace(batch=replace(batch, y=last_target))
+    network.backward(last_only, network.loss(last_only))
+    last_gradient = _norms([forward.layers[prefix] for prefix in top])
+    loss = network.loss(forward)
+    grads = network.backward(forward, loss)
+    shares, sums, total = _shares_of_dW_aa(forward.layers[""])
 
     written = [model.vocabulary.tokenizer.shown(token) for token in tokens]
     named = [model.labels[k] if k >= 0 else None for k in y] if model.labels else []
@@ -85,15 +81,15 @@ def trace(model: ModelData, text: str, labels: Sequence[str] = ()) -> Trace:
         targets=named or list(written),
         x=batch.x.reshape(T, -1)[:, 0],
         y=y,
-        a0=start[-len(top) :, : config.hidden].ravel(),
-        a=a[:, 0],
+        a0=start[-len(top) :, 0, : config.hidden].ravel(),
+        a=forward.a[:, 0],
         y_hat=y_hat,
-        losses=losses[:, 0],
-        gradient=_norms([every[prefix] for prefix in top]),
-        last_gradient=_norms([last[prefix] for prefix in top]),
-        shares=shares.norms,
-        sums=shares.sums,
-        gap=float(np.linalg.norm(shares.total - grads["W_aa"])),
+        losses=loss.losses[:, 0],
+        gradient=_norms([forward.layers[prefix] for prefix in top]),
+        last_gradient=last_gradient,
+        shares=shares,
+        sums=sums,
+        gap=float(np.linalg.norm(total - grads["W_aa"])),
         grads={name: grads[name] for name in config.learnt},
         warning=model.vocabulary.warning(tokens),
     )
@@ -120,8 +116,7 @@ def _batch(model: ModelData, tokens: Sequence[str], labels: Sequence[str]) -> Ba
     else:
         y = model.vocabulary.encode(tokens)
         x = inputs_for(y)
-        reset |= (x == LINE_END) & model.lines
-    return Batch(x[:, None], y[:, None], reset[:, None])
+    return Predictor(model).batch(Window(x[:, None], y[:, None], reset[:, None]))
 
 
 def _targets(model: ModelData, tokens: Sequence[str], labels: Sequence[str]) -> Array:
@@ -138,9 +133,23 @@ def _targets(model: ModelData, tokens: Sequence[str], labels: Sequence[str]) -> 
     return y
 
 
-def _norms(directions: Sequence[Record]) -> Array:
+def _norms(directions: Sequence[RecurrentLayer]) -> Array:
     """‖∂L/∂a<t>‖ for each t, over both directions of a layer that has two."""
-    squares = [np.array([np.sum(r.da[t] ** 2) for t in sorted(r.da)]) for r in directions]
+    squares = [np.array([np.sum(step.da**2) for step in layer.steps]) for layer in directions]
     if len(squares) == 2:  # the reverse direction counts its steps from the end
         return np.asarray(np.sqrt(squares[0] + squares[1][::-1]))
     return np.asarray(np.sqrt(squares[0]))
+
+
+def _shares_of_dW_aa(layer: RecurrentLayer) -> tuple[Array, Array, Array]:
+    """Add up each step's share of dW_aa, from the last step to the first.
+
+    Returns the norm of each share, the norm of the sum so far at each step, and the whole sum.
+    """
+    T = len(layer.steps)
+    shares, sums, total = np.zeros(T), np.zeros(T), np.zeros(layer.cell.W_aa.shape)
+    for t in reversed(range(T)):
+        share = layer.cell.weight_gradients([layer.steps[t]])["W_aa"]
+        total += share
+        shares[t], sums[t] = np.linalg.norm(share), np.linalg.norm(total)
+    return shares, sums, total

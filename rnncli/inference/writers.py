@@ -1,19 +1,16 @@
 """Drafts that move through the network together, a token at a time."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
 
 from rnncli.inference.drafts import Draft
+from rnncli.inference.predictor import Predictor
 from rnncli.inference.rules import Rules
 from rnncli.nn.functional import Array, log_softmax
-from rnncli.nn.network import Batch
-from rnncli.nn.threads import blas_threads
 from rnncli.text.tokenizers import LINE_END
 
-SEED_WINDOW = 1_024
 LONGEST_PIECE = 16  # characters, in SentencePiece
 
 
@@ -41,15 +38,14 @@ class Writers:
     """
 
     def __init__(self, rules: Rules) -> None:
-        self.rules, self._network = rules, rules.model.network()
+        self.rules, self._predictor = rules, Predictor(rules.model)
         self._blank = Draft(rules)
         x = np.append(LINE_END, rules.vocabulary.encode(rules.tokens))
         settled = len(rules.tokens) - self._open_ended()
-        state = self._read(x[:settled])
-        self._step, self._width = self._network.stepper(1), 1
+        state = self._predictor.read(x[:settled], self._predictor.initial_state(1))
         self._completions: list[Completion] = []
         for t in range(settled, len(rules.tokens)):
-            log_p, state = self._predict(x[t : t + 1], state)
+            log_p, state = self._predictor.step(x[t : t + 1], state)
             self._add_completions(len(rules.tokens) - t, x[t + 1], log_p[0], state)
         self._after_seed = x[-1:], state
 
@@ -60,26 +56,6 @@ class Writers:
         last = self.rules.tokens[-LONGEST_PIECE:]
         closed = [n for n, t in enumerate(last, 1) if t == "\n" or t.startswith("<0x")]
         return len(last) - max(closed, default=0)
-
-    def _read(self, ids: Array) -> Array:
-        """The state after these inputs."""
-        state = self._network.initial_state(1)
-        for t in range(0, len(ids), SEED_WINDOW):
-            x = ids[t : t + SEED_WINDOW, None]
-            reset = (x == LINE_END) & self.rules.model.lines
-            _, state, _ = self._network.forward(Batch(x, x, reset), state)
-        return state
-
-    def _predict(self, x: Array, state: Array) -> tuple[Array, Array]:
-        """log ŷ as (B, V) after one more input on each row, and the new state."""
-        if self._width != len(x):
-            self._step, self._width = self._network.stepper(len(x)), len(x)
-        if self.rules.model.lines and LINE_END in x:
-            state = np.where(x == LINE_END, self._network.initial_state(1), state)
-        # Between the products of many rows, BLAS's other threads would only spin.
-        with blas_threads(1) if len(x) > 1 else nullcontext():
-            logits, state = self._step(x, state)
-        return log_softmax(logits), state
 
     def _add_completions(self, replaces: int, typed: int, log_p: Array, state: Array) -> None:
         """Note what could replace the seed from token `typed` on, and count that token's cost."""
@@ -92,13 +68,14 @@ class Writers:
 
     def begin(self, count: int) -> list[Draft]:
         """Start again from the seed, with that many drafts."""
-        self._x, self._state = (array.repeat(count, axis=-1) for array in self._after_seed)
+        x, state = self._after_seed
+        self._x, self._state = x.repeat(count), self._predictor.select(state, [0] * count)
         self.drafts = [self._blank.fork() for _ in range(count)]
         return self.drafts
 
     def next_log_p(self) -> Array:
         """log ŷ, a row for each draft, with -∞ for what its rules forbid."""
-        log_p, self._state = self._predict(self._x, self._state)
+        log_p, self._state = self._predictor.step(self._x, self._state)
         if self._completions and not self.drafts[0].written:
             odds = np.tile([c.log_odds for c in self._completions], (len(log_p), 1))
             log_p = log_softmax(np.concatenate([log_p, odds], axis=1))
@@ -128,9 +105,9 @@ class Writers:
         choices = [choice for choice in choices if not choice.draft.stop_reason]
         rows = [choice.row for choice in choices]
         if rows != list(range(len(self.drafts))):
-            self._state = self._state.take(rows, axis=2)
+            self._state = self._state.take(rows, axis=1)
         for n, choice in enumerate(choices):
             if choice.state is not None:
-                self._state[..., n : n + 1] = choice.state
+                self._state[:, n : n + 1] = choice.state
         self._x = np.array([choice.token for choice in choices], np.intp)
         self.drafts = [choice.draft for choice in choices]

@@ -1,1 +1,8 @@
-"""The network and its gradients. Arrays in, arrays out: nothing here knows text."""
+"""The network and its gradients. Arrays in, arrays out: nothing here knows text.
+
+Shapes are given in these letters: T time steps, B rows in a batch, H hidden units, V tokens,
+N inputs to a layer, G gates, and S numbers in a layer's state.
+
+Time comes first and units last, as in (T, B, H). A batch holds one vector in each row, so the
+equations' W a is written `a @ W.T`, as in PyTorch. The gradient ∂L/∂a is called `da`.
+"""

@@ -1,70 +1,81 @@
-"""A cell unrolled over a window, and backpropagation through time."""
+"""A recurrent layer: a cell unrolled over a window, and backpropagation through time."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 
-from rnncli.nn.cells import Cell
+from rnncli.nn.cells.cell import Cell, State, StepGradients
 from rnncli.nn.functional import Array, Params
+from rnncli.nn.layers import linear, linear_backward
 
 
-@dataclass
-class Record:
-    """What the backward pass notes for someone who wants to watch it."""
+class RecurrentLayer:
+    """One direction of one layer. `forward` keeps the values that `backward` needs."""
 
-    da: dict[int, Array] = field(default_factory=dict)  # t → ∂L/∂a<t>, (H, B)
-    each_step: Callable[[int, Params], None] | None = None  # gets t and its share of dW_aa
+    def __init__(self, cell: Cell, start: Array, sizes: tuple[int, ...]) -> None:
+        """`start` is the initial state, (S,), whose parts have these `sizes`."""
+        self.cell, self.W_ax, self.b_a = cell, cell.params["W_ax"], cell.params["b_a"]
+        self._parts = [slice(*ends) for ends in pairwise([0, *accumulate(sizes)])]
+        self.start = self._split(start)
+
+    def forward(self, x: Array, state: Array, reset: Array) -> tuple[Array, Array]:
+        """Read the inputs x, starting from `state`, (B, S).
+
+        x holds vectors, (T, B, N), or token ids, (T, B). Where `reset`, (T, B), is true, that
+        row goes back to the initial state before the step. That is how several lines share a row.
+
+        Returns the hidden states a, (T, B, H), and the state after the last step.
+        """
+        self.x, self.reset = x, reset
+        self.caches: list[Any] = []
+        z_x = linear(self.W_ax, x)  # (T, B, G·H)
+        z_x += self.b_a
+
+        state_t, hidden_states = self._split(state), []
+        for t in range(len(x)):
+            if reset[t].any():
+                state_t = _replace_rows(state_t, reset[t], self.start)
+            state_t, cache = self.cell.forward(z_x[t], state_t)
+            hidden_states.append(state_t[0])
+            self.caches.append(cache)
+        self.last_state = state_t
+        return np.stack(hidden_states), np.concatenate(state_t, axis=1)
+
+    def backward(self, da: Array) -> tuple[Array | None, Params]:
+        """Backpropagate through time, given the gradient da, (T, B, H), from the layer above.
+
+        Returns the gradient of x (None for token ids), and the gradients of the weights.
+        """
+        zeros = tuple(np.zeros_like(part) for part in self.last_state)
+        dstate = zeros  # truncated BPTT: no gradient comes from beyond the window
+        self.steps: list[StepGradients] = []
+        for t in reversed(range(len(da))):
+            # Both the next step and the layer above used a<t>, so its gradient is a sum.
+            dstate = (dstate[0] + da[t], *dstate[1:])
+            step = self.cell.backward(dstate, self.caches[t])
+            self.steps.append(step)
+            dstate = step.dstate_prev
+            if self.reset[t].any():  # the initial state is a constant, so the gradient stops there
+                dstate = _replace_rows(dstate, self.reset[t], zeros)
+        self.steps.reverse()
+
+        dz_x = np.stack([step.dz_x for step in self.steps])  # (T, B, G·H)
+        dW_ax, dx = linear_backward(self.W_ax, self.x, dz_x)
+        db_a = dz_x.sum(axis=(0, 1))
+        return dx, self.cell.weight_gradients(self.steps) | {"W_ax": dW_ax, "b_a": db_a}
+
+    def step(self, x: Array, state: Array) -> Array:
+        """The state, (B, S), after one more input x: vectors (B, N), or token ids (B,)."""
+        z_x = linear(self.W_ax, x) + self.b_a
+        state_t, _ = self.cell.forward(z_x, self._split(state))
+        return np.concatenate(state_t, axis=1)
+
+    def _split(self, state: Array) -> State:
+        """The parts of a state, such as an LSTM's a and c."""
+        return tuple([state[..., part] for part in self._parts])
 
 
-Backward = Callable[[Array, Record | None], tuple[Array, Params]]
-
-
-def unroll(
-    cell: Cell, z: Array, state: Array, start: Array, reset: Array
-) -> tuple[Array, Array, Backward]:
-    """Run `cell` over z = W_ax x + b_a, (T, G·H, B), from `state`, (S, B).
-
-    Where `reset` (T, B) is set, that row's state goes back to `start`, (S,), before the
-    step. This one mask parts lines that share a row, and cuts padding off from them.
-
-    Returns a (T, B, H), the last state, and the backward pass, which may run once.
-    """
-    (T, _, B), H, fed = z.shape, cell.H, cell.fed
-    buffers = cell.buffers
-    states = buffers.get("states", T + 1, *state.shape)
-    kept = buffers.get("kept", T, cell.kept_size, B)
-    a = buffers.get("a", T, B, H)
-    restarts = {t: np.flatnonzero(reset[t]) for t in np.flatnonzero(reset.any(axis=1)).tolist()}
-
-    states[0] = state
-    for t, (z_t, old, new, kept_t) in enumerate(zip(z, states, states[1:], kept, strict=False)):
-        if t in restarts:
-            old[:, restarts[t]] = start[:, None]
-        cell.forward(z_t, old, new, kept_t)
-        a[t] = new[:H].T
-
-    def backward(da: Array, record: Record | None) -> tuple[Array, Params]:
-        """From each ∂L<t>/∂a<t>, (T, B, H), to ∂L/∂z, (T·B, G·H), and the cell's gradients."""
-        dz = buffers.get("dz", T, B, z.shape[1])
-        d = buffers.get("d", *state.shape)  # ∂L/∂state, flowing back through time
-        d[:] = 0  # truncation: nothing comes from beyond the window
-        for t in reversed(range(T)):
-            d[:H] += da[t].T  # a<t> feeds this step's loss and the next step
-            if record:
-                record.da[t] = cell.output_gradient(kept[t], d).copy()
-            cell.backward(z[t], states[t], kept[t], d)
-            dz[t] = z[t].T
-            if record and record.each_step:
-                record.each_step(t, cell.gradients(dz[t], states[t, fed].T, kept[t].T))
-            if t in restarts:
-                d[:, restarts[t]] = 0  # a<0> is a constant
-
-        def rows(name: str, steps: Array) -> Array:  # (T, F, B) → (T·B, F)
-            return buffers.copy(name, steps.transpose(1, 0, 2)).reshape(-1, T * B).T
-
-        dz = dz.reshape(T * B, -1)
-        summed = kept if cell.sums_kept else kept[:, :0]
-        return dz, cell.gradients(dz, rows("fed", states[:T, fed]), rows("summed", summed))
-
-    return a, states[T].copy(), backward
+def _replace_rows(state: State, rows: Array, other: State) -> State:
+    """`state`, with the values of `other` in the rows where `rows`, (B,), is true."""
+    return tuple(np.where(rows[:, None], new, old) for old, new in zip(state, other, strict=True))

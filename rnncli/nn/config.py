@@ -5,12 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rnncli.nn.cells import CELLS
-from rnncli.nn.functional import Array, Params, aligned
+from rnncli.nn.cells.cell import Cell
+from rnncli.nn.cells.elman import Elman
+from rnncli.nn.cells.gru import GRU
+from rnncli.nn.cells.jordan import Jordan
+from rnncli.nn.cells.lstm import LSTM
+from rnncli.nn.functional import Array, Params
+
+CELLS: dict[str, type[Cell]] = {"lstm": LSTM, "gru": GRU, "elman": Elman, "jordan": Jordan}
 
 
 @dataclass(frozen=True)
 class ModelConfig:
+    """The kind and the sizes of a network. The shape of every array follows from these."""
+
     cell: str
     inputs: int  # columns of E, or of a one-hot W_ax
     outputs: int  # tokens or labels
@@ -24,6 +32,7 @@ class ModelConfig:
 
     @property
     def directions(self) -> tuple[str, ...]:
+        """The prefix of each direction in which the network reads."""
         return ("", "reverse.") if self.bidirectional else ("",)
 
     @property
@@ -33,6 +42,11 @@ class ModelConfig:
         return [[layer + direction for direction in self.directions] for layer in layers]
 
     @property
+    def all_prefixes(self) -> list[str]:
+        """The same prefixes in one list, in the order of the network's state."""
+        return [prefix for layer in self.prefixes for prefix in layer]
+
+    @property
     def width(self) -> int:
         """Numbers that a layer puts out at each step."""
         return self.hidden * len(self.directions)
@@ -40,13 +54,12 @@ class ModelConfig:
     @property
     def state_size(self) -> int:
         """Numbers in one layer's state."""
-        return CELLS[self.cell].state_size(self.hidden, self.outputs)
+        return sum(CELLS[self.cell].state_sizes(self.hidden, self.outputs))
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Every array in the network, shaped (out, in)."""
         cell, H = CELLS[self.cell], self.hidden
-        fed = cell.fed_back(H, self.outputs)
         shapes: dict[str, tuple[int, ...]] = {}
         if self.embedding:
             shapes["E"] = (self.embedding, self.inputs)
@@ -54,7 +67,7 @@ class ModelConfig:
             N = self.width if depth else self.embedding or self.inputs
             for prefix in layer:
                 shapes[prefix + "W_ax"] = (cell.gates * H, N)
-                shapes[prefix + "W_aa"] = (cell.gates * H, fed.stop - fed.start)
+                shapes[prefix + "W_aa"] = (cell.gates * H, cell.recurrent_size(H, self.outputs))
                 shapes[prefix + "b_a"] = (cell.gates * H,)
                 shapes |= {prefix + name: (H,) for name in cell.biases}
                 if self.initial_state == "random":
@@ -70,6 +83,7 @@ class ModelConfig:
 
     @property
     def parameters(self) -> int:
+        """How many numbers training changes."""
         shapes = self.shapes
         return sum(math.prod(shapes[name]) for name in self.learnt)
 
@@ -84,14 +98,14 @@ def initial_weights(config: ModelConfig, counts: Array, rng: np.random.Generator
     params = {}
     for name, size in config.shapes.items():
         params[name] = rng.standard_normal(size, np.float32)
-        params[name] *= _spread(config, name)
+        params[name] *= _initial_std(config, name)
     params["b_y"] = np.log((counts + 1) / (counts + 1).sum()).astype(np.float32)
     if config.initial_state == "random":
         params |= {name: np.tanh(a) for name, a in params.items() if name.endswith("a0")}
     return laid_out(config, params)
 
 
-def _spread(config: ModelConfig, name: str) -> float:
+def _initial_std(config: ModelConfig, name: str) -> float:
     """The standard deviation that an array starts with."""
     if name == "E":
         return 0.1 if config.tied else 0.3
@@ -105,10 +119,5 @@ def _spread(config: ModelConfig, name: str) -> float:
 
 
 def laid_out(config: ModelConfig, params: Params) -> Params:
-    """Aligned copies, in which each token's column of a table is one run of memory."""
-    copies = {}
-    for name, W in params.items():
-        by_column = name in config.tables
-        copies[name] = aligned(W.T.shape, W.dtype).T if by_column else aligned(W.shape, W.dtype)
-        copies[name][...] = W
-    return copies
+    """Copies of the weights, in which each token's column of a table is one run of memory."""
+    return {name: W.copy("F" if name in config.tables else "C") for name, W in params.items()}

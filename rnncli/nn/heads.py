@@ -1,56 +1,64 @@
-"""The way out: ŷ = softmax(W_ya a + b_y), and its cross-entropy."""
-
-from collections.abc import Callable
+"""The output layer: ŷ = softmax(W_ya a + b_y), and its cross-entropy loss."""
 
 import numpy as np
 
-from rnncli.nn.functional import Array, Buffers, Params
+from rnncli.nn.functional import Array, Params, log_softmax
 
-LOGITS_AT_ONCE = 1 << 19  # rows go through the softmax in blocks of about this many numbers
+LOGITS_AT_ONCE = 1 << 19  # so that a large vocabulary does not need a huge array
 
 
-def readout(
-    a: Array, reset: Array, scored: Array, whole_line: bool
-) -> tuple[Array, Callable[[Array], Array]]:
-    """The rows of a (T, B, F) that have a target, as (n, F), and the way back.
+class Readout:
+    """Picks the hidden states that the softmax reads: one row for each target, in time order.
 
-    To judge a `whole_line`, whose target sits at its last step, the second half of a row
-    is taken from the line's first step: that is where the reverse direction ends.
+    A classifier that reads in both directions has its target at a line's last step, but its
+    reverse direction ends at the line's first step. With `both_ends`, the second half of each
+    row is taken from there.
     """
-    if scored.all() and not whole_line:
-        return a.reshape(-1, a.shape[2]), lambda drows: drows.reshape(a.shape)
-    t, b = np.nonzero(scored)
-    half = a.shape[2] // 2
-    first = np.maximum.accumulate(reset * np.arange(len(a))[:, None])[t, b] if whole_line else t
 
-    def backward(drows: Array) -> Array:
-        da = np.zeros(a.shape, a.dtype)
-        da[t, b, :half], da[first, b, half:] = drows[:, :half], drows[:, half:]
+    def __init__(self, has_target: Array, reset: Array, both_ends: bool) -> None:
+        self.t, self.b = np.nonzero(has_target)  # each (n,)
+        self.line_start: Array | None = None
+        if both_ends:
+            last_reset = np.maximum.accumulate(reset * np.arange(len(reset))[:, None])  # (T, B)
+            self.line_start = last_reset[self.t, self.b]
+
+    def forward(self, a: Array) -> Array:
+        """From the top layer's a, (T, B, F), to rows (n, F)."""
+        self.shape, half = a.shape, a.shape[2] // 2
+        rows: Array = a[self.t, self.b]
+        if self.line_start is not None:
+            rows[:, half:] = a[self.line_start, self.b, half:]
+        return rows
+
+    def backward(self, drows: Array) -> Array:
+        """Put each row's gradient back where the row came from, as (T, B, F)."""
+        da, half = np.zeros(self.shape, drows.dtype), self.shape[2] // 2
+        if self.line_start is None:
+            da[self.t, self.b] = drows
+        else:
+            da[self.t, self.b, :half] = drows[:, :half]
+            da[self.line_start, self.b, half:] = drows[:, half:]
         return da
 
-    return np.concatenate([a[t, b, :half], a[first, b, half:]], axis=1), backward
 
+def cross_entropy(W_ya: Array, b_y: Array, a: Array, y: Array) -> tuple[Array, Array, Params]:
+    """The loss L<t> = -log ŷ<t>[y<t>] of each row of a, (n, F), whose targets are y, (n,).
 
-def cross_entropy(
-    W_ya: Array, b_y: Array, a: Array, y: Array, buffers: Buffers
-) -> tuple[Array, Array, Params]:
-    """L<t> = -log ŷ<t>[y<t>] for rows a (n, F), with ∂L/∂a and the gradients of L = Σ L<t>."""
-    losses, da = np.empty(len(a), a.dtype), buffers.get("da", *a.shape)
+    Returns the losses, and then the gradients of their sum: of a, and of W_ya and b_y.
+    """
+    losses, da = np.empty(len(a), a.dtype), np.empty_like(a)
     dW_ya, db_y = np.zeros_like(W_ya), np.zeros_like(b_y)
     block = max(256, LOGITS_AT_ONCE // len(b_y))
     for start in range(0, len(a), block):
         rows = slice(start, start + block)
-        n = len(y[rows])
-        target = np.arange(n), y[rows]
-        z = np.matmul(a[rows], W_ya.T, out=buffers.get("logits", n, len(b_y)))
-        z += b_y
-        z -= z.max(axis=1, keepdims=True)
-        z_y = z[target]
-        total = np.exp(z, out=z) @ np.ones_like(b_y)
-        losses[rows] = np.log(total) - z_y
-        z *= 1 / total[:, None]  # ŷ<t>
-        z[target] -= 1  # ∂L<t>/∂logits = ŷ<t> - y<t>
-        np.matmul(z, W_ya, out=da[rows])
-        dW_ya += np.matmul(z.T, a[rows], out=buffers.get("dW_ya", *W_ya.shape))
-        db_y += np.ones(n, z.dtype) @ z
+        targets = np.arange(len(y[rows])), y[rows]
+
+        log_y_hat = log_softmax(a[rows] @ W_ya.T + b_y)  # (rows, V)
+        losses[rows] = -log_y_hat[targets]
+
+        dlogits = np.exp(log_y_hat)
+        dlogits[targets] -= 1  # ŷ<t> - y<t>, where y<t> is one-hot
+        da[rows] = dlogits @ W_ya
+        dW_ya += dlogits.T @ a[rows]
+        db_y += dlogits.sum(axis=0)
     return losses, da, {"W_ya": dW_ya, "b_y": db_y}

@@ -1,171 +1,179 @@
-"""The whole network: input, recurrent layers and softmax, forward and back."""
+"""The whole network: the embedding, the recurrent layers and the softmax, forward and backward."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from rnncli.nn.bptt import Record, unroll
-from rnncli.nn.cells import CELLS, Cell
-from rnncli.nn.config import ModelConfig
-from rnncli.nn.functional import Array, Buffers, Params, accumulate
-from rnncli.nn.heads import cross_entropy, readout
-from rnncli.nn.layers import Mask, embed, project
-
-Records = dict[str, Record]  # for the layers that someone watches, by their prefixes
+from rnncli.nn.bptt import RecurrentLayer
+from rnncli.nn.config import CELLS, ModelConfig
+from rnncli.nn.functional import Array, Params, accumulate
+from rnncli.nn.heads import Readout, cross_entropy
+from rnncli.nn.layers import Dropout, linear, linear_backward
 
 
 @dataclass(frozen=True)
 class Batch:
-    """A window of T steps on B rows."""
+    """A window of T time steps on B rows, with the dropout that training applies to it.
 
-    x: Array  # (T, B) ids, or (T, B, K) if a token's input is the sum of K vectors
-    y: Array  # (T, B) ids, negative where there is no target
-    reset: Array  # (T, B): where a row starts again from a<0>
-    masks: dict[str, Mask] = field(default_factory=dict)  # dropout: a0, a1… and each W_aa
+    `dropout` is for the output of a layer: "embedding", "layer1", "layer2" and so on.
+    `weight_dropout` is for a weight matrix, by its name, and is the same for all rows.
+    """
+
+    x: Array  # (T, B) input ids, or (T, B, K) if an input is the sum of K vectors
+    y: Array  # (T, B) target ids, negative where there is no target
+    reset: Array  # (T, B), true where a row starts again from the initial state a<0>
+    dropout: dict[str, Dropout] = field(default_factory=dict)
+    weight_dropout: dict[str, Dropout] = field(default_factory=dict)
 
     def rows(self, rows: slice) -> "Batch":
-        masks = {
-            name: mask if name.endswith("W_aa") else Mask(mask.rate, mask.noise[:, rows])
-            for name, mask in self.masks.items()
-        }
-        return Batch(self.x[:, rows], self.y[:, rows], self.reset[:, rows], masks)
+        """The part of the batch that is in these rows."""
+        dropout = {name: Dropout(d.rate, d.noise[:, rows]) for name, d in self.dropout.items()}
+        x, y, reset = self.x[:, rows], self.y[:, rows], self.reset[:, rows]
+        return Batch(x, y, reset, dropout, self.weight_dropout)
+
+    def drop(self, name: str, array: Array) -> Array:
+        """Apply the dropout of that name to `array`, if the batch has one."""
+        dropout = self.dropout.get(name) or self.weight_dropout.get(name)
+        return dropout(array) if dropout else array
+
+
+class Forward(NamedTuple):
+    """The result of a forward pass, with all that the backward pass needs."""
+
+    batch: Batch
+    a: Array  # the top layer's hidden states, (T, B, F)
+    state: Array  # the state after the window
+    layers: dict[str, RecurrentLayer]  # by their prefixes
+
+
+class Loss(NamedTuple):
+    """Each target's loss, and the gradients of L = Σ L<t> where the backward pass starts."""
+
+    losses: Array  # L<t>, (T, B), and 0 where there is no target
+    da: Array  # (T, B, F)
+    grads: Params  # of W_ya and b_y
 
 
 class Network:
-    """Weights, with memory to run them in. Threads may share weights, but not a Network."""
+    """A configuration and its weights. It changes nothing, so threads may share one.
+
+    Its state is one array, (layers · directions, B, S), that callers carry between windows.
+    """
 
     def __init__(self, config: ModelConfig, params: Params) -> None:
         self.config, self.params = config, params
-        dtype = params["b_y"].dtype
-        self._buffers: dict[str, Buffers] = defaultdict(lambda: Buffers(dtype))
-        self.start = np.zeros((config.layers * len(config.directions), config.state_size), dtype)
-        self._slots = {p: n for n, p in enumerate(p for layer in config.prefixes for p in layer)}
+        self._slots = {prefix: n for n, prefix in enumerate(config.all_prefixes)}
+        self.start = np.zeros((len(self._slots), config.state_size), params["b_y"].dtype)
         if config.initial_state == "random":
             self.start[:, : config.hidden] = [params[prefix + "a0"] for prefix in self._slots]
 
     @property
     def W_ya(self) -> Array:
+        """The output weights. A tied network uses its embedding for them."""
         return self.params["E"].T if self.config.tied else self.params["W_ya"]
 
     def initial_state(self, B: int) -> Array:
-        """a<0> for every layer and direction, (layers, S, B)."""
-        return self.start[..., None].repeat(B, axis=2)
+        """The state from which B rows start: a<0> for every layer and direction."""
+        return self.start[:, None].repeat(B, axis=1)
 
-    def loss(
-        self, batch: Batch, state: Array, records: Records | None = None
-    ) -> tuple[Array, Params, Array]:
-        """Each L<t> as (T, B), the gradients of L = Σ L<t>, and the state after the window."""
-        scored = batch.y >= 0
-        a, state, backward = self.forward(batch, state)
-        rows, readout_backward = self.readout(a, batch)
-        L, drows, grads = cross_entropy(
-            self.W_ya, self.params["b_y"], rows, batch.y[scored], self._buffers["head"]
+    def forward(self, batch: Batch, state: Array) -> Forward:
+        """Run the layers over a window, from the bottom one to the top one."""
+        layers = {prefix: self._layer(prefix, batch) for prefix in self._slots}
+        new_state = np.empty_like(state)
+        x = batch.x
+        if self.config.embedding:
+            x = batch.drop("embedding", linear(self.params["E"], x))  # (T, B, N)
+        for depth, prefixes in enumerate(self.config.prefixes, 1):
+            outputs = []
+            for prefix in prefixes:  # one for each direction
+                slot, order, reset = self._slots[prefix], _order(prefix), _resets(prefix, batch)
+                a, new_state[slot] = layers[prefix].forward(x[order], state[slot], reset)
+                outputs.append(a[order])
+            a = outputs[0] if len(outputs) == 1 else np.concatenate(outputs, axis=2)
+            x = batch.drop(f"layer{depth}", a)  # one layer's output is the next one's input
+        return Forward(batch, x, new_state, layers)
+
+    def loss(self, forward: Forward) -> Loss:
+        """The cross-entropy loss of each target in the batch."""
+        y, has_target = forward.batch.y, forward.batch.y >= 0
+        readout = self.readout(forward.batch)
+        rows = readout.forward(forward.a)  # (targets, F)
+        losses = np.zeros(y.shape, rows.dtype)
+        losses[has_target], drows, grads = cross_entropy(
+            self.W_ya, self.params["b_y"], rows, y[has_target]
         )
-        accumulate(grads, backward(readout_backward(drows), records or {}))
+        return Loss(losses, readout.backward(drows), grads)
+
+    def backward(self, forward: Forward, loss: Loss) -> Params:
+        """The gradient of every weight, found from the top layer down to the embedding."""
+        batch, H = forward.batch, self.config.hidden
+        grads, da = dict(loss.grads), loss.da
+        for depth in range(self.config.layers, 0, -1):
+            da, dxs = batch.drop(f"layer{depth}", da), []
+            for n, prefix in enumerate(self.config.prefixes[depth - 1]):
+                order = _order(prefix)
+                dx, layer_grads = forward.layers[prefix].backward(da[order, :, n * H : (n + 1) * H])
+                layer_grads["W_aa"] = batch.drop(prefix + "W_aa", layer_grads["W_aa"])
+                accumulate(grads, {prefix + name: grad for name, grad in layer_grads.items()})
+                if dx is not None:
+                    dxs.append(dx[order])
+            if dxs:  # both directions read the same input, so their gradients add up
+                da = sum(dxs[1:], dxs[0])
+        if self.config.embedding:
+            grads["E"], _ = linear_backward(self.params["E"], batch.x, batch.drop("embedding", da))
         if self.config.tied:
             grads["E"] += grads.pop("W_ya").T
-        losses = np.zeros(scored.shape, L.dtype)
-        losses[scored] = L
-        return losses, grads, state
+        return grads
 
-    def readout(self, a: Array, batch: Batch) -> tuple[Array, Callable[[Array], Array]]:
-        """The rows of a that the softmax reads: one for each target."""
+    def readout(self, batch: Batch) -> Readout:
+        """What picks the hidden states that the batch's targets are predicted from."""
         both_ends = self.config.whole_line and self.config.bidirectional
-        return readout(a, batch.reset, batch.y >= 0, both_ends)
+        return Readout(batch.y >= 0, batch.reset, both_ends)
 
-    def logits(self, rows: Array, out: Array | None = None) -> Array:
-        """W_ya a + b_y for rows a (n, F), as (n, V)."""
-        z: Array = np.matmul(rows, self.W_ya.T, out=out)
+    def logits(self, a: Array) -> Array:
+        """W_ya a + b_y for each row of a, (n, F), as (n, V)."""
+        z: Array = a @ self.W_ya.T
         z += self.params["b_y"]
         return z
 
-    def forward(
-        self, batch: Batch, state: Array
-    ) -> tuple[Array, Array, Callable[[Array, Records], Params]]:
-        """The top layer's a (T, B, F), the state after the window, and the backward pass."""
-        config, H = self.config, self.config.hidden
-        state = state.copy()
-
-        def dropped(a: Array, depth: int) -> Array:  # in place; a0 is the embedded input
-            mask = batch.masks.get(f"a{depth}")
-            return mask(a, out=a) if mask else a
-
-        a = batch.x
-        if config.embedding:
-            a, embed_backward = embed(self.params["E"], batch.x)
-            a = dropped(a, 0)
-        tape = []
-        for depth, prefixes in enumerate(config.prefixes, 1):
-            outputs, backwards = zip(
-                *(self._layer(p, a, batch, state) for p in prefixes), strict=True
-            )
-            a = dropped(np.concatenate(outputs, axis=2) if outputs[1:] else outputs[0], depth)
-            tape.append(backwards)
-
-        def backward(da: Array, records: Records) -> Params:
-            grads: Params = {}
-            for depth in range(config.layers, 0, -1):
-                da, below = dropped(da, depth), []
-                for n, layer_backward in enumerate(tape[depth - 1]):
-                    dx, more = layer_backward(da[..., n * H : (n + 1) * H], records)
-                    accumulate(grads, more)
-                    below.append(dx)
-                da = below[0] if len(below) == 1 or below[0] is None else below[0] + below[1]
-            if config.embedding:
-                grads["E"] = embed_backward(dropped(da, 0))
-            return grads
-
-        return a, state, backward
-
-    def _layer(
-        self, prefix: str, x: Array, batch: Batch, state: Array
-    ) -> tuple[Array, Callable[[Array, Records], tuple[Array | None, Params]]]:
-        """One direction of one layer. It moves its own part of `state` on."""
-        slot, reset, order = self._slots[prefix], batch.reset, slice(None)
-        if prefix.endswith("reverse."):  # it starts afresh at each line's last step
-            order = slice(None, None, -1)
-            reset = np.concatenate([reset[1:], np.ones_like(reset[:1])])[order]
-        mask = batch.masks.get(prefix + "W_aa")
-        cell = self.cell(prefix, x.shape[1], mask)
-        W_ax, b_a = self.params[prefix + "W_ax"], self.params[prefix + "b_a"]
-        z, project_backward = project(W_ax, b_a, x[order], cell.buffers)
-        a, state[slot], through_time = unroll(cell, z, state[slot], self.start[slot], reset)
-
-        def backward(da: Array, records: Records) -> tuple[Array | None, Params]:
-            dz, grads = through_time(da[order], records.get(prefix))
-            if mask:
-                mask(grads["W_aa"], out=grads["W_aa"])
-            dx, more = project_backward(dz)
-            named = {prefix + name: grad for name, grad in (grads | more).items()}
-            return None if dx is None else dx[order], named
-
-        return a[order], backward
-
-    def cell(self, prefix: str, B: int, mask: Mask | None = None) -> Cell:
-        kind, buffers = CELLS[self.config.cell], self._buffers[prefix]
-        params = {name: self.params[prefix + name] for name in ("W_aa", *kind.biases)}
-        if mask:
-            params["W_aa"] = mask(params["W_aa"], out=buffers.get("W_aa", *mask.noise.shape))
-        return kind(params | {"W_ya": self.W_ya, "b_y": self.params["b_y"]}, B, buffers)
-
-    def stepper(self, B: int) -> Callable[[Array, Array], tuple[Array, Array]]:
-        """One step at a time, for sampling: (ids (B,), state) → (logits (B, V), state)."""
-        params, H = self.params, self.config.hidden
-        layers = []
-        for (prefix,) in self.config.prefixes:
-            cell = self.cell(prefix, B)
-            kept = cell.buffers.get("kept", cell.kept_size, B)
-            layers.append((params[prefix + "W_ax"], params[prefix + "b_a"][:, None], cell, kept))
+    def stepper(self) -> Callable[[Array, Array], tuple[Array, Array]]:
+        """A function that takes one time step: (ids (B,), state) → (logits (B, V), new state)."""
+        layers = [self._layer(prefix) for prefix in self._slots]
 
         def step(x: Array, state: Array) -> tuple[Array, Array]:
-            new = np.empty(state.shape, state.dtype)
-            a = params["E"].T[x].T if self.config.embedding else None  # (N, B)
-            for n, (W_ax, b_a, cell, kept) in enumerate(layers):
-                z = np.add(W_ax.T[x].T if a is None else W_ax @ a, b_a, order="C")
-                cell.forward(z, state[n], new[n], kept)
-                a = new[n, :H]
-            return self.logits(new[-1, :H].T), new
+            new_state = np.empty_like(state)
+            if self.config.embedding:
+                x = linear(self.params["E"], x)
+            for slot, layer in enumerate(layers):
+                new_state[slot] = layer.step(x, state[slot])
+                x = new_state[slot, :, : self.config.hidden]
+            return self.logits(x), new_state
 
         return step
+
+    def _layer(self, prefix: str, batch: Batch | None = None) -> RecurrentLayer:
+        """The layer whose weights have that prefix, with the batch's dropout on its W_aa."""
+        config, cell = self.config, CELLS[self.config.cell]
+        params = {
+            name: self.params[prefix + name] for name in ("W_ax", "W_aa", "b_a", *cell.biases)
+        }
+        params |= {"W_ya": self.W_ya, "b_y": self.params["b_y"]}  # Jordan's cell needs these
+        if batch:
+            params["W_aa"] = batch.drop(prefix + "W_aa", params["W_aa"])
+        sizes = cell.state_sizes(config.hidden, config.outputs)
+        return RecurrentLayer(cell(params), self.start[self._slots[prefix]], sizes)
+
+
+def _order(prefix: str) -> slice:
+    """The order in which a layer reads the time steps."""
+    return slice(None, None, -1) if prefix.endswith("reverse.") else slice(None)
+
+
+def _resets(prefix: str, batch: Batch) -> Array:
+    """Where a layer's rows start again, in its own order. In reverse, that is at a line's end."""
+    if not prefix.endswith("reverse."):
+        return batch.reset
+    is_last_step = np.concatenate([batch.reset[1:], np.ones_like(batch.reset[:1])])
+    return is_last_step[::-1]

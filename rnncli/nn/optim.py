@@ -1,4 +1,4 @@
-"""SGD and AdamW, which change the weights in place, a cache-sized block at a time."""
+"""Gradient clipping, and the optimizers that change the weights: SGD and AdamW."""
 
 import math
 from dataclasses import dataclass, field
@@ -6,125 +6,138 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rnncli.nn.functional import Array, Params
-from rnncli.nn.sampled_softmax import Shortlist, by_token
-from rnncli.nn.threads import Team
+from rnncli.nn.sampled_softmax import Candidates, token_rows
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.99, 1e-8
-BLOCK = 1 << 16  # numbers
 
 
-def clip_factor(grads: Params, count: int, clip: float) -> float:
-    """What turns summed gradients into a mean whose norm is at most `clip` (0: any).
+@np.errstate(all="ignore")  # an overflow shows in the result
+def gradient_norm(grads: Params) -> float:
+    """The length of all the gradients together, as one vector."""
+    return math.sqrt(sum(float(np.square(grad).sum()) for grad in grads.values()))
 
-    It is NaN if a gradient has overflowed.
-    """
-    flat = (grad.ravel(order="K") for grad in grads.values())
-    norm = math.sqrt(sum(float(g @ g) for g in flat)) / count
-    if not math.isfinite(norm):
-        return math.nan
-    return (clip / norm if 0 < clip < norm else 1) / count
+
+def clip_factor(norm: float, max_norm: float) -> float:
+    """What to multiply a gradient by so that its norm is at most `max_norm`. 0 is no limit."""
+    return max_norm / norm if 0 < max_norm < norm else 1
 
 
 @dataclass
 class SGD:
-    """W ← (1 - rate · decay) W - rate · g
+    """Stochastic gradient descent, with weight decay.
 
-    A shortlisted token is touched only in steps that list it, and then catches up on the
-    decay of the steps that it missed.
+    W ← (1 - learning_rate · weight_decay) W - learning_rate · g
+
+    Where a step works on candidate tokens only, the other tokens' weights are not touched. When
+    a token next is a candidate, it catches up on the decay of the steps that it has missed.
     """
 
-    rates: dict[str, float]
-    decays: dict[str, float]
-    memory: Params = field(default_factory=dict)  # what lasts between steps, as `v/W_aa`
+    learning_rates: dict[str, float]  # the peak rate of each array
+    weight_decays: dict[str, float]
+    state: Params = field(default_factory=dict)  # what lasts between steps, such as `v/W_aa`
 
-    def moments(self, shortlisted: bool) -> tuple[str, ...]:
-        """The names of the running averages that it keeps for each weight."""
+    def moments(self, sparse: bool) -> tuple[str, ...]:
+        """The names of the running sums that it keeps for each weight."""
         return ()
 
-    def direction(self, g: Array, memory: Params, step: int, gap: Array | int) -> Array:
-        """What to move against, `gap` steps after these weights last moved. It may reuse g."""
+    def direction(self, g: Array, moments: Params, t: int, gap: Array | int) -> Array:
+        """The direction to move against at step t, `gap` steps after these weights last moved."""
         return g
 
-    def update(
+    @np.errstate(all="ignore")  # an overflow shows in the next loss
+    def step(
         self,
         params: Params,
         grads: Params,
-        factor: float,
-        pace: float,
-        step: int,
-        team: Team,
-        shortlist: Shortlist | None = None,
+        scale: float,
+        schedule: float,
+        t: int,
+        candidates: Candidates,
     ) -> None:
-        """Step number `step` (from 1), along factor · grads, at `pace` times the full rates."""
-        blocks = []
-        for name, g in grads.items():
-            W, ids = params[name], shortlist.ids if shortlist and name in shortlist.names else None
-            if ids is not None or not W.flags.c_contiguous:
-                W, g = by_token(name, W), by_token(name, g)
-            whole = {"W": W} | self._memory_of(name, W, ids is not None)
-            size = max(1, BLOCK * len(g) // g.size)
-            for rows in (slice(start, start + size) for start in range(0, len(g), size)):
-                blocks.append((name, whole, rows if ids is None else ids[rows], g[rows]))
+        """Change `params` in place, in step number t, which counts from 1.
 
-        def work(first: int) -> None:
-            for name, whole, rows, g in blocks[first :: team.size]:
-                part = {kind: A[rows] for kind, A in whole.items()}
-                g *= factor
-                self._move(part, g, self.rates[name] * pace, self.decays[name], step)
-                if not isinstance(rows, slice):  # picking rows by id made copies
-                    for kind, A in part.items():
-                        whole[kind][rows] = A
+        The gradient is `scale` times `grads`, and the learning rates are `schedule` times their
+        peaks. For an array that `candidates` has cut down, `grads` has only those tokens.
+        """
+        for name, grad in grads.items():
+            W, g = params[name], scale * grad
+            learning_rate = schedule * self.learning_rates[name]
+            if name in candidates.names:
+                W, g = token_rows(name, W), token_rows(name, g)
+                self._update_rows(name, W, g, candidates.ids, learning_rate, t)
+                continue
+            if not W.flags.c_contiguous:  # an input table, which is stored a token at a time
+                W, g = W.T, g.T
+            moments = {
+                kind: self._kept(kind, name, W.shape, W.dtype) for kind in self.moments(False)
+            }
+            self._update(name, W, g, moments, learning_rate, t, gap=1)
 
-        team.map(work, range(team.size))
+    def _update(
+        self,
+        name: str,
+        W: Array,
+        g: Array,
+        moments: Params,
+        learning_rate: float,
+        t: int,
+        gap: Array | int,
+    ) -> None:
+        if self.weight_decays[name]:
+            W *= (1 - learning_rate * self.weight_decays[name]) ** gap
+        W -= learning_rate * self.direction(g, moments, t, gap)
 
-    def _move(self, part: Params, g: Array, rate: float, decay: float, step: int) -> None:
-        gap: Array | int = 1
-        if "last" in part:
-            gap, part["last"][:] = (step - part["last"]).astype(g.dtype), step
-        change = self.direction(g, part, step, gap)
-        change *= rate
-        if decay:
-            part["W"] *= (1 - rate * decay) ** gap
-        part["W"] -= change
+    def _update_rows(
+        self, name: str, W: Array, g: Array, ids: Array, learning_rate: float, t: int
+    ) -> None:
+        """Update only the rows `ids` of W: copy them out, change the copies, and put them back."""
+        last = self._kept("last", name, (len(W), 1)[: W.ndim], np.dtype(np.int64))
+        gap = (t - last[ids]).astype(W.dtype)  # steps since each token last moved
+        last[ids] = t
+        moments = {kind: self._kept(kind, name, W.shape, W.dtype) for kind in self.moments(True)}
+        W_rows, moment_rows = W[ids], {kind: moment[ids] for kind, moment in moments.items()}
+        self._update(name, W_rows, g, moment_rows, learning_rate, t, gap)
+        W[ids] = W_rows
+        for kind, moment in moments.items():
+            moment[ids] = moment_rows[kind]
 
-    def _memory_of(self, name: str, W: Array, shortlisted: bool) -> Params:
-        kinds = dict.fromkeys(self.moments(shortlisted), (W.shape, W.dtype))
-        if shortlisted:  # the last step in which each token moved
-            kinds["last"] = (len(W), 1)[: W.ndim], np.dtype(np.int64)
-        for kind, (shape, dtype) in kinds.items():
-            if f"{kind}/{name}" not in self.memory:
-                self.memory[f"{kind}/{name}"] = np.zeros(shape, dtype)
-        return {kind: self.memory[f"{kind}/{name}"] for kind in kinds}
+    def _kept(self, kind: str, name: str, shape: tuple[int, ...], dtype: np.dtype) -> Array:
+        """An array of the optimizer's state. It starts as zeros."""
+        key = f"{kind}/{name}"
+        if key not in self.state:
+            self.state[key] = np.zeros(shape, dtype)
+        return self.state[key]
 
 
 class AdamW(SGD):
     """Adam with decoupled weight decay (Loshchilov and Hutter 2019).
 
-    m ← β₁ m + (1 - β₁) g      v ← β₂ v + (1 - β₂) g²
-    W ← (1 - rate · decay) W - rate · m̂ / (√v̂ + ε)
+    m ← β₁ m + g      m̂ = m (1 - β₁) / (1 - β₁ᵗ)    a running mean of the gradient
+    v ← β₂ v + g²     v̂ = v (1 - β₂) / (1 - β₂ᵗ)    a running mean of its square
+    W ← (1 - learning_rate · weight_decay) W - learning_rate · m̂ / (√v̂ + ε)
 
-    A shortlisted token has no m: it takes at once the whole move that momentum would
-    have spread over steps in which it is not touched.
+    The paper puts the factors 1 - β inside m and v, which gives the same m̂ and v̂.
+
+    A candidate token has no m. It takes at once the whole move that momentum would have spread
+    over later steps, in which it is not touched.
     """
 
-    def moments(self, shortlisted: bool) -> tuple[str, ...]:
-        return ("v",) if shortlisted else ("v", "m")
+    def moments(self, sparse: bool) -> tuple[str, ...]:
+        return ("v",) if sparse else ("v", "m")
 
-    def direction(self, g: Array, memory: Params, step: int, gap: Array | int) -> Array:
-        # m and v are kept without their factors 1 - β, which saves two passes.
-        v, scratch, m, m_factor = memory["v"], np.square(g), g, 1.0
-        v *= BETA_2**gap
-        v += scratch
-        if "m" in memory:
-            m, m_factor = memory["m"], (1 - BETA_1) / (1 - BETA_1**step)  # m̂ = m_factor · m
+    def direction(self, g: Array, moments: Params, t: int, gap: Array | int) -> Array:
+        m_hat = g
+        if "m" in moments:
+            m = moments["m"]
             m *= BETA_1
             m += g
-        v_factor = math.sqrt((1 - BETA_2) / (1 - BETA_2**step))  # √v̂ = v_factor · √v
-        np.sqrt(v, out=scratch)
-        scratch += EPSILON / v_factor
-        np.divide(m, scratch, out=scratch)
-        scratch *= m_factor / v_factor
-        return scratch
+            m_hat = m * ((1 - BETA_1) / (1 - BETA_1**t))
+        v = moments["v"]
+        v *= BETA_2**gap
+        v += g**2
+        v_hat = v * ((1 - BETA_2) / (1 - BETA_2**t))
+        direction: Array = m_hat / (np.sqrt(v_hat) + EPSILON)
+        return direction
 
 
 OPTIMIZERS: dict[str, type[SGD]] = {"adamw": AdamW, "sgd": SGD}

@@ -1,10 +1,12 @@
-"""Training on the few tokens of a large vocabulary that one step needs.
+"""The sampled softmax: training on only the few tokens of a large vocabulary that a step needs.
 
-A step runs on a smaller network, which has only the shortlisted tokens' weights. If the
-outputs are shortlisted too, its ordinary softmax is the sampled softmax.
+A step runs on a smaller network, which has only the candidate tokens' weights. That network's
+ordinary softmax is then the sampled softmax (Jean et al. 2015). A tagger or a classifier has few
+outputs but many inputs, so it cuts down only its input table.
 """
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -13,33 +15,44 @@ from rnncli.nn.functional import Array, Params
 from rnncli.nn.network import Batch
 
 
-def by_token(name: str, W: Array) -> Array:
-    """A view with one row for each token. Applied twice, it gives W back."""
+def token_rows(name: str, W: Array) -> Array:
+    """A view of the array with one row for each token. Applied twice, it gives W back."""
     return W if name in ("W_ya", "b_y") else W.T
 
 
-def chances(counts: Array, samples: int) -> Array:
-    """π: each token's chance to join a softmax when it is not in the batch."""
+def inclusion_probabilities(counts: Array, samples: int) -> Array:
+    """π: each token's probability of being a candidate when it is not in the batch.
+
+    `counts` is how often the corpus has each token, and about `samples` tokens will be drawn.
+    """
     weights = np.sqrt(counts + 1.0)
     pi: Array = np.minimum(1, samples * weights / weights.sum())
     return pi
 
 
 @dataclass(frozen=True)
-class Shortlist:
+class Candidates:
+    """The tokens that one training step works on."""
+
     ids: Array  # sorted
-    names: list[str]  # the arrays that are cut down
-    log_pi: Array | None  # each id's log chance to be here, if the softmax is sampled
+    names: list[str]  # the arrays that are cut down to these tokens
+    log_pi: Array | None = None  # log π of each id, if the softmax is sampled
 
     @classmethod
-    def of_inputs(cls, config: ModelConfig, batch: Batch) -> "Shortlist":
-        return cls(np.unique(batch.x), config.tables, None)
+    def all(cls) -> Self:
+        """Every token: no array is cut down."""
+        return cls(np.zeros(0, np.intp), [])
+
+    @classmethod
+    def of_inputs(cls, config: ModelConfig, batch: Batch) -> Self:
+        """The batch's input tokens. The softmax stays whole."""
+        return cls(np.unique(batch.x), config.tables)
 
     @classmethod
     def sampled(
         cls, config: ModelConfig, batch: Batch, pi: Array, rng: np.random.Generator
-    ) -> "Shortlist":
-        """The batch's own tokens, and each other token with chance π."""
+    ) -> Self:
+        """The batch's own tokens, and each other token with its probability π."""
         pi = pi.copy()
         pi[batch.x] = pi[batch.y] = 1
         ids = np.flatnonzero(rng.random(len(pi)) < pi)
@@ -47,11 +60,15 @@ class Shortlist:
         return cls(ids, names, np.log(pi[ids]))
 
     def weights(self, params: Params) -> Params:
-        few = {name: by_token(name, by_token(name, params[name])[self.ids]) for name in self.names}
-        if self.log_pi is not None:  # a token that comes 1 time in 10 counts for 10
+        """The weights of the smaller network."""
+        few = {n: token_rows(n, token_rows(n, params[n])[self.ids]) for n in self.names}
+        if self.log_pi is not None:  # a token that is drawn 1 time in 10 counts for 10
             few["b_y"] -= self.log_pi
         return params | few
 
-    def batch(self, batch: Batch) -> Batch:
+    def renumber(self, batch: Batch) -> Batch:
+        """The batch, with each token's id replaced by its place among the candidates."""
+        if not self.names:
+            return batch
         y = batch.y if self.log_pi is None else np.searchsorted(self.ids, batch.y)
         return replace(batch, x=np.searchsorted(self.ids, batch.x), y=y)

@@ -18,6 +18,7 @@ A = TypeVar("A")
 R = TypeVar("R")
 
 MOST_THREADS = 8  # by default; a step's products are too small to feed more
+MOST_POOL_THREADS = 256  # the most that --threads allows
 
 _lock = threading.Lock()
 _limits: list[Any] = []  # one for each caller inside `blas_threads`, oldest first
@@ -34,7 +35,7 @@ def default_threads() -> int:
 
 
 @cache
-def blas() -> Any:
+def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -42,7 +43,7 @@ def blas() -> Any:
 def blas_threads(count: int) -> Iterator[None]:
     """Limit the BLAS library's threads. The last caller out restores the first setting."""
     with _lock:
-        _limits.append(blas().limit(limits=count))
+        _limits.append(_blas().limit(limits=count))
     try:
         yield
     finally:
@@ -50,23 +51,27 @@ def blas_threads(count: int) -> Iterator[None]:
             _limits.pop().restore_original_limits()
 
 
-def shares(rows: slice, count: int) -> list[slice]:
-    """`rows` in that many even parts, without the empty ones."""
+def split(rows: slice, count: int) -> list[slice]:
+    """Cut a range of rows into `count` even parts, and leave out any that are empty."""
     edges = (rows.start + (rows.stop - rows.start) * n // count for n in range(count + 1))
     return [slice(start, stop) for start, stop in pairwise(edges) if stop > start]
 
 
-class Team:
-    """Threads that each take one job. NumPy lets go of the interpreter while it computes."""
+@cache
+def _thread_pool(process: int) -> ThreadPoolExecutor:
+    """One pool for the whole process. It starts a thread only when all the others are busy.
 
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self._pool = ThreadPoolExecutor(max(1, size - 1))  # its threads end with it
+    A forked process inherits no threads, so it gets a pool of its own by its process id.
+    """
+    return ThreadPoolExecutor(MOST_POOL_THREADS, thread_name_prefix="rnncli")
 
-    def map(self, work: Callable[[A], R], jobs: Sequence[A]) -> list[R]:
-        def quietly(job: A) -> R:
-            with np.errstate(all="ignore"):  # callers check their results for overflow
-                return work(job)
 
-        others = [self._pool.submit(quietly, job) for job in jobs[1:]]
-        return [quietly(job) for job in jobs[:1]] + [other.result() for other in others]
+def parallel_map(function: Callable[[A], R], jobs: Sequence[A]) -> list[R]:
+    """Call `function` on all the jobs at once, each in a thread, and give the results in order.
+
+    NumPy lets other threads run while it computes. It does not warn of overflow here, so the
+    caller must check that the results are finite.
+    """
+    quiet = np.errstate(all="ignore")(function)
+    others = [_thread_pool(os.getpid()).submit(quiet, job) for job in jobs[1:]]
+    return [quiet(job) for job in jobs[:1]] + [other.result() for other in others]

@@ -12,11 +12,14 @@ NO_TARGET = -1
 
 
 class Window(NamedTuple):
+    """Inputs and their targets, for T time steps on B rows."""
+
     x: Ids  # (T, B), or (T, B, K) where a token has features
     y: Ids  # (T, B), with NO_TARGET for padding
     reset: Ids  # (T, B) bool: where a row starts again from a<0>
 
     def steps(self, start: int, stop: int) -> "Window":
+        """The time steps from `start` up to `stop`."""
         return Window(self.x[start:stop], self.y[start:stop], self.reset[start:stop])
 
 
@@ -35,6 +38,12 @@ class Dataset(Protocol):
 def inputs_for(y: Ids, before: int = LINE_END) -> Ids:
     """A language model reads the token before the one it predicts: x<t> = y<t-1>."""
     return np.concatenate([[before], y[:-1]])
+
+
+def line_resets(x: Ids, lines: bool) -> Ids:
+    """Where a model starts again from a<0>. A line model does so when it reads a line end."""
+    reset: Ids = (x == LINE_END) & lines
+    return reset
 
 
 def blank_lines(ids: Ids, before: int = LINE_END) -> Ids:
@@ -67,11 +76,9 @@ def pack(x: Ids, y: Ids, lengths: Ids, most_rows: int) -> tuple[Window, tuple[Id
     return window, places
 
 
-def pack_texts(texts: Sequence[Ids], lines: bool, most_rows: int) -> tuple[Window, tuple[Ids, Ids]]:
+def pack_texts(texts: Sequence[Ids], most_rows: int) -> tuple[Window, tuple[Ids, Ids]]:
     """`pack` for a language model, which reads a line end from a<0> before each text."""
     y = np.concatenate(texts)
     window, places = pack(inputs_for(y), y, np.array([len(text) for text in texts]), most_rows)
     window.x[window.reset] = LINE_END
-    if lines:
-        window.reset[places] |= window.x[places] == LINE_END
     return window, places

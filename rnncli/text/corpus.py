@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rnncli.text.batches import Window, blank_lines, pack_texts
+from rnncli.text.batches import Window, blank_lines, line_resets, pack_texts
 from rnncli.text.spool import SpooledIds, SpooledText
 from rnncli.text.tokenizers import LINE_END, SPECIAL, UNK, Ids
 from rnncli.text.vocabulary import Vocabulary
@@ -87,7 +87,7 @@ class Corpus:
         else:  # at least one passage is left to train on
             held = passages.choose(held_out_size(N, fraction), rng)[: len(passages) - 1]
             texts = list(passages.read(held))
-        self.valid: Window | None = pack_texts(texts, lines, VALID_ROWS)[0] if texts else None
+        self.valid: Window | None = pack_texts(texts, VALID_ROWS)[0] if texts else None
 
         order = rng.permutation(np.delete(np.arange(len(passages)), held))
         self._ring = SpooledIds(len(vocabulary))
@@ -107,12 +107,17 @@ class Corpus:
         ids = np.stack([self._read((start - 1) % N, T + 1) for start in first.tolist()], axis=1)
         ids = np.where(rng.random(ids.shape) < self._swap[ids], np.intp(UNK), ids)
         x, y = ids[:-1].copy(), ids[1:]  # (T, B)
-        reset = x == LINE_END
-        if not self.lines:
-            reset &= (reset.cumsum(axis=0) == 1) & (rng.random(B) < RESTART * (N >= TINY))
-            places = (first + np.arange(T)[:, None]) % N
-            reset |= self._starts[np.searchsorted(self._starts, places)] == places
-            x[reset] = LINE_END
+        if self.lines:
+            return Window(x, y, line_resets(x, self.lines))
+
+        # A stream starts from a<0> at each passage. So that it also learns to open a text at any
+        # line, a few rows start again at their first line end.
+        line_ends = x == LINE_END
+        first_line_end = line_ends & (line_ends.cumsum(axis=0) == 1)
+        reset = first_line_end & (rng.random(B) < RESTART * (N >= TINY))
+        places = (first + np.arange(T)[:, None]) % N
+        reset |= self._starts[np.searchsorted(self._starts, places)] == places
+        x[reset] = LINE_END
         return Window(x, y, reset)
 
     def _read(self, start: int, count: int) -> Ids:

@@ -13,8 +13,7 @@ import numpy as np
 from rnncli import limits
 from rnncli.errors import RnncliError
 from rnncli.model_data import ModelData
-from rnncli.nn.cells import CELLS
-from rnncli.nn.config import ModelConfig
+from rnncli.nn.config import CELLS, ModelConfig
 from rnncli.nn.threads import blas_threads
 from rnncli.options import TrainOptions
 from rnncli.text.batches import Dataset

@@ -7,7 +7,7 @@ import numpy as np
 from rnncli.model_data import ModelData
 from rnncli.nn.config import initial_weights
 from rnncli.nn.functional import Params
-from rnncli.nn.sampled_softmax import by_token
+from rnncli.nn.sampled_softmax import token_rows
 from rnncli.options import TrainOptions
 from rnncli.training.contents import Contents
 from rnncli.training.plan import Plan, make_plan
@@ -45,7 +45,7 @@ def _carry_over(old: ModelData, params: Params, V: int) -> None:
     known = len(old.vocabulary)
     for name, W in old.params.items():
         if name in old.config.tables:
-            new, table = by_token(name, params[name]), by_token(name, W)
+            new, table = token_rows(name, params[name]), token_rows(name, W)
             new[:known] = table[:known]
             new[V : V + len(table) - known] = table[known:]
         else:

@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from rnncli.nn.functional import Array
-from rnncli.nn.layers import Mask
+from rnncli.nn.layers import Dropout
 from rnncli.nn.network import Batch
-from rnncli.nn.optim import OPTIMIZERS, SGD, clip_factor
-from rnncli.nn.sampled_softmax import Shortlist, chances
+from rnncli.nn.optim import OPTIMIZERS, SGD, clip_factor, gradient_norm
+from rnncli.nn.sampled_softmax import Candidates, inclusion_probabilities
 from rnncli.nn.threads import blas_threads
 from rnncli.text.batches import Dataset
 from rnncli.training.events import Step
@@ -24,26 +23,28 @@ class Stepper:
         model, plan = run.model, run.plan
         rows = plan.batch_size // ranks.size // (3 if model.labels else 1)  # lines share rows
         count = count_workers(model.config, rows, plan.threads)
-        self.workers = Workers(model.config, model.params, count, ranks)
+        self.workers = Workers(model.config, count, ranks)
         self.blas_threads = count_blas_threads(model.config, plan.threads, count)
-        self.optimizer, self.pi = make_optimizer(run), chances(data.counts, plan.samples)
+        self.optimizer, self.pi = (
+            make_optimizer(run),
+            inclusion_probabilities(data.counts, plan.samples),
+        )
 
     def step(self) -> Step:
-        run, model, team = self.run, self.run.model, self.workers.team
+        run, model = self.run, self.run.model
         batch, shortlist = self._draw()
-        params, fed = model.params, batch
-        if shortlist:
-            params, fed = shortlist.weights(params), shortlist.batch(batch)
+        params, fed = shortlist.weights(model.params), shortlist.renumber(batch)
         state = model.network().initial_state(batch.y.shape[1]) if model.labels else run.state
 
         with blas_threads(self.blas_threads), np.errstate(all="ignore"):
             losses, grads, state = self.workers.loss(params, fed, state)
             targets = int(np.count_nonzero(batch.y >= 0))
             loss = float(losses.sum(dtype=np.float64)) / targets
-            factor = clip_factor(grads, targets, run.plan.clip)
-            run.check(math.nan if math.isnan(factor) else loss)
+            norm = gradient_norm(grads) / targets
+            run.check(loss if math.isfinite(norm) else math.nan)
+            factor = clip_factor(norm, run.plan.clip) / targets
             rate = pace(run.step, run.progress)
-            self.optimizer.update(model.params, grads, factor, rate, run.step + 1, team, shortlist)
+            self.optimizer.step(model.params, grads, factor, rate, run.step + 1, shortlist)
 
         if not model.labels:  # each row goes on from here in the next window
             run.state = state
@@ -51,15 +52,15 @@ class Stepper:
         first_row = batch.x.reshape(*batch.y.shape, -1)[:, 0, 0], batch.y[:, 0], losses[:, 0]
         return Step(run.step, run.progress, loss, run.tokens, run.seconds, *first_row)
 
-    def _draw(self) -> tuple[Batch, Shortlist | None]:
+    def _draw(self) -> tuple[Batch, Candidates]:
         """Every random choice depends only on the seed and the step's number."""
         run, plan, config = self.run, self.run.plan, self.run.model.config
         rng = np.random.default_rng([plan.random_seed, run.step])
         window = self.data.window(run.step, plan.batch_size, plan.window, rng)
-        batch = Batch(*window, draw_masks(run, window.y.shape, rng))
+        batch = Batch(*window, *draw_masks(run, window.y.shape, rng))
         if plan.samples:
-            return batch, Shortlist.sampled(config, batch, self.pi, rng)
-        return batch, Shortlist.of_inputs(config, batch) if run.model.labels else None
+            return batch, Candidates.sampled(config, batch, self.pi, rng)
+        return batch, Candidates.of_inputs(config, batch) if run.model.labels else Candidates.all()
 
 
 def make_optimizer(run: Run) -> SGD:
@@ -72,16 +73,16 @@ def make_optimizer(run: Run) -> SGD:
     return OPTIMIZERS[plan.optimizer](rates, decays, run.memory)
 
 
-def draw_masks(run: Run, size: tuple[int, ...], rng: np.random.Generator) -> dict[str, Mask]:
-    """Dropout for a whole batch of `size` (T, B): on the way in, between layers, and out."""
+def draw_masks(
+    run: Run, size: tuple[int, ...], rng: np.random.Generator
+) -> tuple[dict[str, Dropout], dict[str, Dropout]]:
     plan, config = run.plan, run.model.config
-    masked = {f"a{n + 1}": (plan.dropout, (*size, config.width)) for n in range(config.layers)}
+    outputs = {f"layer{n + 1}": (*size, config.width) for n in range(config.layers)}
     if config.embedding:
-        masked["a0"] = plan.dropout, (*size, config.embedding)
-    masked |= {n: (plan.recurrent_dropout, s) for n, s in config.shapes.items() if "W_aa" in n}
+        outputs["embedding"] = (*size, config.embedding)
+    weights = {name: shape for name, shape in config.shapes.items() if "W_aa" in name}
 
-    def noise(size: tuple[int, ...]) -> Array:
-        count = math.prod(size)
-        return rng.bit_generator.random_raw(count // 8 + 1).view(np.uint8)[:count].reshape(size)
+    def draw(rate: float, shapes: dict[str, tuple[int, ...]]) -> dict[str, Dropout]:
+        return {name: Dropout.draw(rate, shape, rng) for name, shape in shapes.items() if rate}
 
-    return {name: Mask(rate, noise(size)) for name, (rate, size) in masked.items() if rate}
+    return draw(plan.dropout, outputs), draw(plan.recurrent_dropout, weights)

@@ -5,7 +5,7 @@ import numpy as np
 from rnncli.nn.config import ModelConfig
 from rnncli.nn.functional import Array, Params, accumulate
 from rnncli.nn.network import Batch, Network
-from rnncli.nn.threads import Team, shares
+from rnncli.nn.threads import parallel_map, split
 from rnncli.training.ranks import Ranks
 
 LEAST_SHARE = 6_000  # numbers in a worker's z<t>; with less, threads only wait for each other
@@ -22,28 +22,24 @@ def count_blas_threads(config: ModelConfig, threads: int, workers: int) -> int:
 
 
 class Workers:
-    def __init__(self, config: ModelConfig, params: Params, count: int, ranks: Ranks) -> None:
-        self.team, self.ranks = Team(count), ranks
-        self.networks = [Network(config, params) for _ in range(count)]
+    def __init__(self, config: ModelConfig, count: int, ranks: Ranks) -> None:
+        self.config, self.count, self.ranks = config, count, ranks
 
     def loss(self, params: Params, batch: Batch, state: Array) -> tuple[Array, Params, Array]:
-        """`Network.loss` for the whole batch."""
         losses, new_state = np.zeros(batch.y.shape, state.dtype), np.zeros_like(state)
+        network = Network(self.config, params)
 
-        def work(job: tuple[Network, slice]) -> Params:
-            network, rows = job
-            network.params = params
-            losses[:, rows], grads, new_state[..., rows] = network.loss(
-                batch.rows(rows), state[..., rows]
-            )
-            return grads
+        def work(rows: slice) -> Params:
+            forward = network.forward(batch.rows(rows), state[:, rows])
+            loss = network.loss(forward)
+            losses[:, rows], new_state[:, rows] = loss.losses, forward.state
+            return network.backward(forward, loss)
 
-        mine = shares(slice(0, state.shape[2]), self.ranks.size)[self.ranks.rank :][:1]
-        parts = [part for rows in mine for part in shares(rows, self.team.size)]
-        results = self.team.map(work, list(zip(self.networks, parts, strict=False)))
+        mine = split(slice(0, state.shape[1]), self.ranks.size)[self.ranks.rank :][:1]
+        results = parallel_map(work, [part for rows in mine for part in split(rows, self.count)])
 
         # The seam: threads' gradients are added, then ranks'.
-        learnt = self.networks[0].config.learnt
+        learnt = self.config.learnt
         total = results[0] if results else {name: np.zeros_like(params[name]) for name in learnt}
         for grads in results[1:]:
             accumulate(total, grads)

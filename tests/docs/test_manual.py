@@ -115,7 +115,7 @@ def test_the_onnx_page_generates_from_the_models_own_distribution(tmp_path):
     assert len(code(read("onnx.md"), "python").splitlines()) <= 15
 
     network = rnncli.load().data.network()  # not a seed, whose spaces would be cleaned up
-    step, state = network.stepper(1), network.initial_state(1)
+    step, state = network.stepper(), network.initial_state(1)
     for token in "\n" + text[:-1]:
         logits, state = step(np.array([variables["tokens"].index(token)]), state)
     expected = np.exp(logits[0, 1:] / 0.8)

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 from equations import batch_losses, finite_differences, loss_of, random_batch, random_network
 
-from rnncli.nn import products
 from rnncli.nn.functional import log_softmax
-from rnncli.nn.layers import Mask
+from rnncli.nn.layers import Dropout
 from rnncli.nn.network import Batch
 
 LANGUAGE_MODELS = [
@@ -77,7 +76,7 @@ def test_two_half_windows_equal_one(settings, padded):
     state, halves = network.initial_state(3), []
     for steps in slice(0, 3), slice(3, 6):
         half = Batch(batch.x[steps], batch.y[steps], batch.reset[steps])
-        losses, _, state = network.loss(half, state)
+        losses, _, state = loss_of(network, half, state)
         halves.append(losses)
     np.testing.assert_allclose(np.concatenate(halves), whole, rtol=1e-12)
     np.testing.assert_allclose(state, end, rtol=1e-12)
@@ -89,7 +88,7 @@ def test_single_steps_equal_the_equations(settings, B):
     network = random_network(**settings)
     batch, step, state = (
         random_batch(network.config, False, B=B),
-        network.stepper(B),
+        network.stepper(),
         network.initial_state(B),
     )
     for x, y, expected in zip(
@@ -103,10 +102,8 @@ def test_single_steps_equal_the_equations(settings, B):
 @pytest.mark.parametrize(
     ("B", "V", "embedding"), [(1, 5, 0), (1, 5, 8), (8, 5, 0), (8, 200, 0), (8, 5, 8)]
 )
-def test_each_fast_path_equals_the_plain_one(monkeypatch, cell, B, V, embedding):
-    """One row, looked-up inputs, products in blocks, and a softmax in several parts."""
-    monkeypatch.setattr(products, "_has_small_kernel", lambda: True)
-    monkeypatch.setattr(products, "CACHED_BYTES", 2000)
+def test_a_window_of_several_blocks_equals_the_equations(monkeypatch, cell, B, V, embedding):
+    """The softmax and the one-hot inputs are both taken a block of rows at a time."""
     monkeypatch.setattr("rnncli.nn.heads.LOGITS_AT_ONCE", 1)
     network = random_network(
         cell=cell, hidden=16, inputs=V, outputs=V, embedding=embedding, spread=0.2
@@ -121,19 +118,16 @@ def test_each_fast_path_equals_the_plain_one(monkeypatch, cell, B, V, embedding)
 def test_gradients_hold_under_dropout(cell):
     network = random_network(cell=cell, layers=2, embedding=3)
     batch, rng = random_batch(network.config, True), np.random.default_rng(3)
-    sizes = {f"a{n}": (6, 3, 3) for n in range(3)} | {"W_aa": network.params["W_aa"].shape}
-    masks = {
-        key: Mask(0.3, rng.integers(256, size=size, dtype=np.uint8)) for key, size in sizes.items()
-    }
-    for key, mask in masks.items():
-        assert (
-            loss_of(network, replace(batch, masks={key: mask}))[0].sum()
-            != loss_of(network, batch)[0].sum()
-        )
-    assert_gradients_match(network, replace(batch, masks=masks))
+    dropout = {key: Dropout.draw(0.3, (6, 3, 3), rng) for key in ("embedding", "layer1", "layer2")}
+    weight_dropout = {"W_aa": Dropout.draw(0.3, network.params["W_aa"].shape, rng)}
+    one_each = [{"dropout": {key: value}} for key, value in dropout.items()]
+    plain = loss_of(network, batch)[0].sum()
+    for one in [*one_each, {"weight_dropout": weight_dropout}]:
+        assert loss_of(network, replace(batch, **one))[0].sum() != plain
+    assert_gradients_match(network, replace(batch, dropout=dropout, weight_dropout=weight_dropout))
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():
-    dropped = Mask(0.25, np.arange(256, dtype=np.uint8))(np.ones(256))
+    dropped = Dropout(0.25, np.arange(256, dtype=np.uint8))(np.ones(256))
     assert (dropped == 0).sum() == 64
     assert dropped.mean() == pytest.approx(1)

@@ -3,15 +3,15 @@ import pytest
 from equations import finite_differences, loss_of, random_batch, random_network
 
 from rnncli.nn.network import Network
-from rnncli.nn.sampled_softmax import Shortlist, by_token, chances
+from rnncli.nn.sampled_softmax import Candidates, inclusion_probabilities, token_rows
 
 V = 40
 KINDS = [{"embedding": 3, "tied": True}, {"embedding": 2}, {"embedding": 0}]
 
 
-def sampled_loss(network, batch, shortlist):
+def sampled_loss(network, batch, candidates):
     return loss_of(
-        Network(network.config, shortlist.weights(network.params)), shortlist.batch(batch)
+        Network(network.config, candidates.weights(network.params)), candidates.renumber(batch)
     )
 
 
@@ -23,25 +23,27 @@ def set_up(settings):
 @pytest.mark.parametrize("settings", KINDS)
 def test_gradient_matches_finite_differences(settings):
     network, batch = set_up(settings)
-    shortlist = Shortlist.sampled(network.config, batch, np.full(V, 0.3), np.random.default_rng(0))
-    assert len({*batch.x.flat, *batch.y.flat}) < len(shortlist.ids) < V
-    for name, grad in sampled_loss(network, batch, shortlist)[1].items():
+    candidates = Candidates.sampled(
+        network.config, batch, np.full(V, 0.3), np.random.default_rng(0)
+    )
+    assert len({*batch.x.flat, *batch.y.flat}) < len(candidates.ids) < V
+    for name, grad in sampled_loss(network, batch, candidates)[1].items():
         W = network.params[name]
-        whole = np.zeros_like(W) if name in shortlist.names else grad
-        if name in shortlist.names:
-            by_token(name, whole)[shortlist.ids] = by_token(name, grad)
-        slopes = finite_differences(lambda: sampled_loss(network, batch, shortlist)[0].sum(), W)
+        whole = np.zeros_like(W) if name in candidates.names else grad
+        if name in candidates.names:
+            token_rows(name, whole)[candidates.ids] = token_rows(name, grad)
+        slopes = finite_differences(lambda: sampled_loss(network, batch, candidates)[0].sum(), W)
         np.testing.assert_allclose(whole, slopes, atol=1e-7, err_msg=name)
 
 
 def test_the_sampled_denominator_is_right_on_average():
     """exp(L<t>) is the softmax's denominator over the target's own term."""
     (network, batch), rng = set_up(KINDS[0]), np.random.default_rng(0)
-    pi = chances(np.arange(V), 15)
-    draws = [Shortlist.sampled(network.config, batch, pi, rng) for _ in range(600)]
+    pi = inclusion_probabilities(np.arange(V), 15)
+    draws = [Candidates.sampled(network.config, batch, pi, rng) for _ in range(600)]
     mean = np.mean([np.exp(sampled_loss(network, batch, draw)[0]) for draw in draws], axis=0)
     np.testing.assert_allclose(mean, np.exp(loss_of(network, batch)[0]), rtol=0.04)
 
 
-def test_chances_go_by_the_root_of_the_count():
-    np.testing.assert_allclose(chances(np.array([0, 3, 48]), 2), [0.2, 0.4, 1])
+def test_inclusion_probabilities_go_by_the_root_of_the_count():
+    np.testing.assert_allclose(inclusion_probabilities(np.array([0, 3, 48]), 2), [0.2, 0.4, 1])

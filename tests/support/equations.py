@@ -96,8 +96,12 @@ def random_batch(config, padded, T=6, B=3, features=0):
     return Batch(x, y, reset)
 
 
-def loss_of(network, batch):
-    return network.loss(batch, network.initial_state(batch.y.shape[1]))
+def loss_of(network, batch, state=None):
+    """Each L<t>, the gradients and the next state, from rnncli's own network."""
+    state = network.initial_state(batch.y.shape[1]) if state is None else state
+    forward = network.forward(batch, state)
+    loss = network.loss(forward)
+    return loss.losses, network.backward(forward, loss), forward.state
 
 
 def finite_differences(loss, W, step=1e-6):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from equations import random_batch, random_network
+from equations import loss_of, random_batch, random_network
 from threadpoolctl import threadpool_info
 
-from rnncli.nn.layers import Mask
+from rnncli.nn.layers import Dropout
 from rnncli.nn.threads import blas_threads, default_threads
 from rnncli.training.ranks import Ranks
 from rnncli.training.workers import Workers
@@ -17,12 +17,11 @@ def test_threads_give_the_gradient_of_one(cell, count):
         random_batch(network.config, True, B=7),
         rng.normal(size=network.initial_state(7).shape),
     )
-    for name, size in ("a0", (6, 7, 3)), ("a1", (6, 7, 3)), ("W_aa", network.params["W_aa"].shape):
-        batch.masks[name] = Mask(0.3, rng.integers(256, size=size, dtype=np.uint8))
-    losses, grads, after = network.loss(batch, state)
-    shared = Workers(network.config, network.params, count, Ranks()).loss(
-        network.params, batch, state
-    )
+    for name in "embedding", "layer1":
+        batch.dropout[name] = Dropout.draw(0.3, (6, 7, 3), rng)
+    batch.weight_dropout["W_aa"] = Dropout.draw(0.3, network.params["W_aa"].shape, rng)
+    losses, grads, after = loss_of(network, batch, state)
+    shared = Workers(network.config, count, Ranks()).loss(network.params, batch, state)
     np.testing.assert_allclose(shared[0], losses, rtol=1e-10)
     np.testing.assert_allclose(shared[2], after, rtol=1e-10)
     assert shared[1].keys() == grads.keys()

@@ -121,7 +121,7 @@ def test_each_step_draws_new_dropout(monkeypatch):
         stepping, "draw_masks", lambda *given: drawn.append(draw(*given)) or drawn[-1]
     )
     events_of(SAMPLES / "places.txt", steps=5, hidden=8, dropout=0.3)
-    assert len({masks["a1"].noise.tobytes() for masks in drawn}) == 5
+    assert len({masks[0]["layer1"].noise.tobytes() for masks in drawn}) == 5
 
 
 def test_a_step_moves_the_weights_by_the_clipped_gradient():

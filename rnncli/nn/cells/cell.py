@@ -1,78 +1,61 @@
 """What every cell provides."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
-from typing import ClassVar
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
-from rnncli.nn.functional import Array, Buffers, Params
-from rnncli.nn.products import Product, product
+from rnncli.nn.functional import Array, Params
+
+State = tuple[Array, ...]  # the hidden state a, (B, H), and whatever else the cell carries along
+
+
+@dataclass
+class StepGradients:
+    """What the backward pass finds at one time step."""
+
+    da: Array  # ∂L/∂a<t>, (B, H)
+    dz_x: Array  # ∂L/∂z_x, where z_x = W_ax x<t> + b_a, (B, G·H)
+    dz_a: Array  # ∂L/∂z_a, where z_a = W_aa a<t-1>, (B, G·H)
+    a_prev: Array  # a<t-1>, which W_aa multiplied
+    dstate_prev: State  # the gradient of the state before the step
 
 
 class Cell(ABC):
     """One time step of a recurrent layer, for a batch of B rows.
 
-    A step's arrays hold one column per row of the batch, (H, B), so `W_aa @ a` reads
-    as in the equations. Steps work in place, in memory that they are handed:
-
-        z     (G·H, B)  arrives as W_ax x<t> + b_a. The cell may overwrite it
-        old   (S, B)    the state before the step. Its first H rows are a<t-1>
-        new   (S, B)    the state after it
-        kept  (K, B)    whatever else the way back will need
+    A cell does not see x<t> itself. It is given z_x = W_ax x<t> + b_a, which does not depend on
+    the state and so is computed for all the time steps at once.
     """
 
-    gates: ClassVar[int] = 1  # G: blocks of H rows in W_ax, W_aa and b_a
-    biases: ClassVar[tuple[str, ...]] = ()  # (H,) parameters besides b_a
-    sums_kept: ClassVar[bool] = False  # whether `gradients` reads `kept`
+    gates: ClassVar[int] = 1  # G: how many blocks of H rows are stacked in W_ax, W_aa and b_a
+    biases: ClassVar[tuple[str, ...]] = ()  # the names of its biases besides b_a, each (H,)
 
-    def __init__(self, params: Params, B: int, buffers: Buffers) -> None:
-        self.params, self.B, self.buffers = params, B, buffers
-        self.H = len(params["W_aa"]) // self.gates
-        self.fed = self.fed_back(self.H, params["W_aa"].shape[1])
-        self.u = buffers.get("u", self.gates * self.H, B)  # scratch, shaped like z
-        self.h = buffers.get("h", self.H, B)  # scratch, shaped like a
-        self.W_aa = product(params["W_aa"], B)  # self.W_aa(a, out) sets out = W_aa @ a
-
-    @cached_property
-    def W_aa_T(self) -> Product:
-        return product(self.buffers.copy("W_aa.T", self.params["W_aa"].T), self.B)
+    def __init__(self, params: Params) -> None:
+        self.params, self.W_aa = params, params["W_aa"]
 
     @staticmethod
-    def state_size(H: int, V: int) -> int:
-        """S, given the hidden units and the outputs."""
+    def state_sizes(H: int, V: int) -> tuple[int, ...]:
+        """The size of each part of the state, for H hidden units and V outputs."""
+        return (H,)
+
+    @staticmethod
+    def recurrent_size(H: int, V: int) -> int:
+        """The size of the vector that W_aa multiplies."""
         return H
 
-    @staticmethod
-    def fed_back(H: int, V: int) -> slice:
-        """The rows of the state that W_aa multiplies."""
-        return slice(0, H)
-
-    @property
-    def kept_size(self) -> int:
-        """K."""
-        return 0
+    @abstractmethod
+    def forward(self, z_x: Array, state_prev: State) -> tuple[State, Any]:
+        """The next state, and a cache of the values that `backward` will need."""
 
     @abstractmethod
-    def forward(self, z: Array, old: Array, new: Array, kept: Array) -> None:
-        """Fill `new` and `kept`."""
+    def backward(self, dstate: State, cache: Any) -> StepGradients:
+        """Carry the gradient of the state after a step back through that step."""
 
-    @abstractmethod
-    def backward(self, z: Array, old: Array, kept: Array, d: Array) -> None:
-        """Turn d from ∂L/∂new into ∂L/∂old, and leave ∂L/∂z in z."""
-
-    def output_gradient(self, kept: Array, d: Array) -> Array:
-        """∂L/∂a<t>, given d = ∂L/∂new."""
-        return d[: self.H]
-
-    def gradients(self, dz: Array, fed: Array, kept: Array) -> Params:
-        """dW_aa = Σ_t ∂L/∂z<t> a<t-1>ᵀ, as one product: each array has T·B rows."""
-        return {"W_aa": dz.T @ fed}  # (G·H, T·B) @ (T·B, H)
-
-
-def sigmoid(z: Array) -> None:
-    """σ(z) = ½ + ½ tanh(z/2), in place. This form cannot overflow."""
-    z *= 0.5
-    np.tanh(z, out=z)
-    z *= 0.5
-    z += 0.5
+    def weight_gradients(self, steps: Sequence[StepGradients]) -> Params:
+        """dW_aa = Σ_t ∂L/∂z_a<t> a<t-1>ᵀ. Stacking the steps makes that sum one product."""
+        dz_a = np.concatenate([step.dz_a for step in steps])  # (T·B, G·H)
+        a_prev = np.concatenate([step.a_prev for step in steps])  # (T·B, H)
+        return {"W_aa": dz_a.T @ a_prev}

@@ -1,59 +1,71 @@
 """The gated recurrent unit (Cho et al. 2014), in the form that PyTorch and ONNX share."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
-from rnncli.nn.cells.cell import Cell, sigmoid
-from rnncli.nn.functional import Array, Params
+from rnncli.nn.cells.cell import Cell, State, StepGradients
+from rnncli.nn.functional import Array, Params, chunk, sigmoid
+
+
+class Cache(NamedTuple):
+    a_prev: Array
+    r: Array
+    z: Array
+    n: Array
+    m: Array
 
 
 class GRU(Cell):
-    """The gates are stacked in the order r (reset), k (keep, elsewhere z), n (new).
+    """The gates have PyTorch's names and order.
 
-    [r; k] = σ(W_aa a<t-1> + W_ax x<t> + b_a)          their first 2H rows
-    n = tanh(W_ax x<t> + b_a + r (W_aa a<t-1> + b_an))  their last H rows
-    a<t> = n + k (a<t-1> - n)
+    [x_r; x_z; x_n] = W_ax x<t> + b_a
+    [a_r; a_z; a_n] = W_aa a<t-1>
+    r = σ(x_r + a_r)         the reset gate
+    z = σ(x_z + a_z)         the update gate: how much of the old state stays
+    m = a_n + b_an
+    n = tanh(x_n + r ⊙ m)    the candidate for the new state
+    a<t> = (1 - z) ⊙ n + z ⊙ a<t-1>
     """
 
     gates = 3
     biases = ("b_an",)
-    sums_kept = True
 
-    @property
-    def kept_size(self) -> int:
-        return self.H  # m = W_aa a<t-1> + b_an on the way out, ∂L/∂m on the way back
+    def forward(self, z_x: Array, state_prev: State) -> tuple[State, Cache]:
+        (a_prev,) = state_prev  # (B, H)
+        x_r, x_z, x_n = chunk(z_x, 3)  # z_x is W_ax x<t> + b_a
+        a_r, a_z, a_n = chunk(a_prev @ self.W_aa.T, 3)
+        r = sigmoid(x_r + a_r)
+        z = sigmoid(x_z + a_z)
+        m = a_n + self.params["b_an"]
+        n = np.tanh(x_n + r * m)
+        a = (1 - z) * n + z * a_prev
+        return (a,), Cache(a_prev, r, z, n, m)
 
-    def forward(self, z: Array, old: Array, new: Array, kept: Array) -> None:
-        H, u = self.H, self.u
-        r_k, r, k, n = z[: 2 * H], z[:H], z[H : 2 * H], z[2 * H :]
-        self.W_aa(old, u)
-        r_k += u[: 2 * H]
-        sigmoid(r_k)
-        m = np.add(u[2 * H :], self.params["b_an"][:, None], kept)
-        n += np.multiply(r, m, self.h)
-        np.tanh(n, n)
-        np.subtract(old, n, new)
-        new *= k
-        new += n  # a<t> = n + k (a<t-1> - n)
+    def backward(self, dstate: State, cache: Cache) -> StepGradients:
+        (da,) = dstate
+        a_prev, r, z, n, m = cache
 
-    def backward(self, z: Array, old: Array, kept: Array, d: Array) -> None:
-        H, u, m = self.H, self.u, kept
-        r_k, r, k, n = z[: 2 * H], z[:H], z[H : 2 * H], z[2 * H :]
-        dr_dk, dr, dk, dm = u[: 2 * H], u[:H], u[H : 2 * H], u[2 * H :]
-        direct = np.multiply(d, k, self.h)  # what reaches a<t-1> past the gates
-        np.subtract(old, n, dk)
-        dk *= direct  # k ∂L/∂k
-        d -= direct  # ∂L/∂n
-        np.square(n, n)
-        np.subtract(1, n, n)
-        n *= d  # ∂L/∂z, for n's rows
-        np.multiply(n, r, dm)
-        np.multiply(dm, m, dr)  # r ∂L/∂r
-        np.subtract(1, r_k, r_k)
-        r_k *= dr_dk  # ∂L/∂z, for r's and k's rows: σ' = σ (1 - σ)
-        dr_dk[:], kept[:] = r_k, dm
-        self.W_aa_T(u, d)
-        d += direct
+        # Through a = (1 - z) n + z a_prev.
+        dn = da * (1 - z)
+        dz = da * (a_prev - n)
 
-    def gradients(self, dz: Array, fed: Array, kept: Array) -> Params:
-        dW_aa = np.concatenate([dz[:, : 2 * self.H].T @ fed, kept.T @ fed])
-        return {"W_aa": dW_aa, "b_an": kept.sum(axis=0)}
+        # Through n = tanh(x_n + r m), where tanh' = 1 - tanh².
+        dx_n = dn * (1 - n**2)
+        dr = dx_n * m
+        dm = dx_n * r
+
+        # Through the gates, where σ' = σ (1 - σ). x_r and a_r are added, so they share a gradient.
+        dx_r = dr * r * (1 - r)
+        dx_z = dz * z * (1 - z)
+
+        dz_x = np.concatenate([dx_r, dx_z, dx_n], axis=1)  # (B, 3H)
+        dz_a = np.concatenate([dx_r, dx_z, dm], axis=1)
+        da_prev = dz_a @ self.W_aa + da * z
+        return StepGradients(da, dz_x, dz_a, a_prev, dstate_prev=(da_prev,))
+
+    def weight_gradients(self, steps: Sequence[StepGradients]) -> Params:
+        """Also db_an = Σ_t ∂L/∂m<t>, which is the last third of ∂L/∂z_a<t>."""
+        dm = np.concatenate([chunk(step.dz_a, 3)[2] for step in steps])  # (T·B, H)
+        return super().weight_gradients(steps) | {"b_an": dm.sum(axis=0)}

@@ -1,72 +1,74 @@
 """Long short-term memory (Hochreiter and Schmidhuber 1997, with a forget gate)."""
 
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from rnncli.nn.cells.cell import Cell
-from rnncli.nn.functional import Array
+from rnncli.nn.cells.cell import Cell, State, StepGradients
+from rnncli.nn.functional import Array, chunk, sigmoid
+
+
+class Cache(NamedTuple):
+    a_prev: Array
+    c_prev: Array
+    i: Array
+    f: Array
+    g: Array
+    o: Array
+    tanh_c: Array
 
 
 class LSTM(Cell):
-    """The state is [a; c], and the gates are stacked in the order i, f, g, o.
+    """The state is the hidden state a and the cell state c. The gates are in PyTorch's order.
 
-    [i; f; g; o] = [σ; σ; tanh; σ](W_aa a<t-1> + W_ax x<t> + b_a)
-    c<t> = f c<t-1> + i g
-    a<t> = o tanh(c<t>)
+    [z_i; z_f; z_g; z_o] = W_aa a<t-1> + W_ax x<t> + b_a
+    i = σ(z_i)       the input gate, also called the update gate
+    f = σ(z_f)       the forget gate
+    g = tanh(z_g)    the candidate for the cell state
+    o = σ(z_o)       the output gate
+    c<t> = f ⊙ c<t-1> + i ⊙ g
+    a<t> = o ⊙ tanh(c<t>)
     """
 
     gates = 4
 
     @staticmethod
-    def state_size(H: int, V: int) -> int:
-        return 2 * H
+    def state_sizes(H: int, V: int) -> tuple[int, ...]:
+        return H, H
 
-    @property
-    def kept_size(self) -> int:
-        return self.H  # tanh(c<t>)
+    def forward(self, z_x: Array, state_prev: State) -> tuple[State, Cache]:
+        a_prev, c_prev = state_prev  # each (B, H)
+        z = a_prev @ self.W_aa.T + z_x  # (B, 4H); z_x is W_ax x<t> + b_a
+        z_i, z_f, z_g, z_o = chunk(z, 4)
+        i = sigmoid(z_i)
+        f = sigmoid(z_f)
+        g = np.tanh(z_g)
+        o = sigmoid(z_o)
+        c = f * c_prev + i * g
+        tanh_c = np.tanh(c)
+        a = o * tanh_c
+        return (a, c), Cache(a_prev, c_prev, i, f, g, o, tanh_c)
 
-    @cached_property
-    def squash(self) -> tuple[Array, Array]:
-        """k and 1 - k. As σ(z) = ½ tanh(½ z) + ½, each gate is k tanh(k z) + 1 - k."""
-        k = np.array([[0.5], [0.5], [1], [0.5]], self.u.dtype)
-        if self.B == 1:  # broadcasting would cost more than the arithmetic
-            k = k.repeat(self.H, axis=1)
-        return k, 1 - k
+    def backward(self, dstate: State, cache: Cache) -> StepGradients:
+        da, dc_from_next_step = dstate
+        a_prev, c_prev, i, f, g, o, tanh_c = cache
 
-    def forward(self, z: Array, old: Array, new: Array, kept: Array) -> None:
-        H, (k, shift), gates = self.H, self.squash, z.reshape(4, -1)
-        i, f, g, o = z[:H], z[H : 2 * H], z[2 * H : 3 * H], z[3 * H :]
-        c = new[H:]
-        self.W_aa(old[:H], self.u)
-        z += self.u
-        gates *= k
-        np.tanh(z, z)  # one call serves all four gates
-        gates *= k
-        gates += shift
-        np.multiply(f, old[H:], c)
-        c += np.multiply(i, g, self.h)  # c<t> = f c<t-1> + i g
-        np.multiply(o, np.tanh(c, kept), new[:H])  # a<t> = o tanh(c<t>)
+        # Through a = o tanh(c), where tanh' = 1 - tanh².
+        do = da * tanh_c
+        dc = da * o * (1 - tanh_c**2) + dc_from_next_step
 
-    def backward(self, z: Array, old: Array, kept: Array, d: Array) -> None:
-        H, u = self.H, self.u
-        i, f, g, o = z[:H], z[H : 2 * H], z[2 * H : 3 * H], z[3 * H :]
-        di, df, dg, do = u[:H], u[H : 2 * H], u[2 * H : 3 * H], u[3 * H :]
-        da, dc, tanh_c = d[:H], d[H:], kept
-        np.multiply(da, tanh_c, do)
-        da -= np.multiply(do, tanh_c, self.h)
-        da *= o
-        dc += da  # ∂L/∂c<t> gains o (1 - tanh² c<t>) ∂L/∂a<t>
-        np.multiply(dc, g, di)
-        np.multiply(dc, old[H:], df)
-        np.multiply(dc, i, dg)
-        dc *= f  # ∂L/∂c<t-1>
-        squares = np.square(z, self.squares)
-        g.fill(1)
-        z -= squares  # σ' = σ - σ², and tanh' = 1 - tanh²
-        z *= u
-        self.W_aa_T(z, da)  # ∂L/∂a<t-1> = W_aaᵀ ∂L/∂z<t>
+        # Through c = f c_prev + i g.
+        di = dc * g
+        df = dc * c_prev
+        dg = dc * i
+        dc_prev = dc * f
 
-    @cached_property
-    def squares(self) -> Array:
-        return self.buffers.get("squares", *self.u.shape)
+        # Through each gate's function, where σ' = σ (1 - σ).
+        dz_i = di * i * (1 - i)
+        dz_f = df * f * (1 - f)
+        dz_g = dg * (1 - g**2)
+        dz_o = do * o * (1 - o)
+
+        dz = np.concatenate([dz_i, dz_f, dz_g, dz_o], axis=1)  # (B, 4H)
+        da_prev = dz @ self.W_aa
+        return StepGradients(da, dz_x=dz, dz_a=dz, a_prev=a_prev, dstate_prev=(da_prev, dc_prev))
