@@ -1,34 +1,30 @@
 """Building a vocabulary, and training from files to a saved model."""
 
 import os
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rnncli import keys
-from rnncli.api import checkpoints
 from rnncli.api.model import Files, Model, sources_of
-from rnncli.errors import Interrupted, RnncliError, UsageError, expected
+from rnncli.errors import RnncliError, UsageError, expected
 from rnncli.options import FilePath, TextOptions, TrainOptions
 from rnncli.store import atomic
-from rnncli.store.npz import load_model, load_vocabulary, resume_path, save_model, save_vocabulary
+from rnncli.store.npz import resume_path, save_model, save_vocabulary
+from rnncli.tasks.language_model import advise_on_vocabulary
+from rnncli.tasks.task import Listener
 from rnncli.text.batches import Dataset
 from rnncli.text.read import Source
+from rnncli.text.spool import SpooledText
 from rnncli.text.vocabulary import Vocabulary, build_vocabulary
-from rnncli.training import advice, loop
-from rnncli.training.contents import EventHandler, read_contents, spooled
-from rnncli.training.events import Done, Event, Notice, Start
-from rnncli.training.prepare import prepare
-from rnncli.training.ranks import Ranks, join
-from rnncli.training.run import Diverged, Run
-from rnncli.training.settle import settle
-
-CHECKPOINT_SECONDS = 30
+from rnncli.training import trainer
+from rnncli.training.checkpoint import Checkpoints, mention_resume
+from rnncli.training.events import Done, Event, EventHandler, Notice, Reading, Start
+from rnncli.training.parallel import connect
+from rnncli.training.run import Run
+from rnncli.training.setup import new_run, resumed_run
 
 
 def _ignore(event: Event) -> None:
@@ -49,9 +45,9 @@ def build_vocab(
     sources = sources_of(files, settings.encoding)
     if output is not None:
         atomic.check_destination(output, [source.path for source in sources])
-    vocabulary = build_vocabulary(spooled(sources, on_event), settings)
-    for notice in advice.on_vocabulary(vocabulary):
-        on_event(notice)
+    listener = _listener(on_event)
+    vocabulary = build_vocabulary(SpooledText(sources, listener.progress), settings)
+    advise_on_vocabulary(vocabulary, listener)
     if output is not None and (kept := save_vocabulary(vocabulary, output, force)):
         on_event(Notice(atomic.kept_notice(output, kept)))
     return vocabulary
@@ -72,151 +68,99 @@ def train(
     `on_event` hears of its progress. Once `stop()` is true, it saves and raises `Interrupted`.
     """
     settings = TrainOptions.of(options)
-    sources, ranks = sources_of(files, settings.encoding), join(settings.mpi)
-    with ranks.together():
-        if settings.mpi and "-" in (settings.valid, *(source.path for source in sources)):
-            raise UsageError("--mpi takes files only: other ranks cannot read standard input.")
-        if settings.resume and output is None:
-            raise UsageError("--resume needs the output that the run was writing.")
-        checkpoint = None if output is None else resume_path(output)
-        saving, report = (checkpoint, on_event) if ranks.rank == 0 else (None, _ignore)
-        if output is not None and saving:
-            _check_outputs(output, saving, sources, settings)
-        if settings.resume and checkpoint:
-            run, data = _resume(checkpoint, sources, settings, report)
+    sources, parallel = sources_of(files, settings.encoding), connect(settings.mpi)
+    with parallel.shared_errors():
+        _check_request(sources, output, settings)
+        save_to = output
+        if parallel.rank != 0:  # under MPI, only the first rank reports and saves
+            on_event, save_to = _ignore, None
+        if save_to is not None:
+            _check_outputs(save_to, sources, settings)
+
+        if settings.resume and output is not None:
+            run, data = resumed_run(resume_path(output), sources, settings, _listener(on_event))
         else:
-            run, data = _begin(sources, settings, ranks, report)
-        if ranks.first((run.digest, run.step)) != (run.digest, run.step):
-            raise RnncliError(f"Rank {ranks.rank} sees other files than rank 0.")
+            run, data = new_run(sources, settings, parallel, _listener(on_event))
+        if parallel.broadcast((run.digest, run.step)) != (run.digest, run.step):
+            raise RnncliError(f"Rank {parallel.rank} sees other files than rank 0.")
 
-        _run(run, data, ranks, saving, report, stop)
+        checkpoints = Checkpoints(run, None if save_to is None else resume_path(save_to))
+        if not parallel.broadcast(stop()):
+            checkpoints.save()
+            on_event(_start(run, data))
+        with checkpoints.explain_divergence():
+            for event in trainer.train(run, data, parallel, stop):
+                on_event(event)
+                checkpoints.save_if_due()
+            if not run.finished:
+                checkpoints.save_and_stop()
 
-        model = replace(run.model, params=run.best or run.model.params)
-        numbers = run.step, run.tokens, run.seconds, run.tokens / max(run.seconds, 1e-9)
-        path = None if output is None else os.fspath(output)
-        done = Done(path, model.config.parameters, *numbers, run.valid_loss)
-        model.training |= keys.pick(done, keys.OUTCOME)
-        if output is not None and saving:
-            with _resumable(saving):
-                kept = save_model(model, output, settings.force)
-            saving.unlink(missing_ok=True)
-            atomic.remove_parts(saving)
-            atomic.remove_parts(output)
-            if kept:
-                report(Notice(atomic.kept_notice(output, kept)))
-        report(done)
-    return Model(model)
+        return _finish(run, save_to, settings.force, on_event)
 
 
 def is_first_rank(mpi: bool) -> bool:
     """Whether this process is the one that prints and saves."""
-    return join(mpi).rank == 0
+    return connect(mpi).rank == 0
 
 
-def _check_outputs(
-    output: FilePath, checkpoint: Path, sources: Sequence[Source], options: TrainOptions
+def _listener(on_event: EventHandler) -> Listener:
+    """Turns what is found while reading into events."""
+    return Listener(
+        progress=lambda stage, done: on_event(Reading(stage, done)),
+        notice=lambda text: on_event(Notice(text)),
+    )
+
+
+def _check_request(
+    sources: Sequence[Source], output: FilePath | None, options: TrainOptions
 ) -> None:
+    if options.mpi and "-" in (options.valid, *(source.path for source in sources)):
+        raise UsageError("--mpi takes files only: other ranks cannot read standard input.")
+    if options.resume and output is None:
+        raise UsageError("--resume needs the output that the run was writing.")
+
+
+def _check_outputs(output: FilePath, sources: Sequence[Source], options: TrainOptions) -> None:
+    """Find out before training whether the model or its checkpoint could not be written."""
     inputs = [source.path for source in sources] + ([options.valid] if options.valid else [])
+    unfinished = resume_path(output)
     atomic.check_destination(output, inputs)
-    atomic.check_destination(checkpoint, inputs)
-    if checkpoint.exists() and not (options.resume or options.force):
+    atomic.check_destination(unfinished, inputs)
+    if unfinished.exists() and not (options.resume or options.force):
         raise RnncliError(
-            f"{checkpoint} holds a run that has not finished. "
+            f"{unfinished} holds a run that has not finished. "
             "Add --resume to go on with it, or --force to discard it."
         )
 
 
-def _begin(
-    sources: Sequence[Source], options: TrainOptions, ranks: Ranks, report: EventHandler
-) -> tuple[Run, Dataset]:
-    began = time.monotonic()
-    old = None if options.init is None else load_model(options.init)
-    fixed = None if options.vocab is None else load_vocabulary(options.vocab)
-    options = settle(options, old, fixed)
-    contents = read_contents(sources, options, old, fixed, report)
-    model, plan = prepare(contents, options, old, ranks)
-    model.training = keys.pick(plan, keys.PLAN) | {"corpus_tokens": contents.data.tokens}
-    state = model.network().initial_state(plan.batch_size)
-    run = Run(model, plan, state, checkpoints.as_json(options), contents.data.digest)
-    if plan.minutes:  # reading counts against the budget
-        run.seconds = time.monotonic() - began
-    return run, contents.data
-
-
-def _resume(
-    checkpoint: Path, sources: Sequence[Source], options: TrainOptions, report: EventHandler
-) -> tuple[Run, Dataset]:
-    run = checkpoints.load(checkpoint)
-    options = checkpoints.resumed_options(run, options)
-    sources = [replace(source, encoding=options.encoding) for source in sources]
-    data = read_contents(sources, options, run.model, run.model.vocabulary, report).data
-    if data.digest != run.digest:
-        names = ", ".join(map(str, sources))
-        if options.valid:
-            names += f" or --valid {options.valid}"
-        raise RnncliError(
-            f"The corpus has changed: the text of {names} is not what {checkpoint} was trained "
-            "on. Give the same text, or start again with --force in place of --resume."
-        )
-    return run, data
-
-
-def _run(
-    run: Run,
-    data: Dataset,
-    ranks: Ranks,
-    checkpoint: Path | None,
-    report: EventHandler,
-    stop: Callable[[], bool],
-) -> None:
-    """Pass the loop's events on, and save checkpoints between them."""
-    saved_at, worth_keeping = 0.0, False
-
-    def save() -> None:
-        nonlocal saved_at, worth_keeping
-        if checkpoint:
-            with _resumable(checkpoint):
-                checkpoints.save(run, checkpoint)
-        saved_at, worth_keeping = time.monotonic(), run.step > 0
-
-    if not ranks.first(stop()):
-        save()
-        report(_start(run, data))
-    try:
-        for event in loop.train(run, data, ranks, stop):
-            report(event)
-            if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
-                save()
-        if not run.finished:
-            save()
-    except Diverged as error:
-        if checkpoint and worth_keeping:
-            raise Diverged(
-                f"{error} {checkpoint} has the last good weights; to start again, add --force."
-            ) from None
-        if checkpoint:
-            checkpoint.unlink(missing_ok=True)
-        raise
-    if not run.finished:
-        saved = f" Saved {checkpoint}." if checkpoint else ""
-        raise Interrupted(f"Stopped at step {run.step:,}.{saved}")
-
-
-@contextmanager
-def _resumable(checkpoint: Path) -> Iterator[None]:
-    """If a save fails, say that the last checkpoint is still there."""
-    try:
-        yield
-    except atomic.WriteError as error:
-        if not checkpoint.exists():
-            raise
-        raise RnncliError(
-            f"{error} Put that right, and --resume goes on from {checkpoint}."
-        ) from None
+def _finish(run: Run, output: FilePath | None, force: bool, on_event: EventHandler) -> Model:
+    """The model with the weights that validated best. Saving it replaces the checkpoint."""
+    model = replace(run.model, params=run.best or run.model.params)
+    done = Done(
+        model=None if output is None else os.fspath(output),
+        parameters=model.config.parameters,
+        steps=run.step,
+        tokens=run.tokens,
+        seconds=run.seconds,
+        tokens_per_second=run.tokens / max(run.seconds, 1e-9),
+        valid_loss=run.valid_loss,
+    )
+    model.training |= keys.pick(done, keys.OUTCOME)
+    if output is not None:
+        unfinished = resume_path(output)
+        with mention_resume(unfinished):
+            kept = save_model(model, output, force)
+        unfinished.unlink(missing_ok=True)
+        atomic.remove_parts(unfinished)
+        atomic.remove_parts(output)
+        if kept:
+            on_event(Notice(atomic.kept_notice(output, kept)))
+    on_event(done)
+    return Model(model)
 
 
 def _start(run: Run, data: Dataset) -> Start:
-    """The baseline is measured where the loss is: on the held-out part, if there is one."""
+    """The event that opens a run. Its baseline is scored on the held-out part, if there is one."""
     guess = -np.log((data.counts + 1) / (data.counts + 1).sum())
     held = data.valid.y[data.valid.y >= 0] if data.valid else np.zeros(0, int)
     baseline = guess[held].mean() if len(held) else guess @ data.counts / data.counts.sum()

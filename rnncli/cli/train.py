@@ -12,8 +12,8 @@ from rnncli.model_data import ModelData
 from rnncli.options import TrainOptions, format_flag
 from rnncli.store.npz import resume_path
 from rnncli.training.events import Done, Event, Start, Step, Validation
+from rnncli.training.parallel import connect
 from rnncli.training.plan import more_time_would_help
-from rnncli.training.ranks import join
 
 STEP_EVENTS = 200  # at most, under --json
 
@@ -99,7 +99,7 @@ def _write_event(fields: dict[str, Any]) -> None:
 
 
 def _resume_line(files: tuple[str, ...], target: str, given: dict[str, Any]) -> str:
-    words = ["mpiexec", "-n", str(join(True).size)] if given["mpi"] else []
+    words = ["mpiexec", "-n", str(connect(True).size)] if given["mpi"] else []
     words += ["rnncli", "train", *(files or ["-"])]
     if target != "model.npz":
         words += ["-o", target]

@@ -31,6 +31,9 @@ class Dataset(Protocol):
     valid: Window | None
     digest: str  # of the content, to tell whether it has changed
 
+    def batch_shape(self, B: int | None, T: int | None) -> tuple[int, int, float]:
+        """The batch size, the window and the tokens in a step. A B or a T that is given is kept."""
+
     def window(self, step: int, B: int, T: int, rng: np.random.Generator) -> Window:
         """The rows of one step."""
 

@@ -1,5 +1,6 @@
 """A language model's corpus: its held-out part, and the rows that each step reads."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -18,6 +19,7 @@ BLOCK = 1 << 20  # ids read at once
 
 
 def held_out_size(tokens: int, fraction: float | None) -> float:
+    """How many tokens to hold out of a corpus, given --valid-fraction or None."""
     if fraction is None:
         return 0 if tokens < TINY else min(HELD_OUT * tokens, HELD_OUT_TOKENS)
     return min(fraction * tokens, MOST_HELD_OUT_TOKENS)
@@ -54,6 +56,7 @@ class Passages:
         return np.asarray(np.arange(1, count + 1) * total // (count + 1))
 
     def read(self, numbers: Ids) -> Iterator[Ids]:
+        """The ids of each of these passages."""
         return map(self.ids.read, self.cuts[numbers].tolist(), self.cuts[numbers + 1].tolist())
 
 
@@ -101,7 +104,14 @@ class Corpus:
         spared = N < TINY or vocabulary.tokenizer.level == "subword"
         self._swap = once * (0 if spared else min(0.5, 0.01 * N / max(1, once.sum())))
 
+    def batch_shape(self, B: int | None, T: int | None) -> tuple[int, int, float]:
+        """Less text takes smaller steps: about √tokens / 11 rows, as a power of 2 from 4 to 64."""
+        T = T or min(32, self.tokens)
+        B = B or 2 ** min(max(2, int(math.log2(self.tokens**0.5 / 11))), 6)
+        return B, T, B * T
+
     def window(self, step: int, B: int, T: int, rng: np.random.Generator) -> Window:
+        """The next T tokens of each of the B rows, for the step with that number."""
         N = self.tokens
         first = (np.arange(B) * N // B + step * T) % N  # where each row's y<1> is
         ids = np.stack([self._read((start - 1) % N, T + 1) for start in first.tolist()], axis=1)

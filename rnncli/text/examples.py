@@ -1,6 +1,7 @@
 """A tagger's or a classifier's corpus: its input features, held-out part and batches."""
 
 import hashlib
+import math
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -19,7 +20,11 @@ from rnncli.text.vocabulary import Vocabulary
 
 
 def features_of(tokens: Sequence[str], level: str) -> list[list[str]]:
-    """The same number of features for each token. None looks ahead in the line."""
+    """What a tagger or a classifier reads of each token besides its identity.
+
+    Most new sentences have words that training never saw, but their parts are usually known.
+    Every token gets the same number of features, and no feature looks ahead in the line.
+    """
     if level == "char":
         text = ["\n", "\n", *(token.lower() for token in tokens)]
         return [
@@ -39,13 +44,14 @@ def features_of(tokens: Sequence[str], level: str) -> list[list[str]]:
 
 
 def common_features(lines: Iterable[Sequence[str]], level: str) -> list[str]:
+    """The features that occur more than once in these lines."""
     counts = Counter(f for tokens in lines for row in features_of(tokens, level) for f in row)
     return sorted(feature for feature, count in counts.most_common(200_000) if count > 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """Their columns in the input table follow the vocabulary's."""
+    """The features that a model knows. Their columns in the input table follow the tokens'."""
 
     vocabulary: Vocabulary
     names: list[str]
@@ -64,12 +70,10 @@ class Features:
 
 
 Line = tuple[Ids, Ids]  # x (T, K) and y (T,)
-# An input seen n times is swapped for UNK with chance k / (k + n). A tagger has a target
-# for every token to learn from, so it can spare more of them.
-FORGET_IN_TAGGING, FORGET_IN_CLASSIFYING = 2, 0.5
 
 
 def tokens_of(example: Example, tokenizer: Tokenizer) -> Sequence[str]:
+    """The tokens of an example. A tagger's files have split them already."""
     tokens = tokenizer.split(example.text) if isinstance(example.text, str) else example.text
     if len(tokens) > limits.LABELLED_LINE:
         raise RnncliError(
@@ -88,11 +92,18 @@ def encode_example(example: Example, features: Features, labels: dict[str, int])
 
 
 def pack_lines(lines: Sequence[Line], most_rows: int) -> tuple[Window, tuple[Ids, Ids]]:
+    """Lay encoded lines into one window, as `pack` does."""
     x, y = (np.concatenate(part) for part in zip(*lines, strict=True))
     return pack(x, y, np.array([len(y) for _, y in lines]), most_rows)
 
 
 class Examples:
+    """Labelled lines, held in memory. Each epoch reads them in a new random order.
+
+    So that the network learns to do without rare inputs, one that was seen n times is read as
+    <UNK> with probability k / (k + n), where k is `word_dropout`.
+    """
+
     def __init__(
         self,
         examples: list[Example],
@@ -101,6 +112,7 @@ class Examples:
         labels: list[str],
         fraction: float | None,
         seed: int,
+        word_dropout: float,
     ) -> None:
         index = {label: n for n, label in enumerate(labels)}
         content = repr([[example[:2] for example in part] for part in (examples, valid or [])])
@@ -116,18 +128,25 @@ class Examples:
         held = [(x, y) for x, y in held if y.max() != NO_TARGET]
         self.valid: Window | None = pack_lines(held, VALID_ROWS)[0] if held else None
         self._lines, self.size = lines, len(lines)
-        self.tagged = not isinstance(examples[0].text, str)
+        self._word_dropout = word_dropout
         x, y = (np.concatenate(part) for part in zip(*lines, strict=True))
         self.tokens, self.longest = len(y), max(len(y) for _, y in lines)
         self.counts = np.bincount(y[y != NO_TARGET], minlength=len(labels))
         self.seen = np.bincount(x.ravel(), minlength=len(features.vocabulary) + len(features.names))
+
+    def batch_shape(self, B: int | None, T: int | None) -> tuple[int, int, float]:
+        """B counts whole lines here, and the window is an estimate of the steps that they need."""
+        mean_length = self.tokens / self.size
+        most = min(32 if self.size < 10_000 else 64, 4_096 // mean_length)
+        B = B or int(max(1, min(self.size // 16, max(2, most))))
+        return B, min(self.longest, math.ceil(2 * mean_length + self.longest / B)), B * mean_length
 
     def window(self, step: int, B: int, T: int, rng: np.random.Generator) -> Window:
         """The next B whole lines of this epoch's order, in as few steps as they fit."""
         places = (divmod(n, self.size) for n in range(step * B, (step + 1) * B))
         lines = [self._lines[_order(self._seed, epoch, self.size)[n]] for epoch, n in places]
         window, _ = pack_lines(lines, B)
-        k = FORGET_IN_TAGGING if self.tagged else FORGET_IN_CLASSIFYING
+        k = self._word_dropout
         window.x[rng.random(window.x.shape) < k / (k + self.seen[window.x])] = UNK
         return window
 

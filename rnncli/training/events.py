@@ -1,5 +1,6 @@
 """What training reports. The dashboard, --json, checkpoints and tests all read this."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from rnncli.model_data import ModelData
@@ -9,17 +10,23 @@ from rnncli.training.plan import Plan
 
 @dataclass(frozen=True)
 class Reading:
+    """The corpus is being read. It is sent many times, for each stage of the reading."""
+
     stage: str
     done: float | None  # the share of the stage, if its size is known
 
 
 @dataclass(frozen=True)
 class Notice:
+    """Something that the user should know, in a sentence or two."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Start:
+    """The plan is made, and the first step comes next."""
+
     model: ModelData  # its weights change as training goes on
     plan: Plan
     step: int  # above 0 in a resumed run
@@ -30,6 +37,8 @@ class Start:
 
 @dataclass(frozen=True)
 class Step:
+    """The weights have been updated once. Losses are in nats for each target."""
+
     step: int
     progress: float  # from 0 to 1
     loss: float
@@ -42,6 +51,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Validation:
+    """The held-out text has been scored. `best` says whether this loss is the lowest so far."""
+
     step: int
     progress: float
     valid_loss: float
@@ -50,6 +61,8 @@ class Validation:
 
 @dataclass(frozen=True)
 class Done:
+    """The run has finished."""
+
     model: str | None  # where it was saved
     parameters: int
     steps: int
@@ -60,3 +73,4 @@ class Done:
 
 
 Event = Reading | Notice | Start | Step | Validation | Done
+EventHandler = Callable[[Event], None]

@@ -5,7 +5,7 @@ docs/training.md gives the rule in words.
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -16,9 +16,10 @@ from rnncli.model_data import ModelData
 from rnncli.nn.config import CELLS, ModelConfig
 from rnncli.nn.threads import blas_threads
 from rnncli.options import TrainOptions
+from rnncli.tasks import TASKS, Task
+from rnncli.tasks.task import TrainingData
 from rnncli.text.batches import Dataset
 from rnncli.text.corpus import TINY
-from rnncli.text.examples import Examples
 
 T = TypeVar("T")
 
@@ -27,12 +28,16 @@ SAMPLED_VOCABULARY = 2_500  # above this, the softmax is sampled,
 SAMPLES = 400  # with this many tokens beside the batch's own
 SPEED = 57e9  # multiplications a second in training, on two ordinary cores
 ENOUGH_EPOCHS = 12  # after which a text has little left to teach
-RATE = 0.008  # a typical one
+TYPICAL_LEARNING_RATE = 0.008
+WARMUP_STEPS = 20
+DECAY_SHARE = 0.7  # the last part of a run, over which the learning rate falls to 0
 VALIDATION_SHARE = 0.03  # of a run's time
 
 
 @dataclass(frozen=True)
 class Plan:
+    """The settings of a run, apart from the network's own."""
+
     steps: int  # under --minutes, an estimate
     minutes: float | None
     epochs: float
@@ -40,7 +45,7 @@ class Plan:
     window: int
     step_tokens: float
     optimizer: str
-    lr: float
+    lr: float  # the peak learning rate
     input_lr: float  # of the table with a column for each token
     clip: float
     dropout: float
@@ -52,112 +57,98 @@ class Plan:
     threads: int
 
 
-def given(value: T | None, otherwise: T) -> T:
-    return otherwise if value is None else value
-
-
-def between(low: float, value: float, high: float) -> float:
-    return max(low, min(value, high))
-
-
 def make_plan(
-    options: TrainOptions,
-    data: Dataset,
-    inputs: int,
-    old: ModelConfig | None,
-    threads: int,
-    ranks: int,
+    options: TrainOptions, data: TrainingData, old: ModelConfig | None, threads: int, ranks: int
 ) -> tuple[ModelConfig, Plan]:
-    """The network and the run for `data`. The `old` network of --init keeps its shape."""
-    D, V, labelled = data.tokens, len(data.counts), isinstance(data, Examples)
+    """Choose the network and the run for `data`. The `old` network of --init keeps its sizes."""
+    task, dataset = TASKS[options.task or "lm"], data.dataset
+    inputs, V = len(data.vocabulary) + len(data.feature_names), len(dataset.counts)
     cell = old.cell if old else options.cell or "lstm"
-    sampled = not labelled and cell != "jordan" and V > SAMPLED_VOCABULARY
-    samples = SAMPLES * (given(options.softmax, "sampled" if sampled else "full") == "sampled")
-    B, window, step_tokens = _rows(options, data)
+    can_sample = task.predicts_tokens and cell != "jordan" and V > SAMPLED_VOCABULARY
+    softmax = options.softmax or ("sampled" if can_sample else "full")
+    samples = SAMPLES if softmax == "sampled" else 0
+    batch_size, window, step_tokens = dataset.batch_shape(options.batch_size, options.window)
 
-    def network(tokens: float) -> ModelConfig:
-        return old or _network(options, cell, inputs, data, tokens)
+    def config_for(tokens: float) -> ModelConfig:
+        if old:
+            return replace(old, inputs=inputs, outputs=V)
+        return _config(options, task, cell, inputs, dataset, tokens)
 
     def cost(tokens: float) -> float:
-        return tokens * token_cost(network(tokens), min(V, 3 * samples) if samples else V)
+        return tokens * token_cost(config_for(tokens), min(V, 3 * samples) if samples else V)
 
-    # The length, in tokens with repeats, and the network that suits it.
+    # The length of the run, in tokens with repeats, and the network that suits that length.
     if options.steps:
         tokens = options.steps * step_tokens
     elif options.epochs:
-        tokens = options.epochs * D
+        tokens = options.epochs * dataset.tokens
     else:
-        budget, enough = _budget(options, data, threads * ranks)
+        budget, enough = _budget(options, task, dataset, threads * ranks)
         tokens = step_tokens
         while cost(tokens) < budget and tokens < enough:
             tokens *= 1.02
     steps = options.steps or max(1, math.ceil(tokens / step_tokens))
-    config, epochs = network(tokens), steps * step_tokens / D
-    _check_size(config, B, window)
+    config, epochs = config_for(tokens), steps * step_tokens / dataset.tokens
+    _check_size(config, batch_size, window)
 
-    # The rates, and what keeps the network from learning the text by heart.
-    sgd, by_heart = options.optimizer == "sgd", D < TINY and not data.valid and not labelled
-    lr, input_lr = (1.0, 1.0) if sgd else _rates(config, labelled)
-    scale = options.lr / lr if options.lr else 0.5 if old else 1
-    exposure = epochs * config.parameters / D
-    dropout = between(0, 0.065 * math.log2(exposure / 1.6), 0.4)
-    if labelled:
-        dropout = 0.4 if config.whole_line else 0.5
-    dropout = given(options.dropout, 0 if by_heart else round(dropout, 2))
-    memory = max(2, epochs / 3) * D / step_tokens  # steps in which decay shrinks by a factor e
-    decay = 0.15 if labelled else between(0.02, 1 / (RATE * memory), 1)
-    validation = data.valid.y.size * token_cost(config, V) / 3 if data.valid else math.inf
+    lr, input_lr = _learning_rates(options, task, config, fine_tuning=old is not None)
+    dropout = _dropout(options, task, dataset, config, epochs)
+    recurrent_share = 0 if cell == "jordan" else task.hyperparameters.recurrent_dropout_share
+    validation = dataset.valid.y.size * token_cost(config, V) / 3 if dataset.valid else math.inf
     return config, Plan(
         steps=steps,
         minutes=options.minutes,
         epochs=round(epochs, 2),
-        batch_size=B,
+        batch_size=batch_size,
         window=window,
         step_tokens=step_tokens,
         optimizer=options.optimizer or "adamw",
-        lr=options.lr or lr * scale,
-        input_lr=input_lr * scale,
-        clip=given(options.clip, 0.5),
+        lr=lr,
+        input_lr=input_lr,
+        clip=_given(options.clip, 0.5),
         dropout=dropout,
-        recurrent_dropout=0 if labelled or cell == "jordan" else round(0.6 * dropout, 2),
-        weight_decay=given(options.weight_decay, 0 if sgd or by_heart else round(decay, 2)),
+        recurrent_dropout=round(recurrent_share * dropout, 2),
+        weight_decay=_weight_decay(options, task, dataset, step_tokens, epochs),
         samples=samples,
-        validations=int(between(2, VALIDATION_SHARE * cost(tokens) / validation, 20)),
+        validations=int(_clamp(2, VALIDATION_SHARE * cost(tokens) / validation, 20)),
         random_seed=options.random_seed or 0,
         threads=threads,
     )
 
 
-def _rows(options: TrainOptions, data: Dataset) -> tuple[int, int, float]:
-    """The batch size, the window and the tokens in a step. Less text takes smaller steps."""
-    if isinstance(data, Examples):
-        line = data.tokens / data.size
-        most = min(32 if data.size < 10_000 else 64, 4_096 // line)
-        B = options.batch_size or int(between(1, data.size // 16, max(2, most)))
-        return B, min(data.longest, math.ceil(2 * line + data.longest / B)), B * line
-    window = options.window or min(32, data.tokens)
-    B = options.batch_size or 2 ** int(between(2, math.log2(data.tokens**0.5 / 11), 6))
-    return B, window, B * window
+def lr_schedule(step: int, progress: float) -> float:
+    """The share of the peak learning rate: a short warmup, a plateau, then a linear decay to 0."""
+    warmup = min(1, (step + 1) / WARMUP_STEPS)
+    decay = _clamp(0, (1 - progress) / DECAY_SHARE, 1)
+    return warmup * decay
 
 
-def _budget(options: TrainOptions, data: Dataset, cores: int) -> tuple[float, float]:
+def _given(value: T | None, otherwise: T) -> T:
+    return otherwise if value is None else value
+
+
+def _clamp(low: float, value: float, high: float) -> float:
+    return max(low, min(value, high))
+
+
+def _budget(options: TrainOptions, task: Task, data: Dataset, cores: int) -> tuple[float, float]:
     """The multiplications that a run may take, and the tokens past which it gains nothing."""
     if options.minutes:
         return 60 * options.minutes * _measured_speed(cores), math.inf
     millions = data.tokens / 1e6
-    seconds = 180 * millions ** (0.75 if millions < 1 else 0.35) * (1 + isinstance(data, Examples))
-    return SPEED * between(4, seconds, 750), max(2 * ENOUGH_EPOCHS * data.tokens, 40_000)
+    seconds = 180 * millions ** (0.75 if millions < 1 else 0.35) * task.hyperparameters.time_factor
+    return SPEED * _clamp(4, seconds, 750), max(2 * ENOUGH_EPOCHS * data.tokens, 40_000)
 
 
-def _network(
-    options: TrainOptions, cell: str, inputs: int, data: Dataset, tokens: float
+def _config(
+    options: TrainOptions, task: Task, cell: str, inputs: int, data: Dataset, tokens: float
 ) -> ModelConfig:
     """A longer run can fill a wider network, as far as the text has new things to teach."""
-    V, labelled = len(data.counts), isinstance(data, Examples)
+    V = len(data.counts)
     large, millions = V > LARGE_VOCABULARY, min(tokens, ENOUGH_EPOCHS * data.tokens) / 1e6
-    width = 128 if labelled else 120 * millions**0.4 if large else 180 * millions ** (1 / 3)
-    H = options.hidden or 32 * round(between(96 if large else 64, width, 1024) / 32)
-    N = given(options.embedding, H if large or labelled else 0)
+    width = _clamp(96, 120 * millions**0.4, 1024) if large else 180 * millions ** (1 / 3)
+    H = options.hidden or task.hyperparameters.hidden or 32 * round(_clamp(64, width, 1024) / 32)
+    N = _given(options.embedding, H if large or not task.predicts_tokens else 0)
     return ModelConfig(
         cell=cell,
         inputs=inputs,
@@ -165,19 +156,52 @@ def _network(
         hidden=H,
         layers=options.layers or 1,
         embedding=N,
-        tied=large and N == H and not labelled,
-        bidirectional=labelled and options.bidirectional is not False,
-        whole_line=options.task == "classify",
+        tied=task.predicts_tokens and large and N == H,
+        bidirectional=not task.predicts_tokens and options.bidirectional is not False,
+        whole_line=task.whole_line,
         initial_state=options.initial_state or "zeros",
     )
 
 
-def _rates(config: ModelConfig, labelled: bool) -> tuple[float, float]:
-    """AdamW's peak rates: of the other weights, and of the input table."""
-    if labelled:
-        return (0.003, 0.009) if config.whole_line else (0.004, 0.02)
-    lr, input_lr = (0.008, 0.028) if config.embedding else (0.01, 0.1)
-    return lr / 2 if CELLS[config.cell].gates == 1 else lr, input_lr  # no gates to steady it
+def _learning_rates(
+    options: TrainOptions, task: Task, config: ModelConfig, fine_tuning: bool
+) -> tuple[float, float]:
+    """The peak learning rates: of most weights, and of the input table."""
+    if options.optimizer == "sgd":
+        lr, input_lr = 1.0, 1.0
+    elif task.hyperparameters.learning_rates:
+        lr, input_lr = task.hyperparameters.learning_rates
+    else:
+        lr, input_lr = (0.008, 0.028) if config.embedding else (0.01, 0.1)
+        if CELLS[config.cell].gates == 1:  # it has no gates to steady it
+            lr /= 2
+    if options.lr:
+        return options.lr, input_lr * (options.lr / lr)
+    return (lr / 2, input_lr / 2) if fine_tuning else (lr, input_lr)
+
+
+def _dropout(
+    options: TrainOptions, task: Task, data: Dataset, config: ModelConfig, epochs: float
+) -> float:
+    """More epochs, and more parameters for each token, make it easier to memorise the text."""
+    exposure = epochs * config.parameters / data.tokens
+    rule = 0 if _is_tiny(data) else round(_clamp(0, 0.065 * math.log2(exposure / 1.6), 0.4), 2)
+    return _given(options.dropout, _given(task.hyperparameters.dropout, rule))
+
+
+def _weight_decay(
+    options: TrainOptions, task: Task, data: Dataset, step_tokens: float, epochs: float
+) -> float:
+    """Enough to shrink a weight by a factor of e in 2 epochs, or in a third of a longer run."""
+    steps = max(2, epochs / 3) * data.tokens / step_tokens
+    rule = 0 if _is_tiny(data) else round(_clamp(0.02, 1 / (TYPICAL_LEARNING_RATE * steps), 1), 2)
+    default = 0 if options.optimizer == "sgd" else _given(task.hyperparameters.weight_decay, rule)
+    return _given(options.weight_decay, default)
+
+
+def _is_tiny(data: Dataset) -> bool:
+    """Whether the text is so short that the model is meant to learn it by heart."""
+    return data.tokens < TINY and not data.valid
 
 
 def token_cost(config: ModelConfig, outputs: int) -> float:
@@ -222,8 +246,3 @@ def more_time_would_help(model: ModelData, seconds: float) -> int:
     losses = [point.valid_loss for point in model.history if point.valid_loss is not None]
     unspent = model.training["tokens"] < 0.6 * ENOUGH_EPOCHS * model.training["corpus_tokens"]
     return math.ceil(4 * seconds / 60) if unspent and losses and losses[-1] == min(losses) else 0
-
-
-def pace(step: int, progress: float) -> float:
-    """The share of the full rates: warm up for 20 steps, hold, and fall over the last 70%."""
-    return min(1, (step + 1) / 20) * between(0, (1 - progress) / 0.7, 1)

@@ -1,60 +1,107 @@
 """A run in progress: all that changes from step to step, and so all that a resume needs."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from rnncli.errors import RnncliError
 from rnncli.model_data import ModelData, Point
+from rnncli.nn.config import laid_out
 from rnncli.nn.functional import Array, Params
+from rnncli.tasks import TASKS, Task
+from rnncli.training.events import Validation
 from rnncli.training.plan import Plan
 
-CURVE_POINTS = 200
+CURVE_POINTS = 200  # about this many points of the loss curve are kept
 
 
 @dataclass(eq=False)
 class Run:
+    """A model that is being trained, and how far its training has come."""
+
     model: ModelData  # with the latest weights
     plan: Plan
-    state: Array  # each row's, (layers, S, B)
-    options: dict[str, Any]  # as given, to tell a resume's conflicts by
-    digest: str  # of the corpus
-    memory: Params = field(default_factory=dict)  # the optimizer's
-    best: Params = field(default_factory=dict)  # the weights that validated best,
-    valid_loss: float | None = None  # and their loss
+    options: dict[str, Any]  # as they were given, to compare with those of a resume
+    digest: str  # of the corpus, to tell whether it has changed
+    state: Array | None = None  # the hidden state that the next batch starts from; None is a<0>
+    optimizer_state: Params = field(default_factory=dict)
+    best: Params = field(default_factory=dict)  # the weights with the lowest held-out loss
+    valid_loss: float | None = None  # that loss
     step: int = 0
     seconds: float = 0
-    validated: int = 0  # planned validations that are done
-    validation_seconds: float = 0  # what the last one took: --minutes leaves time for it
-    recent: list[float] = field(default_factory=list)  # losses since the curve's last point
-    finished: bool = False
+    validated: int = 0  # how many of the planned validations are done
+    validation_seconds: float = 0  # what the last one took; --minutes leaves time for another
+    recent: list[float] = field(default_factory=list)  # the losses since the curve's last point
+
+    @property
+    def task(self) -> Task:
+        """What the model is learning to do."""
+        return TASKS[self.model.task]
 
     @property
     def tokens(self) -> int:
+        """How many tokens it has trained on, counting repeats."""
         return round(self.step * self.plan.step_tokens)
 
     @property
+    def finished(self) -> bool:
+        """Whether the last validation, which comes after the last step, is done."""
+        return self.validated >= self.plan.validations
+
+    @property
     def progress(self) -> float:
+        """The share of the run that is done, from 0 to 1: of its steps, or of its minutes."""
         if self.plan.minutes is None:
             return self.step / self.plan.steps
-        if self.validated >= self.plan.validations:
+        if self.finished:
             return 1
-        left = 60 * self.plan.minutes - self.validation_seconds
-        return min(1, self.seconds / max(left, 1e-9)) if self.step else 0
+        for_steps = 60 * self.plan.minutes - self.validation_seconds
+        return min(1, self.seconds / max(for_steps, 1e-9)) if self.step else 0
 
-    def note_step(self, loss: float) -> None:
-        self.step += 1
+    @property
+    def validation_due(self) -> bool:
+        """Whether it is time to validate. The validations are spread evenly over the run."""
+        return self._validations_reached > self.validated
+
+    @property
+    def _validations_reached(self) -> int:
+        return int(self.progress * self.plan.validations)
+
+    def record_step(self, loss: float, state: Array, seconds: float) -> None:
+        """Count a step that has ended, `seconds` into the run, and add to the loss curve."""
+        self.step, self.seconds = self.step + 1, seconds
+        if self.task.predicts_tokens:  # each row's text goes on in the next batch
+            self.state = state
         self.recent.append(loss)
         history = self.model.history
         if self.step == 1 or self.progress >= 1 or int(self.progress * CURVE_POINTS) > len(history):
-            history.append(
-                Point(self.step, round(self.seconds, 2), sum(self.recent) / len(self.recent))
-            )
+            mean = sum(self.recent) / len(self.recent)
+            history.append(Point(self.step, round(self.seconds, 2), mean))
             self.recent.clear()
 
-    def check(self, loss: float, tolerance: float = 20) -> None:
-        """A loss many times a blind guess's, or not a number, means that the run has diverged."""
-        if not loss < tolerance * (1 + math.log(self.model.config.outputs)):
+    def record_validation(self, loss: float, params: Params, seconds: float) -> Validation:
+        """Note the held-out loss of `params`, and keep a copy of them if it is the lowest yet."""
+        self.check_divergence(loss)
+        history = self.model.history
+        if history[-1].step != self.step:
+            history.append(Point(self.step, round(self.seconds, 2), None))
+        history[-1] = replace(history[-1], valid_loss=loss)
+        is_best = self.valid_loss is None or loss < self.valid_loss
+        if is_best:
+            self.valid_loss, self.best = loss, laid_out(self.model.config, params)
+        event = Validation(self.step, self.progress, loss, is_best)
+        self.validated = self._validations_reached
+        self.validation_seconds, self.seconds = seconds - self.seconds, seconds
+        return event
+
+    def skip_validation(self) -> None:
+        """Pass over the validation that is due, in a run that has no held-out text."""
+        self.validated = self._validations_reached
+
+    def check_divergence(self, loss: float, norm: float = 0, tolerance: float = 20) -> None:
+        """Stop the run if the gradient has overflowed, or the loss is far above a guess's."""
+        blind_guess = math.log(self.model.config.outputs)
+        if not (math.isfinite(norm) and loss < tolerance * (1 + blind_guess)):
             raise Diverged.at(self)
 
 
@@ -63,4 +110,5 @@ class Diverged(RnncliError):
 
     @classmethod
     def at(cls, run: Run) -> "Diverged":
+        """The error for that run, with advice."""
         return cls(f"Training diverged after step {run.step:,}. Try a --lr below {run.plan.lr:g}.")

@@ -22,15 +22,15 @@ TRAIN = ["train", str(SAMPLES / "places.txt"), *FLAGS.split()]  # wide enough fo
 # The command, saving after every step. It waits at its last one, so no signal comes too late.
 LAUNCHER = f"""
 import sys, time
-from rnncli.api import checkpoints, training
+from rnncli.training import checkpoint
 from rnncli.cli import run, signals
 
-def save(run, path, save=checkpoints.save):
+def save(run, path, save=checkpoint.save):
     save(run, path)
     while run.step == {STEPS} and not signals.exit_code:
         time.sleep(0.01)
 
-training.CHECKPOINT_SECONDS, checkpoints.save = -1, save
+checkpoint.CHECKPOINT_SECONDS, checkpoint.save = -1, save
 sys.exit(run(sys.argv[1:]))
 """
 

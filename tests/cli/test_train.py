@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from project import COMMAND, SAMPLES
+from toys import DEAF
 
 import rnncli
 from rnncli import limits
 from rnncli.options import TrainOptions, flag
 from rnncli.text.read import Source
-from rnncli.training.contents import read_contents
-from rnncli.training.settle import settle
+from rnncli.training.setup import read_data
 
 FLAGS = ["--hidden", 8, "--steps", 6, "--threads", 1]
 PLACES = SAMPLES / "places.txt"
@@ -86,8 +86,8 @@ def test_the_held_out_part_is_not_trained_on(cli):
 @pytest.mark.parametrize("lines", [False, True])
 def test_the_held_out_part_comes_from_all_over_the_text(lines):
     Path("a.txt").write_text("".join(f"{letter * 9}\n" * 200 for letter in "abcd"))
-    options = settle(TrainOptions.of({"lines": lines, "valid_fraction": 0.2}), None, None)
-    held = read_contents([Source("a.txt")], options, None, None, lambda event: None).data.valid.y
+    options = TrainOptions.of({"lines": lines, "valid_fraction": 0.2})
+    held = read_data([Source("a.txt")], options, None, None, DEAF).dataset.valid.y
     counts = np.bincount(held[held > 1])[2:]
     assert counts == pytest.approx([0.2 * 9 * 200] * 4, rel=0.4)
 
@@ -151,9 +151,10 @@ def test_a_bad_flag_is_refused_before_any_reading(cli, flags):
 
 
 def test_a_network_that_its_vocabulary_makes_too_big(cli, monkeypatch):
+    """Two tokens would need 370 parameters, so only the vocabulary can be past this limit."""
     monkeypatch.setattr(limits, "PARAMETERS", 1000)
     result = cli("train", PLACES, *FLAGS, "--embedding", 0)
-    assert result.code in (1, 2) and "--hidden" in result.err and not os.listdir()
+    assert result.code == 1 and "--hidden" in result.err and not os.listdir()
 
 
 @pytest.mark.parametrize(

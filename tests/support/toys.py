@@ -11,12 +11,15 @@ from pytest import approx
 
 import rnncli
 from rnncli.nn.config import laid_out
+from rnncli.tasks.task import Listener
 
 ABC = "abc\ncab\nbca\naab\n"
 WORDS = 'the red fox ran, and the dog sat.\n"Don\'t," he said.\n韓信將兵，多多益善。\n'
 KINGS = "the king is kind\nhere the kin of the king sing\nI love her here\n韓信 is here\n" * 8
 TAGGED = "韓\tB-PER\n信\tI-PER\n在\tO\n楚\tB-LOC\n\n楚\tB-LOC\n地\tI-LOC\n在\tO\n"
 CLASSES = "good\tso fine\nbad\tso poor\nso-so\tfair\n"
+
+DEAF = Listener(progress=lambda stage, done: None, notice=lambda text: None)
 
 
 @cache

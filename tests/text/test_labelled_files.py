@@ -4,13 +4,13 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from toys import DEAF
 
 import rnncli
 from rnncli.options import TrainOptions
 from rnncli.text.labelled import read_examples
 from rnncli.text.read import Source
-from rnncli.training.contents import read_contents
-from rnncli.training.settle import settle
+from rnncli.training.setup import read_data
 
 FLAGS = ["--hidden", 4, "--steps", 1, "--threads", 1]
 SENTENCES = [(["Han", "Xin", ","], ["B-PER", "I-PER", "O"]), (["#", '"'], ["O", "O"])]
@@ -119,7 +119,7 @@ def test_a_file_sorted_by_label_has_a_fair_held_out_part():
     sizes = {"a": 100, "b": 50, "c": 10}
     rows = [f"{label}\ttext {n}\n" for label, size in sizes.items() for n in range(size)]
     Path("a.tsv").write_text("".join(rows))
-    options = settle(TrainOptions.of({"task": "classify", "valid_fraction": 0.2}), None, None)
-    data = read_contents([Source("a.tsv")], options, None, None, print).data
+    options = TrainOptions.of({"task": "classify", "valid_fraction": 0.2})
+    data = read_data([Source("a.tsv")], options, None, None, DEAF).dataset
     assert Counter(data.valid.y[data.valid.y >= 0].tolist()) == {0: 20, 1: 10, 2: 2}
     assert data.counts.tolist() == [80, 40, 8]

@@ -1,15 +1,17 @@
 """A run that is stopped and resumed ends with the weights of one that never was."""
 
+import itertools
 import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
 from project import SAMPLES
 
 import rnncli
-from rnncli.api import checkpoints, training
 from rnncli.errors import Interrupted
+from rnncli.training import checkpoint
 from rnncli.training.events import Done, Start, Step, Validation
 
 SMALL = {"hidden": 8, "steps": 12, "threads": 1, "dropout": 0.2, "batch_size": 4}
@@ -79,28 +81,31 @@ def test_fine_tuning_resumes_without_the_first_model():
     assert outcome(rnncli.train(file, output="model.npz", resume=True, **options)) == whole
 
 
-def test_a_timed_run_uses_only_its_remaining_time():
+def test_a_timed_run_uses_only_its_remaining_time(monkeypatch):
+    """The false clock moves on by a second each time that it is read."""
+    monkeypatch.setattr(time, "monotonic", itertools.count().__next__)
     file, options = SAMPLES / "places.txt", SMALL | {"steps": None, "minutes": 60}
     stopped(file, 5, **options)
-    run = checkpoints.load(Path("model.resume.npz"))
-    run.seconds = 3599.9
-    checkpoints.save(run, Path("model.resume.npz"))
+    run = checkpoint.load(Path("model.resume.npz"))
+    run.seconds = 3570
+    checkpoint.save(run, Path("model.resume.npz"))
     events = []
     rnncli.train(file, output="model.npz", resume=True, on_event=events.append, **options)
     assert next(event.step for event in events if isinstance(event, Start)) == run.step > 0
     assert any(isinstance(event, Validation) for event in events)
-    assert isinstance(events[-1], Done) and events[-1].seconds >= 3599.9
+    assert isinstance(events[-1], Done) and 3590 <= events[-1].seconds <= 3610
+    assert 0 < events[-1].steps - run.step <= 30
 
 
 def test_checkpoints_are_models_and_the_output_waits_for_the_end(monkeypatch):
-    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", -1)
+    monkeypatch.setattr(checkpoint, "CHECKPOINT_SECONDS", -1)
     saved = []
 
     def look(event):
         if isinstance(event, Step):
             assert not os.path.exists("model.npz")
             assert rnncli.load("model.resume.npz").sample(length=1)
-            saved.append(checkpoints.load(Path("model.resume.npz")).step)
+            saved.append(checkpoint.load(Path("model.resume.npz")).step)
 
     rnncli.train(SAMPLES / "places.txt", output="model.npz", on_event=look, **SMALL)
     assert saved == list(range(12))

@@ -36,7 +36,7 @@ TRAIN = ["train", str(SAMPLES / "places.txt"), *FLAGS]
 MISHAP = """
 import signal, sys
 from mpi4py import MPI
-from rnncli.api import training
+from rnncli.training import checkpoint
 from rnncli.cli import run
 from rnncli.text.corpus import Corpus
 
@@ -45,7 +45,7 @@ def window(self, step, *rest, window=Corpus.window):
         {mishap}
     return window(self, step, *rest)
 
-training.CHECKPOINT_SECONDS, Corpus.window = -1, window
+checkpoint.CHECKPOINT_SECONDS, Corpus.window = -1, window
 sys.exit(run(sys.argv[1:]))
 """
 

@@ -1,7 +1,10 @@
 """The rule that sizes a run, and what a run does with its plan."""
 
+import math
 import time
+from collections import Counter
 from dataclasses import replace
+from functools import partial
 from itertools import count, pairwise
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,23 +15,29 @@ from project import SAMPLES
 
 import rnncli
 from rnncli.options import TrainOptions
+from rnncli.tasks.task import TrainingData
+from rnncli.text.corpus import Corpus
 from rnncli.training import plan as planning
-from rnncli.training import step as stepping
+from rnncli.training import trainer
 from rnncli.training.events import Done, Step, Validation
-from rnncli.training.plan import make_plan, pace, token_cost
+from rnncli.training.plan import lr_schedule, make_plan
 
 SIZES = [300, 10_000, 100_000, 1_000_000, 30_000_000, 1_000_000_000]
 
 
 def planned(D, V, **options):
     valid = SimpleNamespace(y=np.zeros(min(D // 20, 20_000))) if D > 2_000 else None
-    data = SimpleNamespace(tokens=D, counts=np.ones(V), valid=valid)
-    return make_plan(TrainOptions.of(options), data, V, None, 2, 1)
+    corpus = SimpleNamespace(tokens=D, counts=np.ones(V), valid=valid)
+    corpus.batch_shape = partial(Corpus.batch_shape, corpus)
+    return make_plan(TrainOptions.of(options), TrainingData(corpus, range(V)), None, 2, 1)
 
 
-def seconds(config, plan):
-    outputs = 3 * plan.samples or config.outputs
-    return plan.steps * plan.step_tokens * token_cost(config, outputs) / planning.SPEED
+def multiplications(config, plan):
+    """Counted from the arrays: a token uses each weight once forward and twice backward."""
+    matrices = [shape for name, shape in config.shapes.items() if name not in config.tables]
+    per_token = sum(math.prod(shape) for shape in matrices if shape[0] != config.outputs)
+    per_token += config.hidden * min(config.outputs, 3 * plan.samples or config.outputs)
+    return 3 * per_token * plan.steps * plan.batch_size * plan.window
 
 
 def events_of(path, **options):
@@ -43,9 +52,12 @@ def events_of(path, **options):
 def test_more_text_gets_a_larger_network_and_a_bounded_time(V):
     plans = {D: planned(D, V) for D in SIZES}
     assert all(a.hidden <= b.hidden for (a, _), (b, _) in pairwise(plans.values()))
-    assert seconds(*plans[10_000]) < 10
-    assert 140 < seconds(*plans[1_000_000]) < 220
-    assert seconds(*plans[1_000_000_000]) < 900
+    work = [multiplications(*plans[D]) for D in SIZES]
+    assert work[1:] == sorted(work[1:])
+    seconds = dict(zip(SIZES, np.divide(work, 50e9), strict=True))  # on two ordinary cores
+    assert seconds[10_000] < 10
+    assert 60 < seconds[1_000_000] < 220
+    assert 500 < seconds[1_000_000_000] < 900
     assert plans[1_000_000_000][1].dropout == 0 < plans[10_000][1].dropout
 
 
@@ -66,7 +78,9 @@ def test_the_length_sizes_the_network(monkeypatch, flag, short, long):
 
 def test_the_schedule_warms_up_holds_and_falls():
     steps = [0, 9, 19, 300, 650, 1000]
-    assert [pace(step, step / 1000) for step in steps] == pytest.approx([0.05, 0.5, 1, 1, 0.5, 0])
+    assert [lr_schedule(step, step / 1000) for step in steps] == pytest.approx(
+        [0.05, 0.5, 1, 1, 0.5, 0]
+    )
 
 
 def test_minutes_finishes_its_schedule_on_time_by_a_false_clock(monkeypatch):
@@ -116,12 +130,12 @@ def test_a_paragraph_is_learnt_by_heart(sample, options):
 
 
 def test_each_step_draws_new_dropout(monkeypatch):
-    drawn, draw = [], stepping.draw_masks
+    drawn, draw = [], trainer.with_dropout
     monkeypatch.setattr(
-        stepping, "draw_masks", lambda *given: drawn.append(draw(*given)) or drawn[-1]
+        trainer, "with_dropout", lambda *given: drawn.append(draw(*given)) or drawn[-1]
     )
     events_of(SAMPLES / "places.txt", steps=5, hidden=8, dropout=0.3)
-    assert len({masks[0]["layer1"].noise.tobytes() for masks in drawn}) == 5
+    assert len({batch.dropout["layer1"].noise.tobytes() for batch in drawn}) == 5
 
 
 def test_a_step_moves_the_weights_by_the_clipped_gradient():
@@ -135,3 +149,22 @@ def test_a_step_moves_the_weights_by_the_clipped_gradient():
     ]
     assert 0 < norms[0] <= 0.001
     assert norms[1] == pytest.approx(2 * norms[0], rel=1e-4)
+
+
+def test_a_default_run_predicts_new_text_better_than_a_trigram_model():
+    text = (SAMPLES / "english.txt").read_text("utf-8")
+    cut = text.index("\n", len(text) * 9 // 10) + 1
+    train, test = text[:cut], "\n\n" + text[cut:].strip() + "\n"
+    Path("train.txt").write_text(train, "utf-8")
+    Path("test.txt").write_text(test[2:], "utf-8")
+    counts = Counter(train[t : t + n] for n in range(4) for t in range(len(train) - n))
+
+    def probability(context, token):  # each order falls back on the one below it
+        lower = probability(context[1:], token) if context else 1 / len(set(text))
+        return (counts[context + token] + 4 * lower) / (counts[context] + 4)
+
+    trigram = np.mean(
+        [-math.log(probability(test[t - 2 : t], test[t])) for t in range(2, len(test))]
+    )
+    loss = rnncli.train("train.txt").evaluate("test.txt").loss
+    assert loss < trigram - 0.25

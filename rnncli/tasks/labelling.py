@@ -1,0 +1,204 @@
+"""The two tasks that learn from labelled text: tagging tokens, and classifying lines."""
+
+import unicodedata
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from rnncli import limits
+from rnncli.errors import RnncliError, UsageError
+from rnncli.inference.predictor import Predictor
+from rnncli.model_data import ModelData
+from rnncli.nn.functional import Params, log_softmax
+from rnncli.options import TrainOptions
+from rnncli.tasks.task import Hyperparameters, Listener, Task, TrainingData
+from rnncli.text.batches import Window
+from rnncli.text.examples import Examples, Features, common_features, tokens_of
+from rnncli.text.labelled import Example, read_examples
+from rnncli.text.read import Source
+from rnncli.text.tokenizers import Tokenizer, Words
+from rnncli.text.vocabulary import Vocabulary, make_tokenizer, vocabulary_of
+
+LOGIT_SCALES = np.geomspace(1, 0.2, 17).tolist()  # that validation tries
+ENOUGH_LABELS = 20  # to tell that a file has been misread
+
+
+class Labelling(Task):
+    """What a tagger and a classifier share: their targets are labels, and they read whole lines."""
+
+    predicts_tokens = False
+    # An input that was seen n times is read as <UNK> with probability k / (k + n), for this k.
+    word_dropout: float
+
+    @abstractmethod
+    def tokenizer(
+        self, examples: list[Example], options: TrainOptions, known: Tokenizer | None
+    ) -> Tokenizer:
+        """The tokenizer for these examples. A `known` one is kept, if it fits them."""
+
+    def check_options(self, options: TrainOptions) -> None:
+        task = f"--task {options.task}"
+        options.refuse(f"{task}, which reads whole lines", "window")
+        if options.cell == "jordan" or options.softmax == "sampled":
+            what = "--cell jordan" if options.cell == "jordan" else "--softmax sampled"
+            raise UsageError(f"{what} does not go with {task}: it is for language models.")
+
+    def options_of(self, model: ModelData) -> dict[str, bool]:
+        return {"bidirectional": model.config.bidirectional}
+
+    def read(
+        self,
+        sources: Sequence[Source],
+        valid: Sequence[Source],
+        options: TrainOptions,
+        old: ModelData | None,
+        fixed: Vocabulary | None,
+        listener: Listener,
+    ) -> TrainingData:
+        valid_examples, examples = _read_all(valid, options), _read_all(sources, options)
+        known = fixed or (old.vocabulary if old else None)
+        tokenizer = self.tokenizer(examples, options, known.tokenizer if known else None)
+        lines = [tokens_of(example, tokenizer) for example in examples]
+        vocabulary = fixed or vocabulary_of(map(list, lines), tokenizer, options, known)
+
+        labels, names = (old.labels, old.feature_names) if old else ([], [])
+        if not (old and fixed):
+            labels = _with_new_labels(labels, examples)
+            if options.embedding != 0:  # a one-hot input has no features
+                names = list(dict.fromkeys(names + common_features(lines, tokenizer.level)))
+        for notice in _advice_on_labels(examples):
+            listener.notice(notice)
+
+        dataset = Examples(
+            examples,
+            valid_examples,
+            Features(vocabulary, names),
+            labels,
+            fraction=options.valid_fraction,
+            seed=options.random_seed or 0,
+            word_dropout=self.word_dropout,
+        )
+        return TrainingData(dataset, vocabulary, labels=labels, feature_names=names)
+
+    def validate(
+        self, predictor: Predictor, valid: Window, stop: Callable[[], bool]
+    ) -> tuple[float, Params]:
+        """The loss and the weights after temperature scaling (Guo et al. 2017).
+
+        The model grows too sure of itself while its answers are still getting better. Scaling the
+        logits down changes no answer, but it corrects the probabilities, so the loss can then be
+        trusted to pick the best weights.
+        """
+        has_target = valid.y >= 0
+        log_p, y = predictor.log_probabilities(valid)[has_target], valid.y[has_target]
+
+        def loss_at(scale: float) -> float:
+            return -float(log_softmax(scale * log_p)[np.arange(len(y)), y].mean())
+
+        loss, scale = min((loss_at(scale), scale) for scale in LOGIT_SCALES)
+        params = predictor.model.params
+        return loss, params | {name: scale * params[name] for name in ("W_ya", "b_y")}
+
+
+class Tagger(Labelling):
+    """Each token has a tag, such as its part of speech."""
+
+    word_dropout = 2  # every token has a target to learn from, so more inputs can be spared
+    hyperparameters = Hyperparameters(
+        hidden=128,
+        learning_rates=(0.004, 0.02),
+        dropout=0.5,
+        weight_decay=0.15,
+        recurrent_dropout_share=0,
+        time_factor=2,
+    )
+
+    def check_options(self, options: TrainOptions) -> None:
+        options.refuse("--task tag", "label_column", "text_column")
+        super().check_options(options)
+
+    def tokenizer(
+        self, examples: list[Example], options: TrainOptions, known: Tokenizer | None
+    ) -> Tokenizer:
+        """The files set the tokens, which are either characters or words."""
+        sizes = [len(token) for example in examples for token in example.text]
+        on_characters = sizes.count(1) > 0.98 * len(sizes)  # a few may be emoji or the like
+        level = known.level if known else options.level or ("char" if on_characters else "word")
+        if level == "word" or options.pretokenized:
+            return known or Words(bool(options.pretokenized), han_runs=True)
+        if level == "subword":
+            raise UsageError(
+                "--level subword does not go with --task tag: the files set the tokens."
+            )
+        if not on_characters:
+            raise UsageError("--level char does not go with these files, whose tags are on words.")
+        return Tokenizer()
+
+
+class Classifier(Labelling):
+    """Each line has one label, such as its topic."""
+
+    whole_line = True
+    word_dropout = 0.5
+    hyperparameters = Hyperparameters(
+        hidden=128,
+        learning_rates=(0.003, 0.009),
+        dropout=0.4,
+        weight_decay=0.15,
+        recurrent_dropout_share=0,
+        time_factor=2,
+    )
+
+    def tokenizer(
+        self, examples: list[Example], options: TrainOptions, known: Tokenizer | None
+    ) -> Tokenizer:
+        return known or make_tokenizer("\n".join(str(e.text) for e in examples), options)
+
+
+def _read_all(sources: Sequence[Source], options: TrainOptions) -> list[Example]:
+    """Every example in the files, up to the limit of what may be held in memory."""
+    examples, size = [], 0
+    columns = options.label_column, options.text_column
+    for example in read_examples(sources, str(options.task), *columns):
+        examples.append(example)
+        size += len(example.text)
+        if size > limits.LABELLED_TOKENS:
+            raise RnncliError(
+                f"The labelled text is past the limit of {limits.LABELLED_TOKENS:,} tokens "
+                "(for a classifier, characters). Train on a part of it."
+            )
+    return examples
+
+
+def _with_new_labels(labels: list[str], examples: list[Example]) -> list[str]:
+    found = {label for example in examples for label in example.labels}
+    labels = labels + sorted(found - set(labels))
+    if not 2 <= len(labels) <= limits.LABELS:
+        raise RnncliError(
+            f"The number of distinct labels is {len(labels):,}; it must be from 2 to "
+            f"{limits.LABELS:,}. Check that the labels are in the right column."
+        )
+    return labels
+
+
+def _advice_on_labels(examples: list[Example]) -> Iterator[str]:
+    """Notices about labels that look like a mistake, or like a sign of a misread file."""
+    counts = Counter(label for example in examples for label in example.labels)
+    first, once = examples[0], [label for label, count in counts.items() if count == 1]
+    spellings: dict[str, str] = {}
+    for label in counts:
+        other = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)
+        if other != label:
+            yield f"{other!r} and {label!r} are learnt as two labels. Is one misspelt?"
+            break
+    if counts.total() < ENOUGH_LABELS:
+        return
+    if len(once) > counts.total() / 2:
+        yield "Most labels occur only once. Check that they are in the right column."
+    elif once == first.labels[:1]:
+        yield (
+            f"{first.source}, line {first.lines[0]}: no other row has the label {once[0]!r}. "
+            "If this is a header, delete it, or name its columns label and text."
+        )

@@ -1,0 +1,107 @@
+"""A run in a .npz: a model file with the latest weights, and the rest under more keys."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NoReturn
+
+import numpy as np
+
+from rnncli import keys
+from rnncli.errors import Interrupted, RnncliError
+from rnncli.options import TrainOptions
+from rnncli.store import npz
+from rnncli.store.atomic import WriteError
+from rnncli.training.plan import Plan
+from rnncli.training.run import Diverged, Run
+
+CHECKPOINT_SECONDS = 30
+
+
+def save(run: Run, path: Path) -> None:
+    """Write all that is needed to resume `run`. It replaces the earlier checkpoint."""
+    meta, arrays = npz.pack_model(run.model)
+    meta["kind"] = "checkpoint"
+    meta["run"] = keys.pick(run, keys.RUN) | {
+        "plan": keys.pick(run.plan, keys.PLAN),
+        "optimizer": {name: [A.dtype.str, A.shape] for name, A in run.optimizer_state.items()},
+    }
+    arrays |= {"best/" + name: W for name, W in run.best.items()}
+    state = (
+        run.model.network().initial_state(run.plan.batch_size) if run.state is None else run.state
+    )
+    arrays |= run.optimizer_state | {"state": state.swapaxes(1, 2)}  # in the file, rows come last
+    if not all(np.isfinite(A).all() for A in arrays.values()):
+        raise Diverged.at(run)
+    npz.write(path, meta, arrays, force=True)
+
+
+def load(path: Path) -> Run:
+    """The run that `save` wrote."""
+    if not path.exists():
+        raise RnncliError(f"There is nothing to resume: no {path}. Leave out --resume to start.")
+    with npz.opened(path) as file:
+        model, saved = npz.unpack_model(file), file.meta["run"]
+        plan: Plan = npz.record(Plan, saved["plan"])
+        TrainOptions.of(saved["options"])
+        run = Run(model, plan, **{name: saved[name] for name in keys.RUN})
+        if run.task.predicts_tokens:
+            state = file.array("state", "f4", (*model.network().start.shape, plan.batch_size))
+            run.state = state.swapaxes(1, 2).copy()
+        for name, (dtype, shape) in saved["optimizer"].items():
+            run.optimizer_state[name] = file.array(name, dtype, tuple(shape))
+        if run.valid_loss is not None:
+            run.best = npz.unpack_weights(file, model.config, "best/")
+    return run
+
+
+class Checkpoints:
+    """Saves a run every so often, and when it stops early. With no path, it saves nothing."""
+
+    def __init__(self, run: Run, path: Path | None) -> None:
+        self._run, self._path = run, path
+        self._saved_at, self._saved_step = 0.0, 0
+
+    def save(self) -> None:
+        """Save the run now."""
+        if self._path:
+            with mention_resume(self._path):
+                save(self._run, self._path)
+        self._saved_at, self._saved_step = time.monotonic(), self._run.step
+
+    def save_if_due(self) -> None:
+        """Save the run if the last save was CHECKPOINT_SECONDS ago."""
+        if time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
+            self.save()
+
+    def save_and_stop(self) -> NoReturn:
+        """Save a run that was asked to stop, and raise `Interrupted`."""
+        self.save()
+        saved = f" Saved {self._path}." if self._path else ""
+        raise Interrupted(f"Stopped at step {self._run.step:,}.{saved}")
+
+    @contextmanager
+    def explain_divergence(self) -> Iterator[None]:
+        """If the run diverges, point to its checkpoint, or delete one that has learnt nothing."""
+        try:
+            yield
+        except Diverged as error:
+            if self._path and self._saved_step:
+                raise Diverged(
+                    f"{error} {self._path} has the last good weights; to start again, add --force."
+                ) from None
+            if self._path:
+                self._path.unlink(missing_ok=True)
+            raise
+
+
+@contextmanager
+def mention_resume(path: Path) -> Iterator[None]:
+    """If a save fails inside this block, say that the checkpoint at `path` is still there."""
+    try:
+        yield
+    except WriteError as error:
+        if not path.exists():
+            raise
+        raise RnncliError(f"{error} Put that right, and --resume goes on from {path}.") from None

@@ -1,0 +1,139 @@
+"""The training loop."""
+
+import time
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from rnncli.inference.predictor import Predictor
+from rnncli.nn.functional import Array, Params
+from rnncli.nn.layers import Dropout
+from rnncli.nn.network import Batch, Network
+from rnncli.nn.optim import OPTIMIZERS, SGD, clip_factor, gradient_norm
+from rnncli.nn.sampled_softmax import Candidates, inclusion_probabilities
+from rnncli.text.batches import Dataset, Window
+from rnncli.training.events import Step, Validation
+from rnncli.training.parallel import Parallel
+from rnncli.training.plan import lr_schedule
+from rnncli.training.run import Run
+
+
+def train(
+    run: Run, data: Dataset, parallel: Parallel, stop: Callable[[], bool]
+) -> Iterator[Step | Validation]:
+    """Train until the plan is finished or `stop()` is true, and report each step on the way.
+
+    At every yield, `run` holds all that is needed to resume from there.
+    """
+    model, plan, optimizer = run.model, run.plan, make_optimizer(run)
+    began = time.monotonic() - run.seconds
+    while not run.finished:
+        while not run.validation_due:
+            if parallel.broadcast(stop()):
+                return
+
+            # Draw a batch. For a sampled softmax, keep only the candidate tokens' weights.
+            batch, candidates = draw_batch(run, data)
+            network = Network(model.config, candidates.weights(model.params))
+
+            # Run forward to the loss, and backward to the gradients. Threads share the rows.
+            losses, grads, state = parallel.run(
+                forward_backward, network, candidates.renumber(batch), run.state, plan.threads
+            )
+            targets = int(np.count_nonzero(batch.y >= 0))
+            loss = float(losses.sum(dtype=np.float64)) / targets
+
+            # Clip. The gradients are of the summed loss, so they are divided to give the mean.
+            norm = gradient_norm(grads) / targets
+            run.check_divergence(loss, norm)
+            scale = clip_factor(norm, plan.clip) / targets
+
+            # Update the weights.
+            schedule = lr_schedule(run.step, run.progress)
+            optimizer.step(model.params, grads, scale, schedule, run.step + 1, candidates)
+
+            run.record_step(loss, state, seconds=parallel.broadcast(time.monotonic() - began))
+            yield _step_event(run, batch, loss, losses)
+
+        # Validate, and keep the weights if they are the best so far.
+        if data.valid:
+            predictor = Predictor(model, plan.threads)
+            result = run.task.validate(predictor, data.valid, lambda: parallel.broadcast(stop()))
+            if result is None:
+                return
+            yield run.record_validation(*result, parallel.broadcast(time.monotonic() - began))
+        else:
+            run.skip_validation()
+    _check_last_update(run, data)
+
+
+def forward_backward(network: Network, batch: Batch, state: Array) -> tuple[Array, Params, Array]:
+    """Each target's loss, the gradients of their sum, and the state after the batch."""
+    forward = network.forward(batch, state)
+    loss = network.loss(forward)
+    grads = network.backward(forward, loss)
+    return loss.losses, grads, forward.state
+
+
+def draw_batch(run: Run, data: Dataset) -> tuple[Batch, Candidates]:
+    """The next step's batch with its dropout, and the tokens whose weights the step works on.
+
+    Every random choice depends only on the seed and the step's number. So a resumed run, and
+    every MPI rank, draws the same batch without being given any random state.
+    """
+    plan, config = run.plan, run.model.config
+    rng = np.random.default_rng([plan.random_seed, run.step])
+    window = data.window(run.step, plan.batch_size, plan.window, rng)
+    batch = with_dropout(run, window, rng)
+    if plan.samples:
+        pi = inclusion_probabilities(data.counts, plan.samples)
+        return batch, Candidates.sampled(config, batch, pi, rng)
+    if not run.task.predicts_tokens:
+        return batch, Candidates.of_inputs(config, batch)
+    return batch, Candidates.all()
+
+
+def with_dropout(run: Run, window: Window, rng: np.random.Generator) -> Batch:
+    """The window as a batch, with new dropout for each layer's output and for each W_aa."""
+    plan, config, (T, B) = run.plan, run.model.config, window.y.shape
+    batch = Batch(*window)
+    if plan.dropout:
+        widths = {f"layer{n + 1}": config.width for n in range(config.layers)}
+        if config.embedding:
+            widths["embedding"] = config.embedding
+        for name, width in widths.items():
+            batch.dropout[name] = Dropout.draw(plan.dropout, (T, B, width), rng)
+    if plan.recurrent_dropout:
+        for name in (prefix + "W_aa" for prefix in config.all_prefixes):
+            shape = run.model.params[name].shape
+            batch.weight_dropout[name] = Dropout.draw(plan.recurrent_dropout, shape, rng)
+    return batch
+
+
+def make_optimizer(run: Run) -> SGD:
+    """The plan's optimizer, with a learning rate and a weight decay for each array."""
+    plan, config = run.plan, run.model.config
+    learning_rates, weight_decays = {}, {}
+    for name in config.learnt:
+        is_table, is_matrix = name in config.tables, "W_" in name
+        learning_rates[name] = plan.input_lr if is_table else plan.lr
+        weight_decays[name] = plan.weight_decay if is_matrix and not is_table else 0
+    if config.tied:  # it shrinks twice as fast as the rest, or rare tokens would overfit
+        weight_decays["E"] = 2 * plan.weight_decay * plan.lr / plan.input_lr
+    return OPTIMIZERS[plan.optimizer](learning_rates, weight_decays, run.optimizer_state)
+
+
+def _step_event(run: Run, batch: Batch, loss: float, losses: Array) -> Step:
+    """The report of a step. It carries the batch's first row, for the dashboard to show."""
+    x = batch.x[:, 0] if batch.x.ndim == 2 else batch.x[:, 0, 0]
+    return Step(
+        run.step, run.progress, loss, run.tokens, run.seconds, x, batch.y[:, 0], losses[:, 0]
+    )
+
+
+def _check_last_update(run: Run, data: Dataset) -> None:
+    """No step has tried the weights that the last step left, so try them on a few rows."""
+    rows = min(8, run.plan.batch_size)
+    window = data.window(0, rows, run.plan.window, np.random.default_rng(0))
+    loss = Predictor(run.model, threads=1).mean_loss(window, stop=lambda: False)
+    run.check_divergence(loss or 0, tolerance=4)
