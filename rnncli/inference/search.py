@@ -1,110 +1,124 @@
-"""Three ways to choose tokens: at random, by beam search, and to fit a template."""
+"""Two searches that compare many hypotheses before giving a result: beams and particles."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError
-from rnncli.inference.drafts import Draft
-from rnncli.inference.samplers import Sampler, draw
-from rnncli.inference.writers import Choice, Writers
+from rnncli.inference.decoder import Decoder, Hypothesis
 from rnncli.nn.functional import Array
 
 PARTICLES = 64
-SPARE = 8  # candidates for each place in the beam, since some finish or are not wanted
-NO_FILLER = "--no-repeat leaves no token for a blank in --template. Raise it."
+CANDIDATES_PER_BEAM = 8  # more than one, because some candidates finish or are rejected
+DEAD_END = "--no-repeat leaves no token for a blank in --template. Raise it."
 
 
-def sample(
-    writers: Writers, sampler: Sampler, rngs: dict[Draft, np.random.Generator]
-) -> Iterator[None]:
-    """Each turn adds a token, drawn at random, to every unfinished draft."""
-    while True:
-        log_p, chosen = writers.next_log_p(), []
-        for row in _end_stuck(writers, log_p):
-            log_p[row] = 0  # any finite numbers: nothing is drawn from them
-        for row, (draft, w) in enumerate(zip(writers.drafts, sampler.weights(log_p), strict=True)):
-            if not draft.stop_reason:
-                chosen.append(writers.choose(log_p, row, int(draw(w, rngs[draft].random()))))
-        writers.go_on(chosen)
-        yield
+def beam_search(
+    decoder: Decoder, width: int, accept: Callable[[Hypothesis], bool]
+) -> list[Hypothesis]:
+    """Return up to `width` of the likeliest finished hypotheses that `accept` allows, best first.
 
-
-def _end_stuck(writers: Writers, log_p: Array) -> list[int]:
-    """End the drafts in which every token would repeat an N-gram, and give their rows."""
-    if not writers.rules.options.no_repeat:
-        return []
-    rows: list[int] = np.flatnonzero(log_p.max(axis=1) == -np.inf).tolist()
-    for row in rows:
-        writers.drafts[row].stop_reason = "stop"
-    return rows
-
-
-def beam(writers: Writers, width: int, wanted: Callable[[Draft], bool]) -> list[Draft]:
-    """Up to `width` of the likeliest finished drafts that are `wanted`, best first."""
-    rules, V = writers.rules, len(writers.rules.vocabulary)
-    if width * V > limits.BEAM_NUMBERS:
-        raise RnncliError(f"For this model --beam can be at most {limits.BEAM_NUMBERS // V:,}.")
-    done = [draft for draft in writers.begin(1) if draft.stop_reason and wanted(draft)]
-    while writers.drafts and rules.length:
-        log_p = writers.next_log_p()
-        bar = done[-1].log_prob if len(done) == width else -np.inf  # a draft can only sink
-        if not rules.slots:
-            done += filter(wanted, [writers.drafts[row] for row in _end_stuck(writers, log_p)])
-        elif not done and log_p.max() == -np.inf:
-            raise RnncliError(NO_FILLER)
-        total = (log_p + [[draft.log_prob] for draft in writers.drafts]).ravel()
-        going: list[Choice] = []
-        for place in _highest(total, SPARE * width, bar):
-            choice = _branch(writers, log_p, place)
-            if not choice.draft.stop_reason:
-                going.append(choice)
-            elif wanted(choice.draft):
-                done.append(choice.draft)
-            if len(going) == width:
-                break
-        writers.go_on(going)
-        by_text = {draft.text: draft for draft in sorted(done, key=lambda draft: draft.log_prob)}
-        done = sorted(by_text.values(), key=lambda draft: -draft.log_prob)[:width]
-    return done
-
-
-def _branch(writers: Writers, log_p: Array, place: int) -> Choice:
-    """A copy of a draft with one more token, by its place in the flattened `log_p`."""
-    row, column = divmod(place, log_p.shape[1])
-    return writers.choose(log_p, row, column, fork=True)
-
-
-def _highest(values: Array, count: int, above: float) -> list[int]:
-    """The places of the highest values, best first."""
-    least = np.partition(values, -count)[-count] if len(values) > count else -np.inf
-    places = np.flatnonzero((values > above) & (values >= least))
-    return list(places[np.argsort(-values[places], kind="stable")[:count]].tolist())
-
-
-def fill(writers: Writers, sampler: Sampler, rng: np.random.Generator) -> Draft:
-    """One filling of the template, by sequential Monte Carlo.
-
-    Many drafts fill each blank at random. At a fixed token they are drawn again, in
-    proportion to its probability, so those that lead up to it well multiply.
+    Each step scores every token after every hypothesis in the beam, and keeps the `width` best.
     """
-    done: list[Draft] = []
-    writers.begin(PARTICLES)
-    while count := len(writers.drafts):
-        slot, log_p = writers.drafts[0].slot, writers.next_log_p()
-        possible = log_p.max(axis=1) > -np.inf
-        if not possible.any():
+    widest = limits.BEAM_NUMBERS // len(decoder.vocabulary)
+    if width > widest:
+        raise RnncliError(f"For this model --beam can be at most {widest:,}.")
+    beam = decoder.start(1)
+    if decoder.max_length == 0:
+        return list(filter(accept, beam))
+
+    finished: list[Hypothesis] = []
+    while beam:
+        log_p = decoder.predict(beam)  # (B, V)
+        decoder.constrain(beam, log_p)
+        scores = log_p + [[hypothesis.log_prob] for hypothesis in beam]
+        # A score only falls as tokens are added, so one below a full list of results has lost.
+        floor = finished[-1].log_prob if len(finished) == width else -np.inf
+
+        stuck = [beam[row] for row in np.flatnonzero(log_p.max(axis=1) == -np.inf)]
+        ended = [hypothesis for hypothesis in stuck if hypothesis.can_end]
+        if len(stuck) == len(beam) and not ended and not finished:
+            raise RnncliError(DEAD_END)
+        for hypothesis in ended:
+            hypothesis.finish("stop")
+        finished += filter(accept, ended)
+
+        next_beam: list[Hypothesis] = []
+        for index in _highest(scores.ravel(), CANDIDATES_PER_BEAM * width, floor):
+            child = _branch(decoder, beam, log_p, index)
+            if not child.stop_reason:
+                next_beam.append(child)
+            elif accept(child):
+                finished.append(child)
+            if len(next_beam) == width:
+                break
+        beam = next_beam
+        finished = _best_distinct(finished)[:width]
+    return finished
+
+
+def particle_search(
+    decoder: Decoder,
+    sampler: Callable[[Array], Array],
+    temperature: float,
+    rng: np.random.Generator,
+) -> Hypothesis:
+    """Draw one text that leads naturally into its forced tokens, by sequential Monte Carlo.
+
+    Many hypotheses, the particles, choose their free tokens at random, with the weights that
+    `sampler` gives to log probabilities. At a forced token they are resampled in proportion to
+    its probability, so the particles that predicted it well multiply and the rest die out.
+    """
+    finished: list[Hypothesis] = []
+    particles = decoder.start(PARTICLES)
+    while particles:
+        log_p = decoder.predict(particles)  # (B, V)
+        decoder.constrain(particles, log_p)
+        if log_p.max() == -np.inf:
             break
-        if slot and slot.token:
-            w = np.exp((log_p - log_p.max()) / np.float64(min(sampler.temperature, 1)))
-        else:
-            w, allowed = np.zeros(log_p.shape), sampler.weights(log_p[possible])
-            w[possible] = allowed / allowed.sum(axis=1, keepdims=True)
-        places = draw(w.ravel(), (np.arange(count) + rng.random(count)) / count).tolist()
-        chosen = [_branch(writers, log_p, place) for place in places]
-        done += [choice.draft for choice in chosen if choice.draft.stop_reason]
-        writers.go_on(chosen)
-    if not done:
-        raise RnncliError(NO_FILLER)
-    return done[rng.integers(len(done))]
+
+        if all(particle.next_is_forced for particle in particles):
+            weights = np.exp((log_p - log_p.max()) / np.float64(min(temperature, 1)))
+        else:  # Every particle that has a token left gets the same total weight.
+            weights = sampler(log_p)
+            totals = weights.sum(axis=1, keepdims=True)  # (B, 1)
+            np.divide(weights, totals, out=weights, where=totals > 0)
+
+        indices = _stratified_resample(weights.ravel(), len(particles), rng)
+        children = [_branch(decoder, particles, log_p, index) for index in indices]
+        finished += [child for child in children if child.stop_reason]
+        particles = [child for child in children if not child.stop_reason]
+    if not finished:
+        raise RnncliError(DEAD_END)
+    return finished[rng.integers(len(finished))]
+
+
+def _branch(
+    decoder: Decoder, hypotheses: Sequence[Hypothesis], log_p: Array, index: int
+) -> Hypothesis:
+    """Copy a hypothesis and add a token, both named by one index into the flattened log_p."""
+    row, token = divmod(index, log_p.shape[1])
+    return decoder.append(hypotheses[row].fork(), token, log_p.item(row, token))
+
+
+def _highest(scores: Array, count: int, floor: float) -> list[int]:
+    """Return the indices of up to `count` of the highest scores above `floor`, best first."""
+    cutoff = np.partition(scores, -count)[-count] if len(scores) > count else -np.inf
+    indices = np.flatnonzero((scores > floor) & (scores >= cutoff))
+    order = np.argsort(-scores[indices], kind="stable")
+    return list(indices[order[:count]].tolist())
+
+
+def _best_distinct(hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
+    """Sort hypotheses best first. Of those that spell the same text, keep only the best."""
+    worst_first = sorted(hypotheses, key=lambda hypothesis: hypothesis.log_prob)
+    by_text = {hypothesis.text: hypothesis for hypothesis in worst_first}
+    return sorted(by_text.values(), key=lambda hypothesis: -hypothesis.log_prob)
+
+
+def _stratified_resample(weights: Array, count: int, rng: np.random.Generator) -> list[int]:
+    """Draw `count` indices by weight, one from each equal share of the total weight."""
+    cumulative = weights.cumsum()
+    positions = (np.arange(count) + rng.random(count)) / count
+    return list(cumulative.searchsorted(positions * cumulative[-1], side="right").tolist())

@@ -1,0 +1,191 @@
+"""The steps that every way of generating text shares: predict, constrain and append.
+
+Sampling, beam search and the particle search differ only in how they choose the tokens.
+"""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rnncli.inference.constraints import (
+    Constraint,
+    NoRepeat,
+    NoUnknown,
+    OneLine,
+    StopStrings,
+    ValidUtf8,
+)
+from rnncli.inference.predictor import Predictor
+from rnncli.inference.template import Template, parse_template, unescape
+from rnncli.model_data import ModelData
+from rnncli.nn.functional import Array
+from rnncli.options import SampleOptions
+from rnncli.text.read import clean, typed
+from rnncli.text.tokenizers import LINE_END, Detokenizer
+
+DEFAULT_LENGTH = 300  # new tokens
+MAX_LINE_LENGTH = 5_000  # new tokens in a line model's line, unless --length is given
+
+
+@dataclass(eq=False)
+class Hypothesis:
+    """One continuation of the seed, finished or still growing."""
+
+    constraints: list[Constraint]
+    detokenizer: Detokenizer
+    last_token: int  # the network's next input
+    row: int = 0  # the row of the decoder's state that has read everything before `last_token`
+    text: str = ""  # new text, without the seed and without what `take_text` has taken
+    length: int = 0  # new tokens
+    log_prob: float = 0.0  # of the new tokens
+    stop_reason: str | None = None  # None until it is finished
+
+    @property
+    def can_end(self) -> bool:
+        """Whether the text would satisfy every constraint if it ended here."""
+        return all(constraint.can_end for constraint in self.constraints)
+
+    @property
+    def next_is_forced(self) -> bool:
+        """Whether a constraint dictates the next token."""
+        return any(constraint.forces_token for constraint in self.constraints)
+
+    def mask(self, log_p: Array) -> None:
+        """Set to -∞ the log probability of each token that may not come next. log_p is (V,)."""
+        for constraint in self.constraints:
+            if constraint.forces_token:
+                constraint.mask(log_p)
+                return
+        for constraint in self.constraints:
+            constraint.mask(log_p)
+
+    def append(self, token: int, text: str, log_prob: float) -> None:
+        """Add a token. Its text passes through each constraint, any of which may end it."""
+        stop_reason = None
+        for constraint in self.constraints:
+            text = constraint.advance(token, text)
+            stop_reason = stop_reason or constraint.stop_reason
+        self.last_token = token
+        self.text += text
+        self.length += 1
+        self.log_prob += log_prob
+        if stop_reason:
+            self.finish(stop_reason)
+
+    def finish(self, stop_reason: str) -> None:
+        """End the text here, and release whatever the constraints were holding back."""
+        self.stop_reason = stop_reason
+        for constraint in self.constraints:
+            self.text += constraint.held_text
+
+    def fork(self) -> "Hypothesis":
+        """Return a copy that can grow without affecting this one."""
+        forked = Hypothesis(**vars(self))
+        forked.constraints = [constraint.fork() for constraint in self.constraints]
+        forked.detokenizer = copy.copy(self.detokenizer)
+        return forked
+
+    def take_text(self) -> str:
+        """Remove and return the text so far, so that a long sample need not be kept."""
+        text, self.text = self.text, ""
+        return text
+
+
+class Decoder:
+    """Continues one seed, with a batch of hypotheses that grow a token at a time.
+
+    Call `start`, and then `predict`, `constrain` and `append` for each token. Between steps the
+    caller may drop, reorder or fork the hypotheses, and the network's state follows them.
+    """
+
+    def __init__(
+        self, model: ModelData, predictor: Predictor, seed: str, options: SampleOptions
+    ) -> None:
+        self.model = model
+        self.vocabulary = model.vocabulary
+        self.options = options
+        self.seed = typed(seed)  # it is echoed as typed, but read as clean text
+        self.seed_tokens = self.vocabulary.tokenizer.split(clean(self.seed))
+        self.slots = []
+        if options.template is not None:
+            self.slots = parse_template(options.template, self.vocabulary)
+        self.max_length = self._max_length()
+
+        self._predictor = predictor
+        self._root = self._new_hypothesis(self.seed_tokens)
+        inputs = np.append(LINE_END, self.vocabulary.encode(self.seed_tokens))
+        self._seed_state = self._read_seed(inputs)
+        self._state = self._seed_state
+        self._batch_size = 1  # the rows of self._state
+
+    def start(self, count: int) -> list[Hypothesis]:
+        """Go back to the end of the seed, and return that many hypotheses with no text yet."""
+        self._state = self._seed_state
+        self._batch_size = 1
+        return [self._root.fork() for _ in range(count)]
+
+    def predict(self, hypotheses: Sequence[Hypothesis]) -> Array:
+        """Run the network one step, and return each hypothesis's next log probabilities, (B, V)."""
+        rows = [hypothesis.row for hypothesis in hypotheses]
+        if rows != list(range(self._batch_size)):
+            self._state = self._predictor.select(self._state, rows)
+            self._batch_size = len(rows)
+            for row, hypothesis in enumerate(hypotheses):
+                hypothesis.row = row
+        x = np.array([hypothesis.last_token for hypothesis in hypotheses], np.intp)  # (B,)
+        log_p, self._state = self._predictor.step(x, self._state)
+        return log_p
+
+    def constrain(self, hypotheses: Sequence[Hypothesis], log_p: Array) -> None:
+        """In each hypothesis's row of log_p, (B, V), set to -∞ what its constraints forbid."""
+        for row, hypothesis in enumerate(hypotheses):
+            hypothesis.mask(log_p[row])
+
+    def append(self, hypothesis: Hypothesis, token: int, log_prob: float) -> Hypothesis:
+        """Add a token to a hypothesis, in place, and return the hypothesis to go on with."""
+        text = hypothesis.detokenizer.write(self.vocabulary.tokens[token])
+        hypothesis.append(token, text, log_prob)
+        if hypothesis.length >= self.max_length and not hypothesis.stop_reason:
+            hypothesis.finish("length")
+        return hypothesis
+
+    def token_text(self, token: int) -> str:
+        """Return a token as --next lists it."""
+        return self.vocabulary.shown(token)
+
+    def _max_length(self) -> int:
+        if self.options.length is not None:
+            return self.options.length
+        if self.slots:
+            return len(self.slots)
+        return MAX_LINE_LENGTH if self.model.lines else DEFAULT_LENGTH
+
+    def _read_seed(self, inputs: Array) -> Array:
+        """Return the state after all the inputs but the last, which the first step reads."""
+        return self._predictor.read(inputs[:-1], self._predictor.initial_state(1))
+
+    def _new_hypothesis(self, tokens: Sequence[str]) -> Hypothesis:
+        """Return a hypothesis that follows these tokens, with the constraints that are in use."""
+        ids = self.vocabulary.encode(tokens).tolist()
+        detokenizer = self.vocabulary.tokenizer.detokenizer()
+        detokenizer.follow(tokens, clean(self.seed))
+
+        constraints: list[Constraint] = [NoUnknown()]
+        if self.slots:
+            constraints.append(Template(self.slots, self.vocabulary, copy.copy(detokenizer)))
+        elif self.model.lines:
+            constraints.append(OneLine(self.seed))
+        if self.vocabulary.tokenizer.level == "subword":
+            constraints.append(ValidUtf8(self.vocabulary))
+        if self.options.no_repeat:
+            constraints.append(NoRepeat(self.options.no_repeat, ids))
+        stops = [stop for stop in map(unescape, self.options.stop) if stop]
+        if stops:  # last, so that it sees the text as the others have left it
+            constraints.append(StopStrings(stops))
+
+        hypothesis = Hypothesis(constraints, detokenizer, last_token=ids[-1] if ids else LINE_END)
+        if self.max_length == 0:
+            hypothesis.finish("length")
+        return hypothesis
