@@ -9,6 +9,12 @@ from pytest import approx
 from toys import ABC, WORDS, cells, losses, predictions, records, toy
 
 import rnncli
+from rnncli.inference.constraints import Constraint
+from rnncli.inference.decoder import Decoder
+from rnncli.inference.generate import sample_tokens
+from rnncli.inference.predictor import Predictor
+from rnncli.inference.search import beam_search, particle_search
+from rnncli.options import SampleOptions
 
 
 def continuations(length, letters="abc\n"):
@@ -138,3 +144,48 @@ def test_blanks_are_chosen_with_the_fixed_text_in_view():
 def test_a_template_that_cannot_be_filled_is_a_failure(options):
     with pytest.raises(rnncli.RnncliError, match="--no-repeat leaves no token"):
         toy().sample(template="____", no_repeat=1, **options)
+
+
+def test_text_streams_at_once_unless_it_could_start_a_stop():
+    model = toy()
+    options = {"length": 40, "temperature": 3, "random_seed": 0}
+    pieces = [piece for piece in model.stream([""], stop="az", **options) if isinstance(piece, str)]
+    whole = model.sample(**options)
+    assert "a" in whole and "".join(pieces) == whole
+    for drawn in range(1, 40):
+        assert "".join(pieces[: 1 + drawn]) == whole[:drawn].removesuffix("a")
+
+
+class Ascending(Constraint):
+    """Allows only tokens with a higher index than the one before."""
+
+    last = 1
+
+    def mask(self, log_p):
+        log_p[: self.last + 1] = -np.inf
+
+    def advance(self, token, text):
+        self.last = token
+        return text
+
+
+class AscendingDecoder(Decoder):
+    def start(self, count):
+        hypotheses = super().start(count)
+        for hypothesis in hypotheses:
+            hypothesis.constraints.append(Ascending())
+        return hypotheses
+
+
+def test_a_new_constraint_steers_sampling_and_both_searches():
+    model, rng = toy().data, np.random.default_rng(0)
+    decoder = AscendingDecoder(model, Predictor(model), "", SampleOptions.of({"length": 2}))
+    first, second, third = model.vocabulary.tokens[2:]
+    pairs = {first + second, first + third, second + third}
+    allowed = pairs | {third}  # nothing may follow the last token
+
+    assert {found.text for found in beam_search(decoder, 9, lambda found: True)} == allowed
+    assert particle_search(decoder, np.exp, 1, rng).text in pairs
+    hypotheses = decoder.start(20)
+    list(sample_tokens(decoder, hypotheses, np.exp, [rng] * 20))
+    assert {hypothesis.text for hypothesis in hypotheses} <= allowed
