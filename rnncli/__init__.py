@@ -21,3 +21,8 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'rnncli' has no attribute {name!r}")
     return getattr(importlib.import_module("rnncli.api"), name)
+
+
+def __dir__() -> list[str]:
+    """List the public names, including those that have not been loaded yet."""
+    return [*__all__, *(name for name in globals() if name.startswith("__"))]

@@ -97,5 +97,5 @@ CLASSIFIED = ("label", "probability", "text", "probabilities")
 
 
 def pick(source: object, keys: Iterable[str]) -> dict[str, Any]:
-    """The attributes of `source` that have these names, as a dictionary in the same order."""
+    """Return the attributes of `source` that have these names, as a dictionary in that order."""
     return {key: getattr(source, key) for key in keys}

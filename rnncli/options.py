@@ -1,4 +1,4 @@
-"""Every option of training and sampling, declared once for the command line and Python.
+"""Every option of training, sampling and evaluation, declared once for the command line and Python.
 
 An option that is None was not given, and is worked out from the corpus or the model.
 """
@@ -6,25 +6,46 @@ An option that is None was not given, and is worked out from the corpus or the m
 import math
 import numbers
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal, Self, TypedDict, get_args
 
 from rnncli import limits
 from rnncli.errors import UsageError
 
 FilePath = str | os.PathLike[str]
+
+Level = Literal["char", "word", "subword"]
+CellName = Literal["lstm", "gru", "elman", "jordan"]
+InitialState = Literal["zeros", "random"]
+TaskName = Literal["lm", "tag", "classify"]
+OptimizerName = Literal["adamw", "sgd"]
+SoftmaxName = Literal["full", "sampled"]
+
+# The help quotes these defaults, and the code that applies them reads them from here.
+DEFAULT_MODEL_PATH = "model.npz"
+DEFAULT_ONNX_PATH = "model.onnx"
+DEFAULT_ENCODING = "utf-8-sig"
+DEFAULT_CELL: CellName = "lstm"
+DEFAULT_OPTIMIZER: OptimizerName = "adamw"
+DEFAULT_WINDOW = 32
+DEFAULT_CLIP = 0.5
+DEFAULT_TEMPERATURE = 0.8
+DEFAULT_LENGTH = 300
+
 PLANNED = "from the corpus"
-FAR = 2**53  # the upper bound of a number that needs none
+NO_LIMIT = 2**53  # the upper bound of a number that needs none
 
 
 @dataclass(frozen=True)
 class Option:
-    kind: Any  # int, float, bool, str, list (of str), os.PathLike, or a tuple of choices
+    """The declaration of one option: its type, its range and its help."""
+
+    kind: Any  # a type (list is a list of str), or a tuple of choices
     help: str
     group: str = ""
-    low: float = 0
-    high: float = FAR
+    low: float = 0  # only an int or a float has its range checked
+    high: float = NO_LIMIT
     open: str = ""  # "low" or "high": the bound that is itself not allowed
     shown: str = ""  # the default in words, if it is None
     metavar: str | None = None
@@ -32,7 +53,7 @@ class Option:
     negatable: bool = False  # it has a --no- form
 
     def check(self, name: str, value: Any) -> Any:
-        """The value as its plain Python type, or a UsageError."""
+        """Return `value` as its plain Python type, or raise a UsageError if it is not allowed."""
         if isinstance(self.kind, tuple):
             wanted, fits = "one of " + ", ".join(self.kind), value in self.kind
         elif self.kind in (int, float):
@@ -60,59 +81,82 @@ class Option:
         """The range in words. A far upper bound is named only to a value that is past it."""
         words = "a whole number" if self.kind is int else "a finite number"
         words += f" {'above' if self.open == 'low' else 'from'} {self.low:,}"
-        if self.high < FAR or (isinstance(value, int | float) and self.high < value < math.inf):
+        if self.high < NO_LIMIT or (
+            isinstance(value, int | float) and self.high < value < math.inf
+        ):
             words += f", {'below' if self.open == 'high' else 'up to'} {self.high:,}"
         return words
 
 
 def option(kind: Any, help: str, group: str = "", default: Any = None, **more: Any) -> Any:
+    """Declare a field of an `Options` dataclass. The keywords are the fields of `Option`."""
     return field(default=default, metadata={"option": Option(kind, help, group, **more)})
 
 
 def flag(name: str) -> str:
+    """Return the flag for an option's name: `batch_size` gives `--batch-size`."""
     return "--" + name.replace("_", "-")
 
 
 def format_flag(name: str, value: Any) -> str:
-    """An option as it is typed: `--hidden 16`, `--lines` or `--no-bidirectional`."""
+    """Write an option as it is typed: `--hidden 16`, `--lines` or `--no-bidirectional`."""
     if isinstance(value, bool):
         return flag(name if value else f"no_{name}")
     return f"{flag(name)} {value}"
 
 
 class Options:
-    """Checks each field against its declaration."""
+    """The base of a dataclass of options, each of which is declared with `option`.
+
+    Build one with `of`, which checks each value. A subclass refuses options that conflict in its
+    `__post_init__`, with `exclude` or `refuse`.
+    """
 
     @classmethod
     def declared(cls) -> dict[str, Option]:
+        """Return each option's declaration by its name, in the order of the help."""
         return {f.name: f.metadata["option"] for f in fields(cls)}  # type: ignore[arg-type]
 
     @classmethod
-    def of(cls, given: dict[str, Any]) -> Self:
-        """From keywords, where None stands for the default."""
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """Check keywords and build the options from them. None stands for the default."""
         declared = cls.declared()
         for name in given.keys() - declared.keys():
             raise UsageError(f"There is no option {name!r}. There are: {', '.join(declared)}.")
         return cls(**{k: declared[k].check(k, v) for k, v in given.items() if v is not None})
 
     def given(self, *names: str) -> list[str]:
-        """Which of these differ from their defaults."""
+        """Return those of the named options whose values differ from their defaults."""
         return [name for name in names if getattr(self, name) != getattr(type(self), name)]
 
     def refuse(self, what: str, *names: str) -> None:
+        """Raise a UsageError if a named option was given, saying that it conflicts with `what`."""
         for name in self.given(*names):
             raise UsageError(f"{flag(name)} does not go with {what}.")
+
+    def exclude(self, name: str, *others: str) -> None:
+        """Raise a UsageError if the option `name` was given together with one of the `others`."""
+        if self.given(name):
+            self.refuse(flag(name), *others)
+
+
+def same_as(options: type[Options], name: str, group: str) -> Any:
+    """Declare a field just as `options` declares it, but in another section of the help."""
+    declaration = replace(options.declared()[name], group=group)
+    return field(default=getattr(options, name), metadata={"option": declaration})
 
 
 @dataclass(frozen=True)
 class TextOptions(Options):
-    level: str | None = option(
-        ("char", "word", "subword"), "What a token is.", "Text", shown="char"
-    )
+    """How text is decoded and split into tokens. `build-vocab` and `train` take these."""
+
+    level: str | None = option(get_args(Level), "What a token is.", "Text", shown="char")
     pretokenized: bool | None = option(bool, "Words are already split by spaces.", "Text")
     min_count: int | None = option(int, "Read rarer tokens as <UNK>.", "Text", low=1, shown="1")
     max_size: int | None = option(int, "Keep at most this many tokens.", "Text", low=3)
-    encoding: str = option(str, "How the files are encoded.", "Text", "utf-8-sig", metavar="NAME")
+    encoding: str = option(
+        str, "How the files are encoded.", "Text", DEFAULT_ENCODING, metavar="NAME"
+    )
 
     def __post_init__(self) -> None:
         if self.pretokenized and self.level in ("char", "subword"):
@@ -128,6 +172,8 @@ class TextOptions(Options):
 
 @dataclass(frozen=True)
 class TrainOptions(TextOptions):
+    """What `train` learns from, the network that it builds, and how it trains it."""
+
     lines: bool | None = option(bool, "Each line stands alone: names, poems.", "Text")
     vocab: FilePath | None = option(os.PathLike, "Use this file from build-vocab.", "Text")
     valid: FilePath | None = option(os.PathLike, "Validate on this file.", "Text")
@@ -142,7 +188,7 @@ class TrainOptions(TextOptions):
     steps: int | None = option(int, "Update the weights this often.", "Length", low=1)
 
     cell: str | None = option(
-        ("lstm", "gru", "elman", "jordan"), "The recurrent cell.", "Network", shown="lstm"
+        get_args(CellName), "The recurrent cell.", "Network", shown=DEFAULT_CELL
     )
     hidden: int | None = option(
         int, "Units in a layer.", "Network", low=1, high=limits.UNITS, shown=PLANNED
@@ -154,11 +200,11 @@ class TrainOptions(TextOptions):
         int, "Size of a token's vector; 0 is one-hot.", "Network", high=limits.UNITS, shown=PLANNED
     )
     initial_state: str | None = option(
-        ("zeros", "random"), "What a<0> is.", "Network", shown="zeros"
+        get_args(InitialState), "What a<0> is.", "Network", shown="zeros"
     )
 
     task: str | None = option(
-        ("lm", "tag", "classify"),
+        get_args(TaskName),
         "Predict the next token, a tag for each token, or a label for each line.",
         "Labels",
         shown="lm",
@@ -174,11 +220,14 @@ class TrainOptions(TextOptions):
     )
 
     window: int | None = option(
-        int, "Time steps that a gradient flows back.", "Learning", low=1, shown="32"
+        int, "Time steps that a gradient flows back.", "Learning", low=1, shown=str(DEFAULT_WINDOW)
     )
     batch_size: int | None = option(int, "Rows in a step.", "Learning", low=1, shown=PLANNED)
     optimizer: str | None = option(
-        ("adamw", "sgd"), "How a gradient moves the weights.", "Learning", shown="adamw"
+        get_args(OptimizerName),
+        "How a gradient moves the weights.",
+        "Learning",
+        shown=DEFAULT_OPTIMIZER,
     )
     lr: float | None = option(
         float,
@@ -188,7 +237,9 @@ class TrainOptions(TextOptions):
         high=math.inf,
         shown=PLANNED,
     )
-    clip: float | None = option(float, "Largest gradient norm; 0 for any.", "Learning", shown="0.5")
+    clip: float | None = option(
+        float, "Largest gradient norm; 0 for any.", "Learning", shown=str(DEFAULT_CLIP)
+    )
     dropout: float | None = option(
         float, "Share of units dropped in training.", "Learning", high=1, open="high", shown=PLANNED
     )
@@ -196,7 +247,7 @@ class TrainOptions(TextOptions):
         float, "Pull of the weights towards 0.", "Learning", shown=PLANNED
     )
     softmax: str | None = option(
-        ("full", "sampled"), "Sampled is faster on many tokens.", "Learning", shown=PLANNED
+        get_args(SoftmaxName), "Sampled is faster on many tokens.", "Learning", shown=PLANNED
     )
 
     resume: bool = option(bool, "Go on with a run that was stopped.", "Run", False)
@@ -212,10 +263,9 @@ class TrainOptions(TextOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if lengths := self.given("minutes", "epochs", "steps"):
-            self.refuse(flag(lengths[0]), *lengths[1:])
-        if self.valid is not None:
-            self.refuse("--valid", "valid_fraction")
+        self.exclude("minutes", "epochs", "steps")
+        self.exclude("epochs", "steps")
+        self.exclude("valid", "valid_fraction")
         if self.vocab is not None:
             self.refuse("--vocab, which fixes the tokens", "min_count", "max_size", "init")
         if (self.batch_size or 1) * (self.window or 1) > limits.STEP_TOKENS:
@@ -226,7 +276,11 @@ class TrainOptions(TextOptions):
 
 @dataclass(frozen=True)
 class SampleOptions(Options):
-    length: int | None = option(int, "New tokens to write.", "Text", shown="300, or a whole line")
+    """How much text `sample` writes, and how it chooses each token."""
+
+    length: int | None = option(
+        int, "New tokens to write.", "Text", shown=f"{DEFAULT_LENGTH}, or a whole line"
+    )
     count: int = option(int, "Samples to write.", "Text", 1, low=1, short="-n")
 
     temperature: float | None = option(
@@ -234,7 +288,7 @@ class SampleOptions(Options):
         "Lower is safer; 0 is greedy.",
         "Randomness",
         high=1_000_000,
-        shown="0.8; 1 with --next",
+        shown=f"{DEFAULT_TEMPERATURE}; 1 with --next",
     )
     top_k: int | None = option(
         int, "Choose among the K likeliest tokens.", "Randomness", low=1, high=math.inf, metavar="K"
@@ -269,9 +323,121 @@ class SampleOptions(Options):
     )
 
     def __post_init__(self) -> None:
-        if self.next:
-            self.refuse("--next", "length", "count", "stop", "novel", "template", "beam")
+        self.exclude("next", "length", "count", "stop", "novel", "template", "beam")
         if self.beam:
             self.refuse("--beam, which is not random", "count", "temperature", "top_k", "top_p")
         if self.template is not None:
             self.refuse("--template, which sets the length", "length")
+
+
+@dataclass(frozen=True)
+class OutputOptions(Options):
+    """How a command writes its results. Several commands share these flags."""
+
+    json: bool = option(bool, "Write JSON, one object a line.", "Output", False)
+    header: bool = option(bool, "Name the columns of TSV.", "Output", False)
+    force: bool = option(bool, "Overwrite a file, and keep no numbered copy.", "Output", False)
+
+
+LINE_OPTIONS = ("per_line", "ids", "field", "keep_below")  # with these, each line stands alone
+LINES = "Lines (each implies --per-line)"
+
+
+@dataclass(frozen=True)
+class EvalOptions(Options):
+    """What `eval` scores, and which results it gives."""
+
+    encoding: str = same_as(TextOptions, "encoding", "Input")
+
+    per_token: bool = option(bool, "A row for each token.", "Output", False)
+    per_line: bool = option(bool, "A row for each line, scored by itself.", "Output", False)
+    json: bool = same_as(OutputOptions, "json", "Output")
+    header: bool = same_as(OutputOptions, "header", "Output")
+    html: FilePath | None = option(
+        os.PathLike, "Also write a page, coloured by each token's loss.", "Output"
+    )
+    force: bool = same_as(OutputOptions, "force", "Output")
+
+    ids: bool = option(bool, "Each line opens with an id.", LINES, False)
+    field: str | None = option(str, "Score this field of JSON Lines.", LINES, metavar="NAME")
+    keep_below: float | None = option(
+        numbers.Real, "Print only the lines under BITS a character.", LINES, metavar="BITS"
+    )
+
+    adapt: bool = option(bool, "Learn from the text once it is scored.", "More", False)
+    label_column: str | None = same_as(TrainOptions, "label_column", "More")
+    text_column: str | None = same_as(TrainOptions, "text_column", "More")
+
+    def __post_init__(self) -> None:
+        if self.keep_below is not None and not math.isfinite(self.keep_below):
+            raise UsageError("--keep-below must be a finite number.")
+        self.exclude("adapt", *LINE_OPTIONS)
+        self.exclude("html", *LINE_OPTIONS)
+        self.exclude("field", "ids")
+        self.exclude("keep_below", "per_token", "header", "json")
+        if not self.per_token:  # whose rows are TSV, even from JSON Lines
+            self.exclude("field", "header")
+
+
+class TextKeywords(TypedDict, total=False):
+    """The keywords of `build_vocab`, for editors and type checkers. See `TextOptions`."""
+
+    level: Level | None
+    pretokenized: bool | None
+    min_count: int | None
+    max_size: int | None
+    encoding: str | None
+
+
+class TrainKeywords(TextKeywords, total=False):
+    """The keywords of `train`, for editors and type checkers. See `TrainOptions`."""
+
+    lines: bool | None
+    vocab: FilePath | None
+    valid: FilePath | None
+    valid_fraction: float | None
+    minutes: float | None
+    epochs: float | None
+    steps: int | None
+    cell: CellName | None
+    hidden: int | None
+    layers: int | None
+    embedding: int | None
+    initial_state: InitialState | None
+    task: TaskName | None
+    label_column: str | None
+    text_column: str | None
+    bidirectional: bool | None
+    window: int | None
+    batch_size: int | None
+    optimizer: OptimizerName | None
+    lr: float | None
+    clip: float | None
+    dropout: float | None
+    weight_decay: float | None
+    softmax: SoftmaxName | None
+    resume: bool | None
+    init: FilePath | None
+    force: bool | None
+    random_seed: int | None
+    threads: int | None
+    mpi: bool | None
+
+
+class SampleKeywords(TypedDict, total=False):
+    """The keywords of `Model.sample`, for editors and type checkers. See `SampleOptions`.
+
+    `next` is left out, because it is a parameter of `Model.next_tokens` and of no other method.
+    """
+
+    length: int | None
+    count: int | None
+    temperature: float | None
+    top_k: int | None
+    top_p: float | None
+    random_seed: int | None
+    stop: Sequence[str] | None
+    no_repeat: int | None
+    novel: bool | None
+    template: str | None
+    beam: int | None
