@@ -88,6 +88,7 @@ LABEL_ROW = ("label", "precision", "recall", "f1", "support")
 
 # `sample`
 SAMPLE_END = ("log_prob", "stop_reason")  # these follow `text`
+BEAM = ("log_prob", "text")
 NEXT_TOKEN = ("token", "probability")
 
 # `label`

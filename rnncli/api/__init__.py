@@ -1,6 +1,39 @@
-"""What the commands do, as plain functions. Nothing here prints, exits or handles a signal."""
+"""What the commands do, as plain functions. Nothing here prints, exits or handles a signal.
 
-from rnncli.api.model import Model, load
+The names that `rnncli` itself exports are public. The others serve the command line, which
+imports nothing from below this package.
+"""
+
+from rnncli.api.model import Model, load, load_any, read_seeds, save_trace
 from rnncli.api.training import build_vocab, is_first_rank, train
+from rnncli.store.atomic import check_destination, kept_notice
+from rnncli.store.atomic import write as write_file
+from rnncli.store.npz import resume_path
+from rnncli.text.read import Source
+from rnncli.text.vocabulary import Vocabulary
+from rnncli.training.events import Event
+from rnncli.training.parallel import connect
 
-__all__ = ["Model", "build_vocab", "is_first_rank", "load", "train"]
+__all__ = [
+    "Event",
+    "Model",
+    "Source",
+    "Vocabulary",
+    "build_vocab",
+    "check_destination",
+    "is_first_rank",
+    "kept_notice",
+    "load",
+    "load_any",
+    "read_seeds",
+    "resume_path",
+    "save_trace",
+    "train",
+    "world_size",
+    "write_file",
+]
+
+
+def world_size() -> int:
+    """Return the number of MPI processes that share this run."""
+    return connect(True).size

@@ -1,60 +1,92 @@
 """A trained model, with a method for each thing that it can do."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
-from rnncli.errors import RnncliError, UsageError, expected
-from rnncli.inference import generate, metrics
+from rnncli.api import evaluation
+from rnncli.errors import UsageError, expected
+from rnncli.inference import generate
 from rnncli.inference.generate import End, NextToken, Sample, Warn
 from rnncli.inference.metrics import LabelSummary
-from rnncli.inference.predictor import BEST, DETAIL, LOSS, Predictor
-from rnncli.inference.score import (
-    LineScore,
-    Scored,
-    Summary,
-    TokenScore,
-    Totals,
-    score_records,
-    score_source,
-)
+from rnncli.inference.predictor import DETAIL, LOSS, Predictor
+from rnncli.inference.score import LineScore, Scored, Summary, TokenScore, score_records
 from rnncli.inference.similar import similar
 from rnncli.inference.tagging import Classified, Labeller, Tagged
 from rnncli.inference.trace import Trace, trace
-from rnncli.model_data import KINDS, ModelData
-from rnncli.options import FilePath, SampleOptions, TrainOptions
-from rnncli.store import atomic
-from rnncli.store.npz import load_model, save_model
+from rnncli.model_data import ModelData
+from rnncli.options import (
+    DEFAULT_ENCODING,
+    DEFAULT_MODEL_PATH,
+    DEFAULT_ONNX_PATH,
+    EvalOptions,
+    FilePath,
+    SampleKeywords,
+    SampleOptions,
+)
+from rnncli.store import atomic, npz
 from rnncli.store.onnx import to_onnx
-from rnncli.text.labelled import read_examples
 from rnncli.text.read import Source
 from rnncli.text.records import Record, read_records, whole_text
+from rnncli.text.vocabulary import Vocabulary
+from rnncli.training.plan import more_time_would_help
 
 Files = FilePath | Source | Iterable[FilePath | Source]
 
 
+class Answers(NamedTuple):
+    """A tagger's or a classifier's answers for consecutive lines."""
+
+    lines: list[Tagged | Classified]
+    spans: bool  # whether the tags mark entities
+
+
 def sources_of(files: Files, encoding: str) -> list[Source]:
+    """Turn one path or several into a list of sources. A `Source` keeps its own encoding."""
     listed = list(files) if isinstance(files, Iterable) and not isinstance(files, str) else [files]
     if not listed or not all(isinstance(file, str | os.PathLike | Source) for file in listed):
         raise UsageError("Give the path of a text file, or a list of paths.")
     return [file if isinstance(file, Source) else Source(file, encoding) for file in listed]
 
 
-def _quietly(warning: str) -> None:
+def _ignore_warning(warning: str) -> None:
     pass
 
 
 @expected
-def load(path: FilePath = "model.npz") -> "Model":
-    """Open a model, or the checkpoint of a run."""
-    return Model(load_model(_path(path)))
+def load(path: FilePath = DEFAULT_MODEL_PATH) -> "Model":
+    """Open a saved model, or the checkpoint of a run that has not finished."""
+    return Model(npz.load_model(_path(path)))
+
+
+@expected
+def load_any(path: FilePath) -> "Model | Vocabulary":
+    """Open any file that rnncli writes: a model, a checkpoint or a vocabulary."""
+    found = npz.load_any(_path(path))
+    return found if isinstance(found, Vocabulary) else Model(found)
+
+
+def read_seeds(source: Source) -> Iterator[str]:
+    """Yield each line of `source` that is not blank, as a seed for `Model.stream`."""
+    for lines in source.lines():
+        for line in lines:
+            if line.strip(" \t\ufeff"):
+                yield line.replace("\ufeff", "")
+
+
+def save_trace(trace: Trace, path: FilePath, force: bool) -> Path | None:
+    """Write a trace's arrays to a .npz file. An earlier file is kept as by `Model.save`."""
+    return atomic.write(path, lambda file: np.savez(file, **trace.arrays), force)  # type: ignore[arg-type]
 
 
 class Model:
-    """No method changes the model, so any number of threads may share one."""
+    """A trained language model, tagger or classifier. `load` and `train` return one.
+
+    No method changes the model, so any number of threads may share one.
+    """
 
     def __init__(self, data: ModelData) -> None:
         self.data = data
@@ -64,56 +96,71 @@ class Model:
         return f"<rnncli.Model: {self.data.task}, {config.cell}, {config.parameters:,} parameters>"
 
     @expected
-    def save(self, path: FilePath = "model.npz", *, force: bool = False) -> Path | None:
-        """Unless `force` is set, an earlier file is kept, under the name that is returned."""
-        return save_model(self.data, _path(path), force)
+    def save(self, path: FilePath = DEFAULT_MODEL_PATH, *, force: bool = False) -> Path | None:
+        """Write the model to a .npz file.
+
+        Unless `force` is set, a file that was there is kept, under the name that is returned.
+        """
+        return npz.save_model(self.data, _path(path), force)
 
     @expected
-    def export(self, path: FilePath = "model.onnx", *, force: bool = False) -> Path | None:
-        """Write an ONNX graph. An earlier file is kept as by `save`."""
+    def export(self, path: FilePath = DEFAULT_ONNX_PATH, *, force: bool = False) -> Path | None:
+        """Write a language model as an ONNX graph. An earlier file is kept as by `save`."""
         graph = to_onnx(self.data)
         return atomic.write(_path(path), lambda file: file.write(graph), force)
 
-    def sample(self, seed: str = "", **options: Any) -> str:
-        """The seed and what follows it. The options are those of `rnncli sample`."""
+    def sample(self, seed: str = "", **options: Unpack[SampleKeywords]) -> str:
+        """Write one text that opens with `seed`. The options are the flags of `rnncli sample`."""
         if options.get("count") not in (None, 1):
             raise UsageError("sample() writes one text. For several, call samples().")
         return self.samples(seed, **options)[0].text
 
     @expected
-    def samples(self, seed: str = "", **options: Any) -> list[Sample]:
-        """`count` samples, or `beam` of them, each with the fields of `sample --json`."""
+    def samples(self, seed: str = "", **options: Unpack[SampleKeywords]) -> list[Sample]:
+        """Write `count` texts, or the `beam` likeliest, each with its log probability."""
         return list(generate.collect(self.stream([seed], **options)))
 
     def stream(
-        self, seeds: Iterable[str], *, warn: Warn = _quietly, **options: Any
+        self,
+        seeds: Iterable[str],
+        *,
+        warn: Warn = _ignore_warning,
+        **options: Unpack[SampleKeywords],
     ) -> Iterator[str | End]:
-        """Samples as they are written: pieces of text, and an `End` after each sample."""
+        """Yield samples for each seed as they are written: pieces of text, then an `End`.
+
+        `warn` is called with any warning about a seed, such as that it has unknown tokens.
+        """
         settings = SampleOptions.of(options)
         settings.refuse("writing text; call next_tokens()", "next")
         return generate.generate(self.data, _texts(seeds), settings, warn)
 
     @expected
     def next_tokens(
-        self, seed: str = "", next: int = 10, *, warn: Warn = _quietly, **options: Any
+        self,
+        seed: str = "",
+        next: int = 10,
+        *,
+        warn: Warn = _ignore_warning,
+        **options: Unpack[SampleKeywords],
     ) -> list[NextToken]:
-        """The likeliest tokens after `seed`, with their probabilities."""
+        """Return the `next` likeliest tokens after `seed`, with their probabilities."""
         return generate.next_tokens(
-            self.data, seed, SampleOptions.of(options | {"next": next}), warn
+            self.data, seed, SampleOptions.of({**options, "next": next}), warn
         )
 
     def score(self, text: str) -> LineScore:
-        """The fields of `eval --per-line`, for `text` and a line end after it."""
+        """Score `text` and a line end after it. The result has the fields of `eval --per-line`."""
         return self.score_all([text])[0]
 
     @expected
     def score_all(self, texts: Iterable[str]) -> list[LineScore]:
-        """`score` for each text, in one batch."""
+        """Score each text by itself, as `score` does, but all in one batch."""
         return [part.line_score() for part in self._scored(texts, LOSS)]
 
     @expected
     def score_tokens(self, text: str) -> list[TokenScore]:
-        """The rows of `eval --per-token`."""
+        """Score each token of `text` and a line end after it, as `eval --per-token` does."""
         return list(self._scored([text], DETAIL)[0].token_scores(self.data))
 
     def _scored(self, texts: Iterable[str], kind: np.dtype) -> list[Scored]:
@@ -122,79 +169,96 @@ class Model:
             Predictor(self.data, kind=kind), [_record(text) for text in _texts(texts)]
         )
 
-    def score_lines(
-        self, sources: Iterable[Source], kind: np.dtype, ids: bool = False, field: str | None = None
-    ) -> Iterator[list[tuple[Record, Scored]]]:
-        """Each line from a<0>, in groups. No group waits for a line that has not arrived."""
-        self.data.require_language_model("--per-line")
-        predictor = Predictor(self.data, kind=kind)
-        for source in sources:
-            for group in read_records(source, ids, field):
-                yield list(zip(group, score_records(predictor, group), strict=True))
-
     @expected
     def evaluate(
         self,
         files: Files,
         *,
-        encoding: str = "utf-8-sig",
+        encoding: str = DEFAULT_ENCODING,
         adapt: bool = False,
         label_column: str | None = None,
         text_column: str | None = None,
     ) -> Summary | LabelSummary:
-        """The fields of `eval --json`."""
-        columns = {"label_column": label_column, "text_column": text_column}
-        settings = TrainOptions.of(columns | {"encoding": encoding})
-        if self.data.task != "classify":
-            settings.refuse(f"a {KINDS[self.data.task]}", *columns)
-        sources = sources_of(files, settings.encoding)
-        if adapt:
-            self.data.require_language_model("--adapt")
-        if not self.data.labels:
-            return self.read(sources, BEST, adapt).summary()
-        labeller = Labeller(self.data)
-        examples = read_examples(sources, self.data.task, label_column, text_column)
-        return metrics.summarize(labeller, metrics.evaluate(labeller, examples))
+        """Measure how well the model does on files, and return the fields of `eval --json`.
 
-    def read(
-        self,
-        sources: Sequence[Source],
-        kind: np.dtype,
-        adapt: bool = False,
-        watch: Callable[[Scored], None] = lambda part: None,
-    ) -> Totals:
-        """Score whole files, each from a<0>, and show `watch` each stretch on the way."""
-        totals = Totals(self.data)
-        for source in sources:
-            for part in score_source(self.data, source, kind, adapt):
-                totals.add(part)
-                watch(part)
-        if not totals.tokens:
-            raise RnncliError(
-                f"There is no text in {', '.join(map(str, sources))}: it is empty or blank."
-            )
-        return totals
+        A language model reads plain text, and with `adapt` a copy of it learns from the text that
+        it has scored. A tagger or a classifier reads labelled files like those that it was trained
+        on.
+        """
+        options = EvalOptions.of(
+            {
+                "encoding": encoding,
+                "adapt": bool(adapt),
+                "label_column": label_column,
+                "text_column": text_column,
+            }
+        )
+        return next(
+            result.summary
+            for result in self.evaluate_stream(files, options)
+            if isinstance(result, evaluation.TextMetrics | evaluation.LabelMetrics)
+        )
+
+    def evaluate_stream(self, files: Files, options: EvalOptions) -> Iterator[evaluation.Result]:
+        """Evaluate the model on files, and yield the results that `options` ask for as they come.
+
+        An option that does not suit this model is refused at once, before any file is read.
+        """
+        if options.given("label_column", "text_column") and not self.data.config.whole_line:
+            raise UsageError("--label-column and --text-column need a classifier.")
+        sources = sources_of(files, options.encoding)
+        if self.data.labels:
+            return evaluation.evaluate_labeller(self.data, sources, options)
+        return evaluation.evaluate_language_model(self.data, sources, options)
 
     @expected
     def label(self, text: str) -> Tagged | Classified:
-        """A tagger's or a classifier's answer, with the fields of `label --json`."""
+        """Tag or classify one text. The answer has the fields of `label --json`."""
         return Labeller(self.data).label([_record(text)])[0]
+
+    def require_labeller(self) -> None:
+        """Raise an RnncliError unless this model is a tagger or a classifier."""
+        Labeller(self.data)  # which refuses a language model
+
+    def label_stream(
+        self, files: Files, *, encoding: str = DEFAULT_ENCODING, warn: Warn = _ignore_warning
+    ) -> Iterator[Answers]:
+        """Label each line of the files, and yield the answers as the lines arrive.
+
+        `warn` is called, at most once, if a tagger of words is given Chinese without spaces.
+        """
+        labeller = Labeller(self.data)
+        warned = False
+        for source in sources_of(files, encoding):
+            for records in read_records(source):
+                answers = labeller.label(records)
+                if not warned and any(map(labeller.needs_spaces, answers)):
+                    warn(
+                        "This tagger was trained on words, "
+                        "so Chinese needs spaces between its words."
+                    )
+                    warned = True
+                yield Answers(answers, spans=labeller.bio)
 
     @expected
     def trace(self, text: str, labels: Sequence[str] = ()) -> Trace:
-        """The forward and the backward pass over `text`, step by step.
+        """Run the forward and the backward pass over `text`, and return each step's numbers.
 
         `labels` are a tagger's targets, as a list or with spaces between, or a classifier's one.
         """
         if isinstance(labels, str):
-            labels = [labels] if self.data.task == "classify" else labels.split()
+            labels = [labels] if self.data.config.whole_line else labels.split()
         return trace(self.data, text, list(_texts(labels)))
 
     def similar(self, token: str, count: int = 10) -> list[tuple[str, float]]:
-        """The tokens nearest to `token` in the input weights, each with its cosine."""
+        """Return the tokens nearest to `token` in the input weights, each with its cosine."""
         if not isinstance(count, int) or count < 1:
             raise UsageError(f"count must be a whole number from 1, not {count!r}.")
         return similar(self.data, token, count)
+
+    def suggested_minutes(self, seconds: float) -> int:
+        """Suggest a length for a longer run than this one of `seconds`, or 0 if none would help."""
+        return more_time_would_help(self.data, seconds)
 
 
 def _path(path: FilePath) -> FilePath:

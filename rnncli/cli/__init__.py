@@ -21,12 +21,14 @@ Examples:
 
 
 class Commands(click.Group):
-    """Each subcommand is the `command` of its own module, which loads only if it is used."""
+    """The group of subcommands. Each is the `command` of a module that loads only if used."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """Return the subcommands' names, in the order of the help."""
         return COMMANDS
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        """Import the subcommand `name`, or return None if there is no such command."""
         if name not in COMMANDS:
             return None
         module = importlib.import_module(f"rnncli.cli.{name.replace('-', '_')}")
@@ -43,7 +45,7 @@ def main() -> None:
 
 
 def run(arguments: list[str]) -> int:
-    """Run one command line, and give its exit code."""
+    """Run one command line, and return its exit code."""
     output.set_up()
     signals.install()
     try:
@@ -79,5 +81,5 @@ def _fail(message: str, code: int, arguments: list[str]) -> int:
     with suppress(RnncliError):  # mpi4py is missing, so there are no ranks to tell apart
         if "--mpi" in arguments and not is_first_rank(mpi=True):
             return code
-    output.say("Error: " + message)
+    output.notify("Error: " + message)
     return code

@@ -1,14 +1,14 @@
+"""`rnncli build-vocab`: count the tokens of a corpus."""
+
 from typing import Any
 
 import click
 
 from rnncli import api
-from rnncli.cli import flags, output, progress
-from rnncli.display import describe
-from rnncli.display.escape import visible
+from rnncli.cli import flags, output
+from rnncli.display import describe, rows
+from rnncli.display.progress import Progress
 from rnncli.options import TextOptions
-from rnncli.text.tokenizers import UNK
-from rnncli.text.vocabulary import Vocabulary
 
 
 @flags.command(
@@ -31,25 +31,15 @@ def command(
     train does this by itself. Build one first to look at it, or to share it among models.
     """
     sources = flags.sources(files, given["encoding"], "rnncli build-vocab corpus.txt")
-    with progress.shown() as show:
-        vocabulary = api.build_vocab(sources, output=target, force=force, on_event=show, **given)
-    if output.on_terminal() and not as_json:
-        from rnncli.display import contents
+    with Progress() as progress:
+        vocabulary = api.build_vocab(
+            sources, output=target, force=force, on_event=progress.show, **given
+        )
+    if output.draws(as_json):
+        from rnncli.display import tables
 
-        output.screen().print(contents.vocabulary(target, vocabulary))
+        output.screen().print(tables.vocabulary(target, vocabulary))
         return
-    output.Rows(as_json, header).write([fields(target, vocabulary)])
+    output.RowWriter(as_json, header).write([rows.vocabulary(target, vocabulary)])
     if not as_json:
-        common = " ".join(visible(vocabulary.shown(n)) for n in vocabulary.commonest())
-        for name, value in [*describe.coverage(vocabulary), ("commonest", common)]:
-            output.say(f"{name:10}{value}")
-
-
-def fields(path: str, vocabulary: Vocabulary) -> dict[str, Any]:
-    return {
-        "path": path,
-        "level": vocabulary.tokenizer.level,
-        "size": len(vocabulary),
-        "tokens": int(vocabulary.counts.sum()),
-        "unknown": int(vocabulary.counts[UNK]),
-    }
+        output.notify(describe.as_text(describe.vocabulary_summary(vocabulary)))

@@ -1,39 +1,51 @@
 """Flags that commands share, flags made from `rnncli.options`, and grouped help."""
 
+import numbers
 import os
 import shlex
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from rnncli.cli import output
+from rnncli.api import Source
 from rnncli.errors import UsageError
-from rnncli.options import Option, Options, flag
-from rnncli.store import atomic
-from rnncli.text.read import Source
+from rnncli.options import (
+    DEFAULT_ENCODING,
+    DEFAULT_MODEL_PATH,
+    FilePath,
+    Option,
+    Options,
+    OutputOptions,
+    flag,
+)
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Text(click.ParamType):  # type: ignore[type-arg,unused-ignore]
-    """An argument as UTF-8, even where the locale says that it is ASCII."""
+    """The type of an argument that is read as UTF-8, even where the locale says ASCII."""
 
     name = "text"
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        """Decode any bytes that the locale left undecoded."""
         return value.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
 
 
 TEXT = Text()
-TYPES = {int: (int, "N"), float: (float, "X"), os.PathLike: (str, "FILE")}
+TYPES = {
+    int: (int, "N"),
+    float: (float, "X"),
+    numbers.Real: (float, "X"),
+    os.PathLike: (str, "FILE"),
+}
 
 
 class Flag(click.Option):
-    """An option that knows its section of the help, and its default in words."""
+    """A Click option that knows its section of the help, and its default in words."""
 
     def __init__(
         self, *args: Any, group: str = "Options", shown: Any = None, **settings: Any
@@ -45,7 +57,10 @@ class Flag(click.Option):
 
 
 class Command(click.Command):
+    """A Click command whose help lists its flags in named sections."""
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Write each section of flags, in the order in which they were declared."""
         groups, group = defaultdict(list), "Options"
         for param in self.get_params(ctx):
             group = getattr(param, "group", group)  # --help joins the last one
@@ -57,22 +72,32 @@ class Command(click.Command):
 
 
 def command(name: str, *examples: str) -> Callable[[Callable[..., Any]], click.Command]:
+    """Make a function into the subcommand `name`, with these examples under its help."""
     epilog = "\b\nExamples:\n" + "\n".join(f"  {example}" for example in examples)
     return click.command(name, cls=Command, epilog=epilog)
 
 
 def option(*names: str, **settings: Any) -> Callable[[F], F]:
+    """Add a flag as `click.option` does.
+
+    `group` is its section of the help, and `shown` is its default in words.
+    """
     return click.option(
         *names, cls=Flag, shown=settings.pop("shown", settings.get("default")), **settings
     )
 
 
 def switch(*names: str, help: str, group: str = "Options") -> Callable[[F], F]:
+    """Add a flag that takes no value, and is False unless it is given."""
     return option(*names, is_flag=True, help=help, group=group)
 
 
 def declared(options: type[Options], *only: str, group: str = "") -> Callable[[F], F]:
-    """A flag for each field of `options`. One that is not given comes out as None."""
+    """Add a flag for each field of `options`, or for `only` those named.
+
+    The command receives None for a flag that is not given. `group` moves the flags to another
+    section of the help.
+    """
 
     def decorate(function: F) -> F:
         for name, spec in reversed(options.declared().items()):
@@ -102,12 +127,20 @@ def _flag_for(name: str, spec: Option, default: Any, group: str) -> Callable[[F]
 
 
 def model(group: str = "Options") -> Callable[[F], F]:
+    """Add -m, which names the model to load. The command receives it as `path`."""
     return option(
-        "-m", "--model", "path", default="model.npz", metavar="FILE", help="The model.", group=group
+        "-m",
+        "--model",
+        "path",
+        default=DEFAULT_MODEL_PATH,
+        metavar="FILE",
+        help="The model.",
+        group=group,
     )
 
 
 def destination(default: str, group: str = "Options") -> Callable[[F], F]:
+    """Add -o, which names the file to write. The command receives it as `target`."""
     return option(
         "-o",
         "--output",
@@ -120,47 +153,43 @@ def destination(default: str, group: str = "Options") -> Callable[[F], F]:
 
 
 def as_json(group: str = "Options") -> Callable[[F], F]:
-    return switch("--json", "as_json", help="Write JSON, one object a line.", group=group)
+    """Add --json, which the command receives as `as_json`."""
+    return switch("--json", "as_json", help=OutputOptions.declared()["json"].help, group=group)
 
 
 def force(group: str = "Options") -> Callable[[F], F]:
-    return switch("--force", help="Overwrite a file, and keep no numbered copy.", group=group)
+    """Add --force, which overwrites an output file without keeping a copy."""
+    return switch("--force", help=OutputOptions.declared()["force"].help, group=group)
 
 
 def header(group: str = "Options") -> Callable[[F], F]:
-    return switch("--header", help="Name the columns of TSV.", group=group)
+    """Add --header, which names the columns of TSV."""
+    return switch("--header", help=OutputOptions.declared()["header"].help, group=group)
 
 
 def sources(
     files: Sequence[str], encoding: str | None, example: str, text: str | None = None
 ) -> list[Source]:
-    """The files or --text, or else standard input, unless that would wait on a keyboard."""
+    """Return what a command should read: its --text, its files, or else standard input.
+
+    If that would wait on a keyboard, it raises a UsageError that shows `example`.
+    """
     if text is not None:
         if files:
             raise UsageError("--text does not go with files: give one or the other.")
         return [Source("--text", text=text)]
     if not files and sys.stdin and sys.stdin.isatty():
         raise UsageError(f"No text was given. Name a file or pipe text in, as in: {example}")
-    return [Source(file, encoding or Source.encoding) for file in files or ["-"]]
+    return [source(file, encoding) for file in files or ["-"]]
 
 
-def exclusive(given: dict[str, Any], first: str, *others: str) -> None:
-    for other in others:
-        if all(given[name] is not None and given[name] is not False for name in (first, other)):
-            raise UsageError(f"{flag(other)} does not go with {flag(first)}.")
+def source(file: str, encoding: str | None) -> Source:
+    """Return the source for one file argument, where - is standard input."""
+    return Source(file, encoding or DEFAULT_ENCODING)
 
 
-def save(path: str, write: Callable[[Any], object], force: bool) -> None:
-    note_kept(path, atomic.write(path, write, force))
-
-
-def note_kept(path: str, kept: Path | None) -> None:
-    if kept:
-        output.say(atomic.kept_notice(path, kept))
-
-
-def with_model(words: str, path: str | os.PathLike[str]) -> str:
-    """A command line to type next."""
-    if path != "model.npz":
+def command_line(words: str, path: FilePath) -> str:
+    """Return a command to suggest, with -m unless the model has the default path."""
+    if path != DEFAULT_MODEL_PATH:
         words += f" -m {shlex.quote(os.fspath(path))}"
     return f"rnncli {words}"

@@ -2,29 +2,30 @@
 
 import errno
 import io
-import json
-import math
 import os
 import re
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rnncli.display.escape import escaped
+from rnncli import api
+from rnncli.display.escape import escape_controls
+from rnncli.display.rows import to_json, to_tsv
 from rnncli.errors import RnncliError
+from rnncli.options import FilePath
 
 if TYPE_CHECKING:
     from rnncli.display.style import Screen
 
-TSV_ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"})
 
-
-class Unwritable(RnncliError):
-    """Standard output takes no more."""
+class OutputError(RnncliError):
+    """Standard output cannot be written to, as when the disk is full."""
 
 
 def set_up() -> None:
+    """Make stdout and stderr write UTF-8 with Unix line ends, even if they were closed."""
     if sys.stdout is None:  # it was closed
         sys.stdout = open(os.devnull, "w")  # noqa: SIM115
     if sys.stderr is None:
@@ -35,11 +36,17 @@ def set_up() -> None:
 
 
 def on_terminal() -> bool:
+    """Return whether stdout is a terminal."""
     return sys.stdout.isatty()
 
 
+def draws(as_json: bool) -> bool:
+    """Return whether results are drawn for a person, and not written as TSV or JSON."""
+    return on_terminal() and not as_json
+
+
 def screen() -> "Screen":
-    """Rich's console on stdout. Rich loads only here, since a pipe never needs it."""
+    """Return a Rich console on stdout. Rich is imported late, since a pipe never needs it."""
     from rnncli.display.style import Screen
 
     return Screen(sys.stdout)
@@ -55,52 +62,42 @@ def _restored(text: str) -> str:
 
 
 def write(text: str) -> None:
+    """Write results to stdout at once. On a terminal, control characters are escaped."""
     text = _restored(text)
     try:
-        sys.stdout.write(escaped(text) if on_terminal() else text)
+        sys.stdout.write(escape_controls(text) if on_terminal() else text)
         sys.stdout.flush()
     except OSError as error:
         if error.errno in (errno.EPIPE, errno.EINVAL):  # the second is how Windows says it
             raise BrokenPipeError from None
-        raise Unwritable(f"Cannot write the output: {error.strerror}.") from None
+        raise OutputError(f"Cannot write the output: {error.strerror}.") from None
 
 
-def say(message: str) -> None:
-    """A notice. Nobody listening is no reason to stop."""
+def notify(message: str) -> None:
+    """Write a notice to stderr. If nobody is listening, the work still goes on."""
     with suppress(OSError):
-        print(escaped(_restored(message)), file=sys.stderr, flush=True)
+        print(escape_controls(_restored(message)), file=sys.stderr, flush=True)
 
 
-def to_json(value: Any) -> str:
-    return json.dumps(_finite(value), ensure_ascii=False)
+def save(path: FilePath, content: bytes, force: bool) -> None:
+    """Write a file safely, and say where the file that was there before has been kept."""
+    notify_kept(path, api.write_file(path, lambda file: file.write(content), force))
 
 
-def _finite(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def notify_kept(path: FilePath, kept: Path | None) -> None:
+    """Say that the earlier file at `path` is now named `kept`, unless that is None."""
+    if kept:
+        notify(api.kept_notice(path, kept))
 
 
-def to_tsv(values: Iterable[Any]) -> str:
-    def cell(value: Any) -> str:
-        if isinstance(value, float):
-            return f"{value:.8g}"
-        if isinstance(value, bool):
-            return str(int(value))
-        return "" if value is None else str(value).translate(TSV_ESCAPES)
-
-    return "\t".join(map(cell, values))
-
-
-class Rows:
-    """Rows as JSON Lines, or as TSV with its header if that is asked for."""
+class RowWriter:
+    """Writes rows to stdout as JSON Lines, or as TSV with one header if that is asked for."""
 
     def __init__(self, as_json: bool, header: bool = False) -> None:
         self._as_json, self._header = as_json, header and not as_json
 
     def write(self, rows: Iterable[Mapping[str, Any]]) -> None:
+        """Write these rows at once. The header comes from the keys of the very first row."""
         lines = []
         for row in rows:
             if self._header:

@@ -1,12 +1,24 @@
-from collections.abc import Iterable
-from itertools import chain
+"""`rnncli sample`: write text with a language model."""
+
+import os
+from dataclasses import dataclass
 from typing import Any
 
-from rnncli import api, keys
+from rnncli import api
 from rnncli.cli import flags, output
-from rnncli.inference.generate import End, collect
-from rnncli.options import SampleOptions, TextOptions
-from rnncli.text.read import Source
+from rnncli.display import rows
+from rnncli.options import Options, SampleOptions, TextOptions, option
+
+
+@dataclass(frozen=True)
+class SeedOptions(Options):
+    """Where the command takes its opening text from."""
+
+    seed: str | None = option(str, "The opening text.", "Text")
+    seeds: str | None = option(os.PathLike, "One seed a line; - for standard input.", "Pipelines")
+
+    def __post_init__(self) -> None:
+        self.exclude("seed", "seeds")
 
 
 @flags.command(
@@ -17,11 +29,9 @@ from rnncli.text.read import Source
     'rnncli sample --seed "To be or not to" --next 5',
 )
 @flags.model("Text")
-@flags.option("--seed", type=flags.TEXT, help="The opening text.", group="Text")
+@flags.declared(SeedOptions, "seed")
 @flags.declared(SampleOptions)
-@flags.option(
-    "--seeds", metavar="FILE", help="One seed a line; - for standard input.", group="Pipelines"
-)
+@flags.declared(SeedOptions, "seeds")
 @flags.declared(TextOptions, "encoding", group="Pipelines")
 @flags.as_json("Pipelines")
 @flags.header("Pipelines")
@@ -35,57 +45,33 @@ def command(
     **given: Any,
 ) -> None:
     """Write text with a model."""
-    flags.exclusive({"seed": seed, "seeds": seeds}, "seed", "seeds")
-    settings, model, rows = SampleOptions.of(given), api.load(path), output.Rows(as_json, header)
-    if seed and seed.isascii() and seed.isdigit() and settings.random_seed is None:
-        output.say(f"--seed is the opening text. To repeat a sample, use --random-seed {seed}.")
-    openings = [seed or ""] if seeds is None else _read_seeds(seeds, encoding)
-    if settings.next:
+    SeedOptions.of({"seed": seed, "seeds": seeds})  # refuses the two together
+    options = SampleOptions.of(given)
+    model = api.load(path)
+    if seed and seed.isascii() and seed.isdigit() and options.random_seed is None:
+        output.notify(f"--seed is the opening text. To repeat a sample, use --random-seed {seed}.")
+    openings = [seed or ""] if seeds is None else api.read_seeds(flags.source(seeds, encoding))
+    writer = output.RowWriter(as_json, header)
+
+    if options.next:
         for opening in openings:
-            tokens = model.next_tokens(opening, warn=output.say, **given)
-            if output.on_terminal() and not as_json:
-                from rnncli.display.scores import next_tokens
+            tokens = model.next_tokens(opening, warn=output.notify, **given)
+            if output.draws(as_json):
+                from rnncli.display import tables
 
-                output.screen().print(next_tokens(opening, tokens, output.screen().width))
+                screen = output.screen()
+                screen.print(tables.next_tokens(opening, tokens, screen.width))
             else:
-                whose = {} if seeds is None else {"seed": opening}
-                rows.write(keys.pick(token, keys.NEXT_TOKEN) | whose for token in tokens)
+                writer.write(rows.next_tokens(tokens, None if seeds is None else opening))
         return
-    stream = model.stream(openings, warn=output.say, **given)
+
+    stream = model.stream(openings, warn=output.notify, **given)
     if as_json:
-        _write_json(stream)
-    elif settings.beam:
-        for sample in collect(stream):
-            rows.write([{"log_prob": sample.log_prob, "text": sample.text}])
+        for piece in rows.sample_json(stream):
+            output.write(piece)
+    elif options.beam:
+        for row in rows.beams(stream):
+            writer.write([row])
     else:
-        _write_text(stream, separator="" if model.data.lines else "---\n")
-
-
-def _read_seeds(path: str, encoding: str | None) -> Iterable[str]:
-    lines = chain.from_iterable(Source(path, encoding or Source.encoding).lines())
-    return (line.replace("\ufeff", "") for line in lines if line.strip(" \t\ufeff"))
-
-
-def _write_text(stream: Iterable[str | End], separator: str) -> None:
-    """Each sample ends with a line end. The separator waits until another one begins."""
-    waiting, last = "", ""
-    for item in stream:
-        if isinstance(item, End):
-            output.write("" if last == "\n" else "\n")
-            waiting, last = separator, ""
-        elif waiting or item:
-            output.write(waiting + item)
-            waiting, last = "", item[-1:]
-
-
-def _write_json(stream: Iterable[str | End]) -> None:
-    """Even a record goes out as it is written, so that `| head` need not wait for its end."""
-    opening = '{"text": "'
-    before = opening
-    for item in stream:
-        if isinstance(item, str):
-            output.write(before + output.to_json(item)[1:-1])
-            before = ""
-        else:
-            output.write('", ' + output.to_json(keys.pick(item, keys.SAMPLE_END))[1:] + "\n")
-            before = opening
+        for piece in rows.sample_text(stream, separator="" if model.data.lines else "---\n"):
+            output.write(piece)

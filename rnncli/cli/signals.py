@@ -10,30 +10,35 @@ NUMBERS = [
 ]
 
 exit_code = 0  # of the signal that has been put off
-_patient = False
+_deferring = False
 
 
 def install() -> None:
-    global exit_code, _patient
-    exit_code, _patient = 0, False
+    """Handle Ctrl-C, SIGTERM and SIGHUP by exiting with 128 plus the signal's number."""
+    global exit_code, _deferring
+    exit_code, _deferring = 0, False
     for number in NUMBERS:
         if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # as by nohup
             signal.signal(number, _handle)
 
 
 def _handle(number: int, frame: FrameType | None) -> None:
-    if not _patient:
+    if not _deferring:
         sys.exit(128 + number)
     request_stop(128 + number)
 
 
 def request_stop(code: int) -> None:
+    """Ask training to stop, and then to exit with `code`. The first request sets the code."""
     global exit_code
     exit_code = exit_code or code
 
 
 def should_stop() -> bool:
-    """Whether a signal has come. From the first call on, signals wait to be asked about."""
-    global _patient
-    _patient = True
+    """Return whether a stop has been requested.
+
+    From the first call on, a signal only requests a stop, so that training can save first.
+    """
+    global _deferring
+    _deferring = True
     return exit_code != 0

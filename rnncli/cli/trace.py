@@ -1,13 +1,10 @@
-import math
-from typing import Any
+"""`rnncli trace`: show the forward and the backward pass over a short text."""
 
 import click
-import numpy as np
 
 from rnncli import api
 from rnncli.cli import flags, output
-from rnncli.inference.trace import Trace
-from rnncli.store import atomic
+from rnncli.display import rows
 
 
 @flags.command(
@@ -40,34 +37,18 @@ def command(
     """Show the forward and backward pass over TEXT, step by step."""
     model = api.load(path)
     if save is not None:
-        atomic.check_destination(save, [path])
+        api.check_destination(save, [path])
     trace = model.trace(text, labels or ())
     if trace.warning:
-        output.say(trace.warning)
+        output.notify(trace.warning)
     if save is not None:
-        flags.save(save, lambda file: np.savez(file, **trace.arrays), force)  # type: ignore[arg-type]
-    if output.on_terminal() and not as_json:
-        from rnncli.display.trace import show
+        output.notify_kept(save, api.save_trace(trace, save, force))
+    if output.draws(as_json):
+        from rnncli.display.unrolled import trace_tables
 
-        output.screen().print(show(trace, model.data, output.screen().width))
+        screen = output.screen()
+        screen.print(trace_tables(trace, model.data, screen.width))
     elif as_json:
-        norms = {name: float(np.linalg.norm(grad)) for name, grad in trace.grads.items()}
-        whole = {"loss": float(trace.losses.sum()), "steps": _steps(trace), "gradients": norms}
-        output.Rows(as_json).write([whole])
+        output.RowWriter(as_json).write([rows.whole_trace(trace)])
     else:
-        output.Rows(as_json, header).write(_steps(trace))
-
-
-def _steps(trace: Trace) -> list[dict[str, Any]]:
-    return [
-        {
-            "t": t + 1,
-            "x": x,
-            "y": y,
-            "probability": None if y is None else math.exp(-trace.losses[t]),
-            "loss": float(trace.losses[t]),
-            "gradient": float(trace.gradient[t]),
-            "last_gradient": float(trace.last_gradient[t]),
-        }
-        for t, (x, y) in enumerate(zip(trace.inputs, trace.targets, strict=True))
-    ]
+        output.RowWriter(as_json, header).write(rows.trace_steps(trace))

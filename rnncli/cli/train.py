@@ -1,21 +1,17 @@
+"""`rnncli train`: train a model, show its progress, and say what to do next."""
+
 import shlex
 import sys
 from typing import Any
 
 import click
 
-from rnncli import api, keys
-from rnncli.cli import flags, output, progress, signals
-from rnncli.display import describe
+from rnncli import api
+from rnncli.cli import flags, output, signals
+from rnncli.display import describe, rows
+from rnncli.display.progress import Progress, preview
 from rnncli.errors import Interrupted
-from rnncli.model_data import ModelData
-from rnncli.options import TrainOptions, format_flag
-from rnncli.store.npz import resume_path
-from rnncli.training.events import Done, Event, Start, Step, Validation
-from rnncli.training.parallel import connect
-from rnncli.training.plan import more_time_would_help
-
-STEP_EVENTS = 200  # at most, under --json
+from rnncli.options import DEFAULT_MODEL_PATH, TrainOptions, format_flag
 
 
 @flags.command(
@@ -27,7 +23,7 @@ STEP_EVENTS = 200  # at most, under --json
     "rnncli train reviews.csv --task classify",
 )
 @click.argument("files", nargs=-1, metavar="FILE...")
-@flags.destination("model.npz", "Output")
+@flags.destination(DEFAULT_MODEL_PATH, "Output")
 @flags.switch("-q", "--quiet", help="Show no progress and no notices.", group="Output")
 @flags.as_json("Output")
 @flags.declared(TrainOptions)
@@ -39,69 +35,47 @@ def command(files: tuple[str, ...], target: str, quiet: bool, as_json: bool, **g
     """
     sources = flags.sources(files, given["encoding"], "rnncli train corpus.txt")
     mpi = bool(given["mpi"])
-    seen: dict[type, Any] = {}  # the last event of each kind
+    progress = Progress(quiet, plain=mpi or (as_json and output.on_terminal()))
+    event_rows = rows.EventRows()
 
-    def on_event(event: Event) -> None:
-        if as_json and (fields := _json_fields(event, seen.get(Step))):
-            _write_event({"event": type(event).__name__.lower()} | fields)
-        seen[type(event)] = event
-        show(event)
+    def on_event(event: api.Event) -> None:
+        if as_json and (row := event_rows.row(event)):
+            _write_event(row)
+        progress.show(event)
 
     try:
-        with progress.shown(quiet, plain=mpi or (as_json and output.on_terminal())) as show:
+        with progress:
             model = api.train(
                 sources, output=target, on_event=on_event, stop=signals.should_stop, **given
             )
     except Interrupted as stop:
         if api.is_first_rank(mpi) and signals.exit_code != signals.CLOSED_PIPE:
-            labelled = Start in seen and seen[Start].model.labels
-            trial = flags.with_model("label" if labelled else "sample", resume_path(target))
-            output.say(str(stop))
-            output.say(f"To go on:   {_resume_line(files, target, given)}\nTo try it:  {trial}")
+            labelled = progress.start and progress.start.model.labels
+            trial = flags.command_line("label" if labelled else "sample", api.resume_path(target))
+            output.notify(str(stop))
+            output.notify(f"To go on:   {_resume_line(files, target, given)}\nTo try it:  {trial}")
         sys.exit(signals.exit_code or 1)  # under --mpi, another rank may have had the signal
     if signals.exit_code == signals.CLOSED_PIPE:
         raise BrokenPipeError
-    if Done in seen and not quiet:
-        output.say(_farewell(model.data, seen[Start], seen[Done], target))
+    if progress.start and progress.done and not quiet:  # under --mpi, only rank 0 has events
+        lines = [*describe.outcome(progress.start, progress.done), f"Saved {target}."]
+        output.notify("\n".join(lines + _next_steps(model, progress.done.seconds, target)))
 
 
-def _json_fields(event: Event, last_step: Step | None) -> dict[str, Any] | None:
-    match event:
-        case Start(model=model):
-            sizes = {"parameters": model.config.parameters, "vocabulary": len(model.vocabulary)}
-            text = keys.pick(event, keys.START)
-            return (
-                keys.pick(model.config, keys.CONFIG)
-                | keys.pick(event.plan, keys.PLAN)
-                | sizes
-                | text
-            )
-        case Step() if not last_step or _stretch(last_step) != _stretch(event):
-            return keys.pick(event, keys.STEP)
-        case Validation():
-            return keys.pick(event, keys.VALIDATION)
-        case Done():
-            return keys.pick(event, keys.DONE)
-    return None
-
-
-def _stretch(step: Step) -> int:
-    return int(step.progress * STEP_EVENTS)
-
-
-def _write_event(fields: dict[str, Any]) -> None:
+def _write_event(row: rows.Row) -> None:
     try:
-        output.Rows(as_json=True).write([fields])
+        output.RowWriter(as_json=True).write([row])
     except BrokenPipeError:
         signals.request_stop(signals.CLOSED_PIPE)
-    except output.Unwritable:  # a full disk or a closed terminal: the run itself goes on
+    except output.OutputError:  # a full disk or a closed terminal: the run itself goes on
         pass
 
 
 def _resume_line(files: tuple[str, ...], target: str, given: dict[str, Any]) -> str:
-    words = ["mpiexec", "-n", str(connect(True).size)] if given["mpi"] else []
+    """Return the command that goes on with this run."""
+    words = ["mpiexec", "-n", str(api.world_size())] if given["mpi"] else []
     words += ["rnncli", "train", *(files or ["-"])]
-    if target != "model.npz":
+    if target != DEFAULT_MODEL_PATH:
         words += ["-o", target]
     for name, value in given.items():
         if value is not None and name not in ("resume", "force"):
@@ -109,16 +83,17 @@ def _resume_line(files: tuple[str, ...], target: str, given: dict[str, Any]) -> 
     return shlex.join([*words, "--resume"])
 
 
-def _farewell(model: ModelData, start: Start, done: Done, target: str) -> str:
-    lines = [*describe.outcome(start, done), f"Saved {target}."]
-    if minutes := more_time_would_help(model, done.seconds):
+def _next_steps(model: api.Model, seconds: float, target: str) -> list[str]:
+    """Return the closing lines: any advice, a language model's sample, and a command to try."""
+    lines = []
+    if minutes := model.suggested_minutes(seconds):
         lines.append(
             f"The model was still learning, so more time would help: try --minutes {minutes}."
         )
-    if model.labels:
-        return "\n".join([*lines, f"Next: {flags.with_model('label', target)} FILE"])
-    sample = progress.preview(model, 200).strip("\n")
-    opening = "".join(model.vocabulary.tokenizer.split(sample)[:1])
+    if model.data.labels:
+        return [*lines, f"Next: {flags.command_line('label', target)} FILE"]
+    sample = preview(model.data, 200).strip("\n")
+    opening = "".join(model.data.vocabulary.tokenizer.split(sample)[:1])
     seed = f' --seed "{opening}"' if opening.isalpha() else ""
-    words = "sample -n 10" if model.lines else "sample" + seed
-    return "\n".join([*lines, "", sample, "", f"Next: {flags.with_model(words, target)}"])
+    words = "sample -n 10" if model.data.lines else "sample" + seed
+    return [*lines, "", sample, "", f"Next: {flags.command_line(words, target)}"]

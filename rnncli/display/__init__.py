@@ -1,1 +1,4 @@
-"""What a person sees: the dashboard, tables, the report and plots."""
+"""How results look: rows for a pipe, tables and the dashboard for a terminal, plots and a page.
+
+`describe`, `escape`, `plot`, `progress` and `rows` can be imported without loading Rich.
+"""

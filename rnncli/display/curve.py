@@ -17,7 +17,7 @@ AXIS = 10  # columns left of the curve
 
 
 def legend(history: Sequence[Point]) -> Text:
-    """Which mark is which, with the latest of each loss."""
+    """Draw the key to the curve's marks, with the latest training and held-out losses."""
     text = Text("loss".ljust(AXIS), no_wrap=True)
     text.stylize("dim")
     if train := [p.loss for p in history if p.loss is not None]:
@@ -28,7 +28,7 @@ def legend(history: Sequence[Point]) -> Text:
 
 
 def curve(history: Sequence[Point], last_step: float, width: int, height: int) -> Text:
-    """The training loss as a line and each validation as a ●, on `height` rows and an axis."""
+    """Draw the training loss as a line and each validation as a ●, on `height` rows and an axis."""
     train = [(p.step, p.loss) for p in history if p.loss is not None]
     valid = [(p.step, p.valid_loss) for p in history if p.valid_loss is not None]
     if not train:

@@ -2,9 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import IO
 
+from rich.cells import cell_len
 from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
@@ -13,9 +14,18 @@ from rich.text import Text
 
 from rnncli.display import describe
 from rnncli.display.curve import AXIS, curve, legend
-from rnncli.display.escape import escaped, one_line
-from rnncli.display.strip import strip
-from rnncli.display.style import ACCENT, WIDEST, Screen, facts
+from rnncli.display.escape import escape_controls, one_line
+from rnncli.display.style import (
+    ACCENT,
+    HEAT,
+    HEIGHTS,
+    WIDEST,
+    Screen,
+    facts,
+    heat_level,
+    heat_style,
+    uniform_loss,
+)
 from rnncli.model_data import ModelData
 from rnncli.training.events import Event, Notice, Reading, Start, Step, Validation
 
@@ -24,6 +34,11 @@ OTHER_ROWS = 16  # the command, the plan, and all of the dashboard but its curve
 
 
 class Dashboard:
+    """A live view of training, which is redrawn in place on a terminal.
+
+    `preview` writes a sample from the model as it is at that moment.
+    """
+
     def __init__(self, file: IO[str], preview: Callable[[ModelData], str]) -> None:
         self._screen, self._preview = Screen(file), preview
         self._live = Live(
@@ -34,12 +49,13 @@ class Dashboard:
         self._step: Step | None = None
 
     def show(self, event: Event) -> None:
+        """Take in one event, and redraw unless the last drawing is very recent."""
         due = time.monotonic() - self._drawn > REDRAW_SECONDS
         match event:
             case Reading() if due:
                 self._draw(self._progress(event.done, event.stage))
             case Notice():
-                self._screen.print(Text(escaped(event.text), "yellow"))
+                self._screen.print(Text(escape_controls(event.text), "yellow"))
             case Start():
                 self._start = event
                 self._live.update("")
@@ -50,6 +66,7 @@ class Dashboard:
             self._draw(self._training(self._step))
 
     def close(self) -> None:
+        """Stop redrawing. The last frame of training stays on the screen."""
         self._live.transient = self._step is None  # only a reading bar
         self._live.stop()
 
@@ -82,7 +99,7 @@ class Dashboard:
         rows = Table.grid()
         rows.add_column(style="dim", no_wrap=True, width=AXIS)
         rows.add_column(no_wrap=True, overflow="crop", width=max(1, self._width - AXIS))
-        for name, row in zip(("L<t>", "text", ""), strip(model, step), strict=True):
+        for name, row in zip(("L<t>", "text", ""), token_losses(model, step), strict=True):
             rows.add_row(name, row)
         if not model.labels:
             rows.add_row("sample", Text(self._fresh_sample()))
@@ -99,3 +116,48 @@ class Dashboard:
             self._sample = one_line(self._preview(self._start.model))
             self._sampled = time.monotonic()
         return self._sample
+
+
+def token_losses(model: ModelData, step: Step) -> tuple[Text, Text, Text]:
+    """Draw one row of the training batch, with each token's loss as a colour and as a height.
+
+    The three lines returned are the heights, the text that they stand over, and the scale.
+    """
+    top, heights, text = uniform_loss(model.config.outputs), Text(), Text()
+    for piece, loss in _pieces(model, step):
+        piece = one_line(piece)
+        if loss is None:
+            heights.append(" " * cell_len(piece))
+            text.append(piece)
+        else:
+            heights.append(_height(heat_level(loss, top), cell_len(piece)))
+            text.append(piece, heat_style(loss, top))
+    scale = [_height(level, 2) for level in range(len(HEAT))]
+    return (
+        heights,
+        text,
+        Text.assemble(("expected 0 ", "dim"), *scale, (f" {top:.1f} surprising", "dim")),
+    )
+
+
+def _height(level: int, width: int) -> Text:
+    return Text(HEIGHTS[level] * width, HEAT[level])
+
+
+def _pieces(model: ModelData, step: Step) -> Iterator[tuple[str, float | None]]:
+    """A language model's targets, a tagger's inputs, or a classifier's labels and their lines."""
+    vocabulary, line = model.vocabulary, ""
+    detokenizer = vocabulary.tokenizer.detokenizer()
+    for x, y, loss in zip(step.x, step.y, step.losses.tolist(), strict=True):
+        if model.config.whole_line:
+            line += detokenizer.write(vocabulary.tokens[x])
+            if y >= 0:
+                yield model.labels[y], loss
+                yield f": {line.strip()}  ", None
+                line = ""
+        elif y >= 0:  # not padding
+            piece = detokenizer.write(vocabulary.tokens[x if model.labels else y])
+            if piece.startswith(" ") and piece.strip():  # the space before a word is left plain
+                yield " ", None
+                piece = piece[1:]
+            yield piece, loss

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from rnncli import keys
+from rnncli.display.escape import visible
 from rnncli.inference.score import Summary
 from rnncli.model_data import KINDS, ModelData
 from rnncli.text.tokenizers import UNK
@@ -17,35 +18,52 @@ NAMES = {"lstm": "LSTM", "gru": "GRU", "elman": "Elman", "jordan": "Jordan"}
 NAMES |= {"adamw": "AdamW", "sgd": "SGD"}
 
 
-def counted(number: int, noun: str) -> str:
+def as_text(facts: Facts) -> str:
+    """Lay facts out as plain lines, with their values in one column."""
+    return "\n".join(f"{name:10}{value}" for name, value in facts)
+
+
+def pluralize(number: int, noun: str) -> str:
+    """Write a number with its noun: `1 token`, or `1,200 tokens`."""
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def duration(seconds: float) -> str:
+    """Write a time as minutes and seconds, with hours if it has any: `2:05` or `1:02:05`."""
     minutes, seconds = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
     return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
 
 
 def size(shape: Sequence[int]) -> str:
+    """Write an array's shape, as in `16 × 32`."""
     return " × ".join(map(str, shape))
 
 
 def vocabulary(vocabulary: Vocabulary) -> str:
+    """Say how many tokens a vocabulary has, and at what level."""
     tokenizer = vocabulary.tokenizer
     level = "pretokenized word" if tokenizer.pretokenized else tokenizer.level
     return f"{len(vocabulary):,} distinct at {level} level"
 
 
 def coverage(known: Vocabulary) -> Facts:
+    """Describe a vocabulary's size, and the share of its corpus that it covers."""
     total, unknown = int(known.counts.sum()), int(known.counts[UNK])
-    share = f"{1 - unknown / max(1, total):.2%} of {counted(total, 'token')}"
+    share = f"{1 - unknown / max(1, total):.2%} of {pluralize(total, 'token')}"
     return [("tokens", vocabulary(known)), ("coverage", f"{share}; {unknown:,} read as <UNK>")]
 
 
+def vocabulary_summary(known: Vocabulary) -> Facts:
+    """Describe a vocabulary's size, its coverage and its commonest tokens."""
+    commonest = " ".join(visible(known.shown(index)) for index in known.commonest())
+    return [*coverage(known), ("commonest", commonest)]
+
+
 def network(model: ModelData) -> str:
+    """Describe the network in one line: its cell, its sizes and its parameter count."""
     config = model.config
-    layers = f"{counted(config.layers, 'layer')} of {config.hidden}"
+    layers = f"{pluralize(config.layers, 'layer')} of {config.hidden}"
     parts = [NAMES.get(config.cell, config.cell)]
     parts.append(f"{layers} each way" if config.bidirectional else layers)
     if not config.embedding:
@@ -58,10 +76,10 @@ def network(model: ModelData) -> str:
 
 
 def plan(start: Start) -> Facts:
-    """What a run is about to do."""
-    model, text = start.model, counted(start.train_tokens, "token")
+    """Describe what a run is about to do: its text, its network and its settings."""
+    model, text = start.model, pluralize(start.train_tokens, "token")
     if start.valid_tokens:
-        held = counted(start.valid_tokens, "label") if model.labels else f"{start.valid_tokens:,}"
+        held = pluralize(start.valid_tokens, "label") if model.labels else f"{start.valid_tokens:,}"
         text += f", {held} held out"
     facts = [("text", f"{text}; {vocabulary(model.vocabulary)}"), *_labels(model, 6)]
     facts += [("network", network(model)), *_settings(model, keys.pick(start.plan, keys.PLAN))]
@@ -71,11 +89,13 @@ def plan(start: Start) -> Facts:
 
 
 def speed(step: Step) -> str:
+    """Say how much time a run has left, and how many tokens it trains on in a second."""
     left = step.seconds * (1 - step.progress) / max(step.progress, 1e-9)
     return f"{duration(left)} left  {step.tokens / max(step.seconds, 1e-9):,.0f} tokens/s"
 
 
 def outcome(start: Start, done: Done) -> list[str]:
+    """Say how long a finished run took, and what held-out loss it reached."""
     lines = [f"Trained for {_time(done.seconds, done.tokens_per_second)}."]
     if done.valid_loss is not None:
         baseline = f"guessing from frequencies alone gives {start.baseline:.3f}"
@@ -84,7 +104,7 @@ def outcome(start: Start, done: Done) -> list[str]:
 
 
 def model(model: ModelData) -> Facts:
-    """What a saved model is, and how it was trained."""
+    """Describe what a saved model is, and how it was trained."""
     kind, record = KINDS[model.task], model.training
     if not model.labels:
         kind += ", by lines" if model.lines else ", as a stream"
@@ -103,11 +123,16 @@ def model(model: ModelData) -> Facts:
 
 
 def counts(scores: Summary) -> str:
-    tokens, characters = counted(scores.tokens, "token"), counted(scores.characters, "character")
+    """Say how many tokens, characters and unknown tokens were scored."""
+    tokens, characters = (
+        pluralize(scores.tokens, "token"),
+        pluralize(scores.characters, "character"),
+    )
     return f"{tokens}, {characters}, {scores.unknown:,} unknown"
 
 
 def measures(scores: Summary) -> dict[str, str]:
+    """Format each metric of a summary for reading, under the name of its field."""
     return {
         "loss": f"{scores.loss:.3f}",
         "perplexity": _perplexity(scores.perplexity),
@@ -133,9 +158,9 @@ def _labels(model: ModelData, most: int) -> Facts:
 def _settings(model: ModelData, plan: Mapping[str, Any]) -> Facts:
     batch = f"{plan['batch_size']} × {plan['window']} tokens"
     if model.labels:
-        batch = counted(plan["batch_size"], "line")
+        batch = pluralize(plan["batch_size"], "line")
     epochs = f"{plan['epochs']:.3g}" if plan["epochs"] < 100 else f"{plan['epochs']:,.0f}"
-    run = f"{counted(plan['steps'], 'step')} of {batch}, {epochs} epochs"
+    run = f"{pluralize(plan['steps'], 'step')} of {batch}, {epochs} epochs"
     if plan["minutes"]:
         run = f"{duration(60 * plan['minutes'])}, about {run}"
     learning = [
@@ -145,7 +170,7 @@ def _settings(model: ModelData, plan: Mapping[str, Any]) -> Facts:
         "sampled softmax" if plan["samples"] else "full softmax",
     ]
     return [
-        ("run", f"{run}, {counted(plan['threads'], 'thread')}"),
+        ("run", f"{run}, {pluralize(plan['threads'], 'thread')}"),
         ("learning", ", ".join(learning)),
     ]
 

@@ -12,8 +12,12 @@ FORMATS = ("png", "svg")
 
 
 def loss_plot(
-    history: Sequence[Point], title: str, kind: str, warn: Callable[[str], None]
+    history: Sequence[Point], title: str, image_format: str, warn: Callable[[str], None]
 ) -> bytes:
+    """Plot the training and held-out losses, and return the bytes of the image file.
+
+    `image_format` is one of `FORMATS`. `warn` is called if the font cannot show the title.
+    """
     matplotlib = import_extra("matplotlib", "plot")
     figures = import_extra("matplotlib.figure", "plot")
     train = {p.step: p.loss for p in history if p.loss is not None}
@@ -30,7 +34,7 @@ def loss_plot(
         axes.grid(alpha=0.3)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            figure.savefig(picture, format=kind)
-    if kind == "png" and any("Glyph" in str(warning.message) for warning in caught):
+            figure.savefig(picture, format=image_format)
+    if image_format == "png" and any("Glyph" in str(warning.message) for warning in caught):
         warn("matplotlib's font lacks some characters of the title. An .svg plot shows them.")
     return picture.getvalue()

@@ -11,8 +11,8 @@ from string import Template
 
 from rnncli import limits
 from rnncli.display import describe
-from rnncli.display.escape import escaped, one_line, visible
-from rnncli.display.style import heat_level, heat_steps, hottest
+from rnncli.display.escape import escape_controls, one_line, visible
+from rnncli.display.style import heat_level, heat_thresholds, uniform_loss
 from rnncli.inference.score import Scored, Summary, TokenScore
 from rnncli.model_data import ModelData
 
@@ -21,6 +21,8 @@ PLACES, CONTEXT = 10, 12  # surprising places listed, and the tokens shown befor
 
 @dataclass(frozen=True)
 class ReportToken:
+    """One token on the page, with its loss and the text of its tooltip."""
+
     file: str
     line: int
     gap: str  # the spaces before it
@@ -29,9 +31,11 @@ class ReportToken:
     tip: str
 
 
-class Report:
+class HtmlReport:
+    """Collects scored text with `add`, and then lays it out as a web page with `page`."""
+
     def __init__(self, model: ModelData) -> None:
-        self.model, self._top = model, hottest(model.config.outputs)
+        self.model, self._top = model, uniform_loss(model.config.outputs)
         self.tokens: list[ReportToken] = []
         self._gap = ""  # the spaces that ended the last part
 
@@ -50,10 +54,11 @@ class Report:
         self._gap += part.text[end:]
 
     def page(self, summary: Summary, baseline: Summary) -> str:
+        """Return the page's HTML, with the model's summary beside the baseline's at the top."""
         assets = files("rnncli.display")
         script = assets.joinpath("report.js").read_text("utf-8")
         names = list(dict.fromkeys(token.file for token in self.tokens))
-        steps = enumerate(heat_steps(self._top))
+        steps = enumerate(heat_thresholds(self._top))
         worst = sorted(range(len(self.tokens)), key=lambda n: -self.tokens[n].loss)[:PLACES]
         return Template(assets.joinpath("report.html").read_text("utf-8")).substitute(
             title=_safe(one_line(", ".join(names))),
@@ -120,4 +125,4 @@ def _percent(p: float) -> str:
 
 
 def _safe(text: str) -> str:
-    return html.escape(escaped(text))
+    return html.escape(escape_controls(text))

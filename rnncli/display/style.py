@@ -20,58 +20,68 @@ WIDEST = 120  # columns that a drawing may take
 
 
 class Screen(Console):
+    """A Rich console that prints text as it is, and never reads it as markup."""
+
     def __init__(self, file: IO[str]) -> None:
         super().__init__(file=file, markup=False, emoji=False, highlight=False)
 
     def on_broken_pipe(self) -> None:
-        raise BrokenPipeError  # for the caller to decide on; Rich's own way is to exit
+        """Raise BrokenPipeError for the caller to handle, where Rich would exit."""
+        raise BrokenPipeError
 
 
-def hottest(outputs: int) -> float:
-    """The loss that gets the last colour: a blind guess's."""
+def uniform_loss(outputs: int) -> float:
+    """Return the loss of a uniform guess, or 1 if that is more. It tops the colour scale."""
     return max(1.0, math.log(outputs))
 
 
 def heat_level(loss: float, top: float) -> int:
+    """Return the index in `HEAT` for a loss, on a scale from 0 to `top`."""
     return int(min(max(0, loss) / top, 1) * (len(HEAT) - 1))
 
 
-def heat_steps(top: float) -> list[float]:
-    """The loss at which each colour begins."""
+def heat_thresholds(top: float) -> list[float]:
+    """Return the loss at which each colour begins, on a scale from 0 to `top`."""
     return [top * level / (len(HEAT) - 1) for level in range(len(HEAT))]
 
 
-def heat(loss: float, top: float) -> str:
-    """The style of text with that loss."""
+def heat_style(loss: float, top: float) -> str:
+    """Return the Rich style for text with this loss: a coloured background and legible ink."""
     level = heat_level(loss, top)
     return f"{'#000000' if level < 5 else '#ffffff'} on {HEAT[level]}"
 
 
-def heat_ink(loss: float, top: float) -> str:
-    """The colour of a bar. The scale's ends would vanish on a light or a dark terminal."""
+def heat_colour(loss: float, top: float) -> str:
+    """Return the colour for a bar with this loss.
+
+    It avoids the ends of the scale, which would vanish on a light or a dark terminal.
+    """
     return HEAT[min(max(2, heat_level(loss, top)), 5)]
 
 
 def bar(share: float, width: int, style: str = ACCENT) -> Text:
+    """Draw a horizontal bar that fills `share` of `width` cells."""
     whole, half = divmod(round(2 * width * min(max(0, share), 1)), 2)
     return Text("━" * whole + "╸" * half, style)
 
 
-def clipped(text: str, width: int) -> str:
-    """At most that many cells wide, however wide its characters are."""
+def truncate(text: str, width: int) -> str:
+    """Cut text to at most `width` terminal cells, and mark a cut with an ellipsis."""
     return text if cell_len(text) <= width else set_cell_size(text, width - 1).rstrip(" ") + "…"
 
 
-def padded(text: Text | str, width: int) -> Text:
+def pad(text: Text | str, width: int) -> Text:
+    """Add spaces after text until it is `width` terminal cells wide."""
     return Text.assemble(text, " " * (width - cell_len(str(text))))
 
 
 def widest(cells: Iterable[Text | str]) -> int:
+    """Return the width of the widest text, in terminal cells."""
     return max(cell_len(str(cell)) for cell in cells)
 
 
 def table(*headers: str) -> Table:
-    """A header that ends in ` >` is over numbers, which are set to the right."""
+    """Start a table. A header that ends in ` >` is over numbers, which are set to the right."""
     rows = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for header in headers:
         name = header.removesuffix(" >")
@@ -80,6 +90,7 @@ def table(*headers: str) -> Table:
 
 
 def facts(rows: Iterable[tuple[str, str]], style: str = "") -> Table:
+    """Draw pairs of a name and a value in two columns, with the names dimmed."""
     names, values = Column(style="dim", no_wrap=True), Column(style=style, overflow="fold")
     grid = Table.grid(names, values, padding=(0, 2))
     for name, value in rows:

@@ -9,7 +9,7 @@ from project import SAMPLES, tiny
 from terminal import COLOUR, cells, on_terminal
 
 from rnncli.display.curve import curve
-from rnncli.display.strip import strip
+from rnncli.display.dashboard import token_losses
 from rnncli.model_data import Point
 from rnncli.training.events import Step
 
@@ -51,7 +51,7 @@ def test_each_height_stands_over_its_token():
     y = model.vocabulary.encode("韓\n信")
     blind = np.log(len(model.vocabulary))
     step = Step(1, 1, 0, 3, 1, x=y, y=y, losses=np.array([0, 0.55 * blind, 2 * blind]))
-    heights, text, _ = strip(model, step)
+    heights, text, _ = token_losses(model, step)
     assert (heights.plain, text.plain) == ("▁▁▄▇▇", "韓↵信")
 
 

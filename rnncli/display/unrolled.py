@@ -9,7 +9,17 @@ from rich.text import Text
 
 from rnncli.display import describe
 from rnncli.display.escape import visible
-from rnncli.display.style import HEIGHTS, bar, clipped, facts, heat, hottest, padded, table, widest
+from rnncli.display.style import (
+    HEIGHTS,
+    bar,
+    facts,
+    heat_style,
+    pad,
+    table,
+    truncate,
+    uniform_loss,
+    widest,
+)
 from rnncli.inference.trace import Trace
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
@@ -19,7 +29,8 @@ UNITS = ["#2166ac", "#4393c3", "#7fb5d5", "#a5a5a5", "#f0ab6b", "#e8823a", "#d45
 FEWEST_UNITS, MOST_UNITS = 16, 48  # further guesses are shown only if the fewest still fit
 
 
-def show(trace: Trace, model: ModelData, width: int) -> Group:
+def trace_tables(trace: Trace, model: ModelData, width: int) -> Group:
+    """Draw a trace as three tables: the forward pass, the backward pass and the gradients."""
     inputs = [_name(x, width) for x in trace.inputs]
     if not model.labels:
         inputs[0] = "start"
@@ -40,7 +51,7 @@ def _heading(title: str, remark: str) -> Text:
 
 
 def _name(token: str, width: int) -> str:
-    return clipped(visible(token), max(6, width // 8))
+    return truncate(visible(token), max(6, width // 8))
 
 
 def _forward(trace: Trace, model: ModelData, inputs: list[str], width: int) -> Group:
@@ -57,7 +68,7 @@ def _forward(trace: Trace, model: ModelData, inputs: list[str], width: int) -> G
     a = trace.a[:, :units]
     limit = max(1, math.ceil(10 * np.abs(a).max())) / 10  # gated cells' states are often small
 
-    rows, top = table(*headers), hottest(model.config.outputs)
+    rows, top = table(*headers), uniform_loss(model.config.outputs)
     for t, loss in enumerate(trace.losses):
         cells: list[Text | str] = [
             str(t + 1),
@@ -66,7 +77,7 @@ def _forward(trace: Trace, model: ModelData, inputs: list[str], width: int) -> G
             _units(a[t] / limit),
         ]
         if trace.y[t] >= 0:
-            coloured = Text.assemble((f"{loss:.3f}", heat(loss, top)))
+            coloured = Text.assemble((f"{loss:.3f}", heat_style(loss, top)))
             cells += [guesses[t], targets[t], _probability(loss), coloured]
         rows.add_row(*cells)
 
@@ -102,7 +113,7 @@ def _guesses(trace: Trace, model: ModelData, count: int, width: int) -> list[Tex
         shares = [f"{y_hat[k]:.0%}" for y_hat, k in zip(trace.y_hat, column, strict=True)]
         name_width, share_width = widest(names), widest(shares)
         for cell, name, share in zip(cells, names, shares, strict=True):
-            cell.append("  " if cell else "").append(padded(name, name_width))
+            cell.append("  " if cell else "").append(pad(name, name_width))
             cell.append(f" {share:>{share_width}}", "dim")
     return cells
 

@@ -1,0 +1,100 @@
+"""Showing the events of a run on stderr: as the dashboard on a terminal, or else as a log."""
+
+import sys
+import time
+from contextlib import suppress
+from typing import IO, Protocol, Self
+
+from rnncli.api import Model
+from rnncli.display import describe
+from rnncli.display.escape import escape_controls
+from rnncli.errors import RnncliError
+from rnncli.model_data import ModelData
+from rnncli.training.events import Done, Event, Notice, Reading, Start, Step, Validation
+
+EVERY_SECONDS = 10
+
+
+class View(Protocol):
+    """A way to show events. `Log` is one, and the dashboard is the other."""
+
+    def show(self, event: Event) -> None:
+        """Bring the view up to date with one event."""
+
+    def close(self) -> None:
+        """Leave the terminal ready for whatever is printed next."""
+
+
+class Progress:
+    """Shows events on stderr inside a `with` block. A view that fails never ends the work.
+
+    `quiet` shows nothing, and `plain` writes a log even on a terminal. The run's `start` and
+    `done` events are kept, for the messages that follow it.
+    """
+
+    def __init__(self, quiet: bool = False, plain: bool = False) -> None:
+        self.start: Start | None = None
+        self.done: Done | None = None
+        self._quiet = quiet
+        self._view: View = Log(sys.stderr)
+        if sys.stderr.isatty() and not (quiet or plain):
+            from rnncli.display.dashboard import Dashboard  # only a terminal needs Rich
+
+            self._view = Dashboard(sys.stderr, preview)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with suppress(OSError):
+            self._view.close()
+
+    def show(self, event: Event) -> None:
+        """Show one event. Pass this method to the API as `on_event`."""
+        if isinstance(event, Start):
+            self.start = event
+        elif isinstance(event, Done):
+            self.done = event
+        if not self._quiet:
+            with suppress(OSError, RnncliError):
+                self._view.show(event)
+
+
+def preview(model: ModelData, length: int = 100) -> str:
+    """Write one sample, or five from a line model, without using training's random numbers."""
+    samples = Model(model).samples(length=length, count=5 if model.lines else 1)
+    return "\n".join(sample.text for sample in samples)
+
+
+class Log:
+    """A view of training as plain lines, for a file or a pipe."""
+
+    def __init__(self, file: IO[str]) -> None:
+        self._file, self._written = file, time.monotonic()
+
+    def show(self, event: Event) -> None:
+        """Write a line for the event. Routine progress is written only every few seconds."""
+        due = time.monotonic() - self._written > EVERY_SECONDS
+        match event:
+            case Reading() if due:
+                self._write(event.stage + ("" if event.done is None else f" {event.done:.0%}"))
+            case Notice():
+                self._write(event.text)
+            case Start():
+                self._write(describe.as_text(describe.plan(event)))
+            case Step() if due or event.progress >= 1:
+                self._write(f"{_place(event)}  loss {event.loss:.3f}  {describe.speed(event)}")
+            case Validation():
+                self._write(f"{_place(event)}  held-out loss {event.valid_loss:.3f}")
+
+    def close(self) -> None:
+        """Do nothing, because every line has been written already."""
+        pass
+
+    def _write(self, line: str) -> None:
+        print(escape_controls(line), file=self._file, flush=True)
+        self._written = time.monotonic()
+
+
+def _place(event: Step | Validation) -> str:
+    return f"{event.progress:4.0%}  step {event.step:,}"
