@@ -33,6 +33,28 @@ def test_a_tagger_gives_the_commands_results(cli):
     assert model.evaluate("a.tsv").f1 == records(cli("eval", "a.tsv", "--json"))[0]["f1"]
 
 
+def test_evaluate_refuses_what_the_command_refuses_in_the_same_words(cli):
+    Path("a.tsv").write_text(TAGGED, encoding="utf-8")
+    tagger = toy(TAGGED, task="tag")
+    for keywords, flags in (
+        ({"adapt": True}, ["--adapt"]),
+        ({"text_column": "x"}, ["--text-column", "x"]),
+    ):
+        with pytest.raises(rnncli.RnncliError) as refusal:
+            tagger.evaluate("a.tsv", **keywords)
+        assert cli("eval", "a.tsv", *flags).err == f"Error: {refusal.value}\n"
+
+
+def test_dir_lists_the_public_names_without_loading_numpy():
+    script = """
+import sys
+import rnncli
+assert [name for name in dir(rnncli) if not name.startswith("_")] == sorted(rnncli.__all__)
+assert "numpy" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=300)
+
+
 def test_one_string_is_one_text():
     model = toy()
     assert [score.text for score in model.score_all("abc")] == ["abc"]

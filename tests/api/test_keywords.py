@@ -1,0 +1,69 @@
+"""The typed keywords agree with the declared options, and a type checker can use them."""
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, get_type_hints
+
+import pytest
+from project import ROOT
+
+from rnncli import options
+
+CALLS = """\
+import rnncli
+
+model = rnncli.load()
+model.sample("a", length=5, temperature=1, stop=["."], top_k=None)
+model.next_tokens("a", 3, temperature=0.5)
+model.sample(lenght=5)  # call-arg
+model.samples(count="2")  # arg-type
+model.stream(["a"], novel="yes")  # arg-type
+model.next_tokens(top_q=0.5)  # call-arg
+
+from rnncli.options import TrainKeywords
+
+right: TrainKeywords = {"cell": "gru", "level": "word"}
+wrong: TrainKeywords = {"cell": "lsmt"}  # typeddict-item
+"""
+
+
+def expected_type(declaration):
+    if isinstance(declaration.kind, tuple):
+        return Literal[declaration.kind] | None
+    special = {os.PathLike: options.FilePath, list: Sequence[str]}
+    return special.get(declaration.kind, declaration.kind) | None
+
+
+@pytest.mark.parametrize(
+    ("keywords", "declared"),
+    [
+        (options.TextKeywords, options.TextOptions),
+        (options.TrainKeywords, options.TrainOptions),
+        (options.SampleKeywords, options.SampleOptions),
+    ],
+)
+def test_the_keywords_have_the_names_and_types_of_the_options(keywords, declared):
+    expected = {name: expected_type(option) for name, option in declared.declared().items()}
+    expected.pop("next", None)  # a named parameter of next_tokens
+    assert get_type_hints(keywords) == expected
+    assert not keywords.__required_keys__
+
+
+def test_mypy_passes_right_calls_and_catches_wrong_ones():
+    pytest.importorskip("mypy")
+    Path("calls.py").write_text(CALLS)
+    result = subprocess.run(
+        [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", "calls.py"],
+        env=os.environ | {"MYPYPATH": str(ROOT)},
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    found = re.findall(r"^calls\.py:(\d+): error: .*\[([a-z-]+)\]$", result.stdout, re.MULTILINE)
+    lines = enumerate(CALLS.splitlines(), 1)
+    marked = [(str(number), line.split("# ")[1]) for number, line in lines if "# " in line]
+    assert found == marked, result.stdout + result.stderr
