@@ -2,6 +2,7 @@ import sys
 
 
 def main() -> None:
+    """Run the `rnncli` command, and exit with its code."""
     try:
         from rnncli.cli import run
     except KeyboardInterrupt:

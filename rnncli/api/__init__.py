@@ -9,6 +9,15 @@ from rnncli.api.training import build_vocab, is_first_rank, train
 from rnncli.store.atomic import check_destination, kept_notice
 from rnncli.store.atomic import write as write_file
 from rnncli.store.npz import resume_path
+from rnncli.tasks.task import (
+    LabelMetrics,
+    LineScores,
+    Passage,
+    Result,
+    TextMetrics,
+    TokenScores,
+    UnknownCount,
+)
 from rnncli.text.read import Source
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.training.events import Event
@@ -16,8 +25,15 @@ from rnncli.training.parallel import connect
 
 __all__ = [
     "Event",
+    "LabelMetrics",
+    "LineScores",
     "Model",
+    "Passage",
+    "Result",
     "Source",
+    "TextMetrics",
+    "TokenScores",
+    "UnknownCount",
     "Vocabulary",
     "build_vocab",
     "check_destination",

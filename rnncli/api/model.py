@@ -7,7 +7,7 @@ from typing import NamedTuple, Unpack
 
 import numpy as np
 
-from rnncli.api import evaluation
+from rnncli.api.keywords import SampleKeywords
 from rnncli.errors import UsageError, expected
 from rnncli.inference import generate
 from rnncli.inference.generate import End, NextToken, Sample, Warn
@@ -24,11 +24,16 @@ from rnncli.options import (
     DEFAULT_ONNX_PATH,
     EvalOptions,
     FilePath,
-    SampleKeywords,
     SampleOptions,
 )
 from rnncli.store import atomic, npz
 from rnncli.store.onnx import to_onnx
+from rnncli.tasks import TASKS
+from rnncli.tasks.task import (
+    LabelMetrics,
+    Result,
+    TextMetrics,
+)
 from rnncli.text.read import Source
 from rnncli.text.records import Record, read_records, whole_text
 from rnncli.text.vocabulary import Vocabulary
@@ -196,20 +201,16 @@ class Model:
         return next(
             result.summary
             for result in self.evaluate_stream(files, options)
-            if isinstance(result, evaluation.TextMetrics | evaluation.LabelMetrics)
+            if isinstance(result, TextMetrics | LabelMetrics)
         )
 
-    def evaluate_stream(self, files: Files, options: EvalOptions) -> Iterator[evaluation.Result]:
+    def evaluate_stream(self, files: Files, options: EvalOptions) -> Iterator[Result]:
         """Evaluate the model on files, and yield the results that `options` ask for as they come.
 
         An option that does not suit this model is refused at once, before any file is read.
         """
-        if options.given("label_column", "text_column") and not self.data.config.whole_line:
-            raise UsageError("--label-column and --text-column need a classifier.")
         sources = sources_of(files, options.encoding)
-        if self.data.labels:
-            return evaluation.evaluate_labeller(self.data, sources, options)
-        return evaluation.evaluate_language_model(self.data, sources, options)
+        return TASKS[self.data.task].evaluate(self.data, sources, options)
 
     @expected
     def label(self, text: str) -> Tagged | Classified:

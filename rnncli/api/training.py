@@ -3,11 +3,12 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
 from rnncli import keys
+from rnncli.api.keywords import TextKeywords, TrainKeywords
 from rnncli.api.model import Files, Model, sources_of
 from rnncli.errors import RnncliError, UsageError, expected
 from rnncli.options import FilePath, TextOptions, TrainOptions
@@ -38,7 +39,7 @@ def build_vocab(
     output: FilePath | None = None,
     force: bool = False,
     on_event: EventHandler = _ignore,
-    **options: Any,
+    **options: Unpack[TextKeywords],
 ) -> Vocabulary:
     """Count the tokens in `files`. The options are those of `rnncli build-vocab`."""
     settings = TextOptions.of(options)
@@ -60,7 +61,7 @@ def train(
     output: FilePath | None = None,
     on_event: EventHandler = _ignore,
     stop: Callable[[], bool] = lambda: False,
-    **options: Any,
+    **options: Unpack[TrainKeywords],
 ) -> Model:
     """Train a model on `files`. The options are those of `rnncli train`, as keywords.
 

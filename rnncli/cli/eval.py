@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rnncli import api
-from rnncli.api.evaluation import (
+from rnncli.api import (
     LabelMetrics,
     LineScores,
     Passage,

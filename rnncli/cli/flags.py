@@ -12,15 +12,8 @@ import click
 
 from rnncli.api import Source
 from rnncli.errors import UsageError
-from rnncli.options import (
-    DEFAULT_ENCODING,
-    DEFAULT_MODEL_PATH,
-    FilePath,
-    Option,
-    Options,
-    OutputOptions,
-    flag,
-)
+from rnncli.options import DEFAULT_ENCODING, DEFAULT_MODEL_PATH, FilePath, OutputOptions
+from rnncli.options.declare import Option, Options, flag
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -12,7 +12,7 @@ from rnncli.api import Model, Vocabulary
 from rnncli.cli import flags, output
 from rnncli.display import plot, rows
 from rnncli.errors import RnncliError, UsageError
-from rnncli.options import Options, option
+from rnncli.options.declare import Options, option
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from typing import Any
 from rnncli import api
 from rnncli.cli import flags, output
 from rnncli.display import rows
-from rnncli.options import Options, SampleOptions, TextOptions, option
+from rnncli.options import SampleOptions, TextOptions
+from rnncli.options.declare import Options, option
 
 
 @dataclass(frozen=True)

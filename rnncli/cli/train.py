@@ -11,7 +11,8 @@ from rnncli.cli import flags, output, signals
 from rnncli.display import describe, rows
 from rnncli.display.progress import Progress, preview
 from rnncli.errors import Interrupted
-from rnncli.options import DEFAULT_MODEL_PATH, TrainOptions, format_flag
+from rnncli.options import DEFAULT_MODEL_PATH, TrainOptions
+from rnncli.options.declare import format_flag
 
 
 @flags.command(

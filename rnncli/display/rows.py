@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from rnncli import keys
-from rnncli.api.evaluation import TokenScores
 from rnncli.display import describe
 from rnncli.inference.generate import End, NextToken, collect
 from rnncli.inference.metrics import LabelSummary
@@ -17,6 +16,7 @@ from rnncli.inference.score import LineScore, Summary
 from rnncli.inference.tagging import Classified, Tagged
 from rnncli.inference.trace import Trace
 from rnncli.model_data import ModelData
+from rnncli.tasks.task import TokenScores
 from rnncli.text.records import Record
 from rnncli.text.tokenizers import UNK
 from rnncli.text.vocabulary import Vocabulary

@@ -21,11 +21,10 @@ from rnncli.inference.predictor import Predictor
 from rnncli.inference.template import Template, parse_template, unescape
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
-from rnncli.options import SampleOptions
+from rnncli.options import DEFAULT_LENGTH, SampleOptions
 from rnncli.text.read import clean, typed
 from rnncli.text.tokenizers import LINE_END, Detokenizer
 
-DEFAULT_LENGTH = 300  # new tokens
 MAX_LINE_LENGTH = 5_000  # new tokens in a line model's line, unless --length is given
 
 

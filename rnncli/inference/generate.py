@@ -20,9 +20,8 @@ from rnncli.inference.predictor import Predictor
 from rnncli.inference.search import PARTICLES, beam_search, particle_search
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
-from rnncli.options import SampleOptions
+from rnncli.options import DEFAULT_TEMPERATURE, SampleOptions
 
-DEFAULT_TEMPERATURE = 0.8
 MIN_TEMPERATURE = 1e-6  # anything lower counts as 0
 LOWEST_FLOAT = float(np.finfo(np.float32).min)
 MAX_BATCH_SIZE = 64  # samples drawn side by side

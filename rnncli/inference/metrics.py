@@ -19,6 +19,8 @@ GROUP = 512  # examples graded together
 
 
 class Evaluated(NamedTuple):
+    """One labelled example, with the model's answer for it."""
+
     example: Example
     tokens: Sequence[str]
     log_p: Array  # (targets, labels)
@@ -27,6 +29,8 @@ class Evaluated(NamedTuple):
 
 
 class LabelRow(NamedTuple):
+    """How well one label, or one type of entity, was found. `support` is its true count."""
+
     label: str
     precision: float
     recall: float
@@ -35,6 +39,8 @@ class LabelRow(NamedTuple):
 
 
 class LabelSummary(NamedTuple):
+    """How well a tagger or a classifier did on labelled files."""
+
     examples: int
     targets: int
     loss: float  # over the targets whose label the model knows
@@ -44,6 +50,7 @@ class LabelSummary(NamedTuple):
 
 
 def evaluate(labeller: Labeller, examples: Iterable[Example]) -> Iterator[Evaluated]:
+    """Label each example, and score the labels that it should have had."""
     model, examples = labeller.model, iter(examples)
     index = {label: k for k, label in enumerate(model.labels)}
     while group := list(islice(examples, GROUP)):
@@ -81,6 +88,7 @@ def token_scores(labeller: Labeller, evaluated: Evaluated) -> Iterator[TokenScor
 
 
 def summarize(labeller: Labeller, evaluated: Iterable[Evaluated]) -> LabelSummary:
+    """Add up the results of all the examples."""
     true, guessed, both = Counter[str](), Counter[str](), Counter[str]()
     examples = targets = right = known = 0
     loss = 0.0

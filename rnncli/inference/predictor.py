@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from rnncli.model_data import ModelData
+from rnncli.nn.config import laid_out
 from rnncli.nn.functional import Array, log_softmax
 from rnncli.nn.network import Batch
+from rnncli.nn.optim import clip_factor, gradient_norm
 from rnncli.nn.threads import blas_threads, default_threads, parallel_map, split
 from rnncli.text.batches import NO_TARGET, Window, line_resets
 
@@ -16,6 +19,11 @@ TOKENS_AT_ONCE = 2_048  # that one thread reads before they are scored
 STATE_AT_ONCE, LOGITS_AT_ONCE = 1 << 22, 1 << 21  # numbers; these bound the memory
 LEAST_ROWS = 16  # that are worth a thread of their own
 GUESSES = 5
+
+# Dynamic evaluation
+STRIDE = 32  # tokens between updates
+RATE, CLIP, DECAY = 0.15, 1.0, 0.003
+RARE_RATE, RARE = 10.0, 1e-4  # for the weights of a token with under this share of the corpus
 
 # Scores are record arrays, with a record for each target. A caller picks the fields that it needs.
 LOSS = np.dtype([("loss", "f8")])
@@ -168,3 +176,54 @@ def token_metrics(log_p: Array, y: Array, kind: np.dtype) -> Array:
         scores["top"][:, :count] = top
         scores["top_p"][:, :count] = np.exp(np.take_along_axis(log_p, top, axis=1))
     return scores
+
+
+class DynamicEvaluator(Predictor):
+    """A predictor for one row that learns from text once it has scored it (Krause et al. 2018).
+
+    It has its own copy W of the trained weights W₀:
+
+    W ← (1 - DECAY) (W - learning_rate · g) + DECAY · W₀
+
+    A rare token's weights move furthest, since a name that is met once tends to come back.
+    """
+
+    def __init__(self, model: ModelData, kind: np.dtype) -> None:
+        super().__init__(replace(model, params=laid_out(model.config, model.params)), 1, kind)
+        counts = np.asarray(model.vocabulary.counts, np.float32)
+        rates = RARE_RATE / np.sqrt(1 + counts / max(1, counts.sum()) / RARE)  # (V,)
+        self._token_rates = dict.fromkeys([*model.config.tables, "b_y"], rates)
+        self._pull = {name: DECAY * W for name, W in self.model.params.items()}
+        self._pending: list[tuple[Window, Array]] = []  # scored since the last update
+
+    def score(self, window: Window, state: Array | None = None) -> tuple[Array, Array]:
+        """Score the window, and learn after every STRIDE tokens, wherever the windows are cut."""
+        parts, t = [], 0
+        if state is None:
+            state, window.reset[0] = self.initial_state(1), True
+        while t < len(window.y):
+            room = STRIDE - sum(len(w.y) for w, _ in self._pending)
+            part = window.steps(t, t + room)
+            self._pending.append((part, state))
+            scores, state = super().score(part, state)
+            parts.append(scores)
+            if len(part.y) == room:
+                self._learn()
+            t += room
+        return np.concatenate(parts), state
+
+    def _learn(self) -> None:
+        """Take one step of gradient descent on the tokens since the last one."""
+        windows, states = zip(*self._pending, strict=True)
+        window = Window(*map(np.concatenate, zip(*windows, strict=True)))
+        with blas_threads(1):
+            forward = self.network.forward(self.batch(window), states[0])
+            grads = self.network.backward(forward, self.network.loss(forward))
+        scale = clip_factor(gradient_norm(grads) / STRIDE, CLIP) / STRIDE  # to a clipped mean
+        for name, g in grads.items():
+            W = self.model.params[name]
+            g *= scale * self._token_rates.get(name, RATE)
+            W -= g
+            W *= 1 - DECAY
+            W += self._pull[name]
+        self._pending.clear()

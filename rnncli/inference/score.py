@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnncli.inference.adapt import DynamicEvaluator
-from rnncli.inference.predictor import BEST, Predictor
+from rnncli.inference.predictor import BEST, DynamicEvaluator, Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.text.batches import Window, inputs_for, pack_texts
@@ -21,6 +20,8 @@ ROWS = 128  # that lines are packed into
 
 
 class LineScore(NamedTuple):
+    """The score of one text, with the line end after it. docs/outputs.md explains the fields."""
+
     log_prob: float
     tokens: int
     unknown: int
@@ -31,6 +32,8 @@ class LineScore(NamedTuple):
 
 
 class TokenScore(NamedTuple):
+    """The score of one token, and where it is. docs/outputs.md explains the fields."""
+
     file: str
     line: int
     t: int
@@ -71,12 +74,14 @@ class Scored:
         return bits
 
     def line_score(self) -> LineScore:
+        """The sums over the whole stretch, which must be one text with its line end."""
         loss, spelling, n = float(self.scores["loss"].sum()), self.spelling, len(self.ids)
         bits = loss / math.log(2) + sum(spelling.values())
         per_char = bits / len(self.text)
         return LineScore(-loss, n, len(spelling), exp(loss / n), bits, per_char, self.text[:-1])
 
     def token_scores(self, model: ModelData) -> Iterator[TokenScore]:
+        """A row for each token."""
         line, t, shown = self.line, self.t, model.vocabulary.tokenizer.shown
         fields = (self.scores[name].tolist() for name in ("loss", "entropy", "rank", "predicted"))
         rows = zip(self.tokens, self.ids.tolist(), self.bits.tolist(), *fields, strict=True)
@@ -89,6 +94,7 @@ class Scored:
 
 
 def exp(x: float) -> float:
+    """exp(x), or infinity where that would overflow."""
     return math.exp(x) if x < 700 else math.inf
 
 
@@ -145,6 +151,8 @@ def score_records(predictor: Predictor, records: Sequence[Record]) -> list[Score
 
 
 class Summary(NamedTuple):
+    """The score of whole files. docs/outputs.md explains the fields."""
+
     tokens: int
     characters: int
     unknown: int
@@ -164,6 +172,7 @@ class Sums:
     right: int = 0
 
     def add(self, scores: Array, ids: Array) -> None:
+        """Count the scores of the tokens `ids`."""
         known = ids != UNK
         self.loss += float(scores["loss"].sum())
         self.known_loss += float(scores["loss"][known].sum())
@@ -182,6 +191,7 @@ class Totals:
         self.tokens = self.characters = self.unknown = self._spelling = 0
 
     def add(self, part: Scored) -> None:
+        """Count one more stretch of text."""
         spelling = part.spelling
         self.tokens += len(part.ids)
         self.characters += len(part.text)
@@ -191,6 +201,7 @@ class Totals:
         self._baseline.add(self._guess[part.ids], part.ids)
 
     def summary(self, baseline: bool = False) -> Summary:
+        """The model's summary so far, or that of the guess from frequencies."""
         sums, n = self._baseline if baseline else self._model, self.tokens
         return Summary(
             tokens=n,

@@ -21,6 +21,8 @@ ROWS, TOKENS_AT_ONCE = 64, 8_192
 
 
 class TokenSpan(NamedTuple):
+    """A token, and where it is in its line."""
+
     text: str
     start: int  # in characters
     end: int
@@ -28,6 +30,8 @@ class TokenSpan(NamedTuple):
 
 @dataclass(frozen=True)
 class Entity:
+    """A run of tagged tokens, such as a person's name, and where it is in its line."""
+
     type: str
     text: str
     start: int  # in characters
@@ -36,6 +40,8 @@ class Entity:
 
 @dataclass(frozen=True)
 class Tagged:
+    """A tagger's answer: a tag for each token, its probability, and the entities that they mark."""
+
     text: str
     tokens: list[str]
     tags: list[str]
@@ -45,6 +51,8 @@ class Tagged:
 
 @dataclass(frozen=True)
 class Classified:
+    """A classifier's answer: the likeliest label, and the probability of every label."""
+
     label: str | None  # None for a blank line
     probability: float | None
     text: str
@@ -52,6 +60,8 @@ class Classified:
 
 
 class Labeller:
+    """Runs a tagger or a classifier on many lines at once."""
+
     def __init__(self, model: ModelData) -> None:
         if model.task == "lm":
             raise RnncliError(
@@ -80,6 +90,7 @@ class Labeller:
         return np.where((np.arange(T) == T - 1) | (self.model.task == "tag"), 0, NO_TARGET)
 
     def decode(self, log_p: Array) -> list[int]:
+        """The likeliest label for each row of log ŷ. Entity tags always form a valid sequence."""
         if self._transition_mask is None or not len(log_p):
             return list(log_p.argmax(axis=1).tolist())
         return viterbi(log_p, self._transition_mask)
@@ -93,6 +104,7 @@ class Labeller:
         return [TokenSpan(token, *span) for token, span in found if token not in skipped]
 
     def label(self, records: Sequence[Record]) -> list[Tagged | Classified]:
+        """The answer for each record."""
         found = [self.split(record.text) for record in records]
         for record, line in zip(records, found, strict=True):
             if len(line) > limits.LABELLED_LINE:
@@ -145,6 +157,7 @@ def _groups(lines: Sequence[Sequence[str]]) -> Iterator[list[int]]:
 
 
 def is_bio(labels: Sequence[str]) -> bool:
+    """Whether the labels mark entities: B- begins one, I- is inside one, and O is outside."""
     return all(label == "O" or label.startswith(("B-", "I-")) for label in labels)
 
 

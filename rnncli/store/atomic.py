@@ -60,6 +60,7 @@ def write(path: FilePath, fill: Callable[[BinaryIO], object], force: bool) -> Pa
 
 
 def kept_notice(path: FilePath, kept: Path) -> str:
+    """The sentence that tells the user where an earlier file has been kept."""
     return f"The earlier {path} is kept as {kept}. (--force overwrites it.)"
 
 

@@ -30,6 +30,7 @@ Meta = dict[str, Any]
 
 
 def write(path: FilePath, meta: Meta, arrays: Params, force: bool) -> Path | None:
+    """Write an archive. Unless `force` is set, an earlier file is kept under the name returned."""
     text = json.dumps({"format": FORMAT} | meta, allow_nan=False)
     members: dict[str, Any] = {"meta": np.frombuffer(text.encode(), np.uint8)} | arrays
     return atomic.write(path, lambda file: np.savez(file, **members), force)
@@ -93,7 +94,7 @@ def opened(path: FilePath) -> Iterator[Archive]:
         ) from None
 
 
-def record(kind: Any, values: Meta) -> Any:
+def checked_dataclass(kind: Any, values: Meta) -> Any:
     """A dataclass from JSON, with each field checked against its annotation."""
     known = {name: values[name] for name in kind.__annotations__ if name in values}
     for name, value in known.items():
@@ -118,10 +119,12 @@ def resume_path(path: FilePath) -> Path:
 
 
 def save_vocabulary(vocabulary: Vocabulary, path: FilePath, force: bool) -> Path | None:
+    """Write a vocabulary file. An earlier file is kept as by `write`."""
     return write(path, *pack_vocabulary(vocabulary), force)
 
 
 def save_model(model: ModelData, path: FilePath, force: bool) -> Path | None:
+    """Write a model file. An earlier file is kept as by `write`."""
     return write(path, *pack_model(model), force)
 
 
@@ -132,6 +135,7 @@ def load_vocabulary(path: FilePath) -> Vocabulary:
 
 
 def load_any(path: FilePath) -> ModelData | Vocabulary:
+    """The model or the vocabulary in a file, whichever it holds."""
     if not os.path.exists(path):
         hint = "Make one with: rnncli train FILE"
         if (unfinished := resume_path(path)).exists():
@@ -142,6 +146,7 @@ def load_any(path: FilePath) -> ModelData | Vocabulary:
 
 
 def load_model(path: FilePath) -> ModelData:
+    """The model in a model file or a checkpoint."""
     model = load_any(path)
     if isinstance(model, Vocabulary):
         raise RnncliError(
@@ -151,6 +156,7 @@ def load_model(path: FilePath) -> ModelData:
 
 
 def pack_vocabulary(vocabulary: Vocabulary) -> tuple[Meta, Params]:
+    """A vocabulary as the `meta` and the arrays of a file."""
     tokenizer = vocabulary.tokenizer
     arrays = {"counts": vocabulary.counts.astype(np.int64)}
     if isinstance(tokenizer, Subwords):
@@ -159,6 +165,7 @@ def pack_vocabulary(vocabulary: Vocabulary) -> tuple[Meta, Params]:
 
 
 def unpack_vocabulary(file: Archive) -> Vocabulary:
+    """The vocabulary in an open file, after checking it."""
     meta, tokens = file.meta, strings(file.meta["tokens"])
     counts = file.array("counts", "i8", (len(tokens),))
     if tokens[:2] != SPECIAL or len(tokens) > limits.VOCABULARY or counts.min() < 0:
@@ -170,6 +177,7 @@ def unpack_vocabulary(file: Archive) -> Vocabulary:
 
 
 def pack_model(model: ModelData) -> tuple[Meta, Params]:
+    """A model as the `meta` and the arrays of a file."""
     meta, arrays = pack_vocabulary(model.vocabulary)
     meta |= {
         "kind": "model",
@@ -188,8 +196,9 @@ def pack_model(model: ModelData) -> tuple[Meta, Params]:
 
 
 def unpack_model(file: Archive) -> ModelData:
+    """The model in an open file, after checking that its parts fit together."""
     meta, vocabulary = file.meta, unpack_vocabulary(file)
-    config: ModelConfig = record(ModelConfig, meta["config"])
+    config: ModelConfig = checked_dataclass(ModelConfig, meta["config"])
     task, labels, features = meta["task"], strings(meta["labels"]), strings(meta["features"])
     if meta["kind"] not in ("model", "checkpoint") or task not in KINDS:
         raise ValueError("it is of an unknown kind")
@@ -205,7 +214,7 @@ def unpack_model(file: Archive) -> ModelData:
         labels=labels,
         feature_names=features,
         line_hashes=file.array("line_hashes", "u4") if meta["hashed"] else None,
-        history=[record(Point, point) for point in meta["history"]],
+        history=[checked_dataclass(Point, point) for point in meta["history"]],
         training=dict(meta["training"]),
     )
 
@@ -227,5 +236,6 @@ def _suits(config: ModelConfig, task: str, labels: list[str], features: list[str
 
 
 def unpack_weights(file: Archive, config: ModelConfig, prefix: str = "") -> Params:
+    """Every array of the network, from the names in the file that start with `prefix`."""
     arrays = {name: file.array(prefix + name, "f4", size) for name, size in config.shapes.items()}
     return laid_out(config, arrays)

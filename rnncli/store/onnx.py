@@ -24,6 +24,7 @@ class Graph:
         self.constants: list[Any] = []
 
     def constant(self, value: Array | list[int]) -> str:
+        """Add a constant, and give its name."""
         array = (
             np.array(value, np.int64) if isinstance(value, list) else np.ascontiguousarray(value)
         )
@@ -33,6 +34,7 @@ class Graph:
     def several(
         self, count: int, op: str, *inputs: str | Array | list[int], **settings: Any
     ) -> list[str]:
+        """Add a node that has `count` outputs, and give their names."""
         names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
         outputs = [f"{op}{len(self.nodes)}_{n}" for n in range(count)]
         self.nodes.append(self.onnx.helper.make_node(op, names, outputs, **settings))

@@ -9,11 +9,23 @@ import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError, UsageError
+from rnncli.inference import metrics
 from rnncli.inference.predictor import Predictor
+from rnncli.inference.tagging import Labeller
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Params, log_softmax
-from rnncli.options import TrainOptions
-from rnncli.tasks.task import Hyperparameters, Listener, Task, TrainingData
+from rnncli.options import LINE_OPTIONS, EvalOptions, TrainOptions
+from rnncli.options.declare import flag
+from rnncli.tasks.task import (
+    Hyperparameters,
+    LabelMetrics,
+    Listener,
+    Result,
+    Task,
+    TokenScores,
+    TrainingData,
+    refuse_columns,
+)
 from rnncli.text.batches import Window
 from rnncli.text.examples import Examples, Features, common_features, tokens_of
 from rnncli.text.labelled import Example, read_examples
@@ -101,6 +113,13 @@ class Labelling(Task):
         params = predictor.model.params
         return loss, params | {name: scale * params[name] for name in ("W_ya", "b_y")}
 
+    def evaluate(
+        self, model: ModelData, sources: Sequence[Source], options: EvalOptions
+    ) -> Iterator[Result]:
+        for name in options.given(*LINE_OPTIONS, "adapt", "html"):
+            model.require_language_model(flag(name))
+        return _score_examples(model, sources, options)
+
 
 class Tagger(Labelling):
     """Each token has a tag, such as its part of speech."""
@@ -136,6 +155,12 @@ class Tagger(Labelling):
             raise UsageError("--level char does not go with these files, whose tags are on words.")
         return Tokenizer()
 
+    def evaluate(
+        self, model: ModelData, sources: Sequence[Source], options: EvalOptions
+    ) -> Iterator[Result]:
+        refuse_columns(options)
+        return super().evaluate(model, sources, options)
+
 
 class Classifier(Labelling):
     """Each line has one label, such as its topic."""
@@ -155,6 +180,28 @@ class Classifier(Labelling):
         self, examples: list[Example], options: TrainOptions, known: Tokenizer | None
     ) -> Tokenizer:
         return known or make_tokenizer("\n".join(str(e.text) for e in examples), options)
+
+    def evaluate(
+        self, model: ModelData, sources: Sequence[Source], options: EvalOptions
+    ) -> Iterator[Result]:
+        results = super().evaluate(model, sources, options)
+        if options.per_token:
+            model.require_language_model("--per-token")
+        return results
+
+
+def _score_examples(
+    model: ModelData, sources: Sequence[Source], options: EvalOptions
+) -> Iterator[Result]:
+    labeller = Labeller(model)
+    examples = read_examples(sources, model.task, options.label_column, options.text_column)
+    evaluated = metrics.evaluate(labeller, examples)
+    if options.per_token:
+        for sentence in evaluated:
+            scores = list(metrics.token_scores(labeller, sentence))
+            yield TokenScores(scores, tags=sentence.example.labels)
+    else:
+        yield LabelMetrics(metrics.summarize(labeller, evaluated), spans=labeller.bio)
 
 
 def _read_all(sources: Sequence[Source], options: TrainOptions) -> list[Example]:

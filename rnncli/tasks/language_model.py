@@ -1,19 +1,36 @@
 """The language model's task: predict the next token of plain text."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from rnncli.errors import UsageError
-from rnncli.inference.predictor import Predictor
+from rnncli.errors import RnncliError, UsageError
+from rnncli.inference.predictor import BEST, DETAIL, LOSS, TOP, Predictor
+from rnncli.inference.score import (
+    Totals,
+    score_records,
+    score_source,
+)
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, Params
-from rnncli.options import TrainOptions
-from rnncli.tasks.task import Listener, Task, TrainingData
+from rnncli.options import LINE_OPTIONS, EvalOptions, TrainOptions
+from rnncli.tasks.task import (
+    LineScores,
+    Listener,
+    Passage,
+    Result,
+    Task,
+    TextMetrics,
+    TokenScores,
+    TrainingData,
+    UnknownCount,
+    refuse_columns,
+)
 from rnncli.text.batches import Window
 from rnncli.text.corpus import Corpus
 from rnncli.text.read import Source
+from rnncli.text.records import read_records
 from rnncli.text.spool import SpooledText, distinct
 from rnncli.text.tokenizers import Tokenizer, has_han
 from rnncli.text.vocabulary import Vocabulary, build_vocabulary
@@ -68,6 +85,64 @@ class LanguageModel(Task):
     ) -> tuple[float, Params] | None:
         loss = predictor.mean_loss(valid, stop)
         return None if loss is None else (loss, predictor.model.params)
+
+    def evaluate(
+        self, model: ModelData, sources: Sequence[Source], options: EvalOptions
+    ) -> Iterator[Result]:
+        refuse_columns(options)
+        if options.given(*LINE_OPTIONS):
+            return _score_lines(model, sources, options)
+        return _score_files(model, sources, options)
+
+
+def _score_files(
+    model: ModelData, sources: Sequence[Source], options: EvalOptions
+) -> Iterator[Result]:
+    """Score each file from the initial state, and sum the scores over all the files."""
+    if options.html is not None:
+        kind = TOP
+    elif options.per_token:
+        kind = DETAIL
+    else:
+        kind = BEST
+    totals = Totals(model)
+    for source in sources:
+        for scored in score_source(model, source, kind, options.adapt):
+            totals.add(scored)
+            if options.html is not None:
+                yield Passage(scored)
+            if options.per_token:
+                yield TokenScores(list(scored.token_scores(model)))
+    if not totals.tokens:
+        names = ", ".join(map(str, sources))
+        raise RnncliError(f"There is no text in {names}: it is empty or blank.")
+    summary = totals.summary()
+    yield TextMetrics(summary, baseline=totals.summary(baseline=True))
+    yield UnknownCount(summary.unknown, summary.tokens)
+
+
+def _score_lines(
+    model: ModelData, sources: Sequence[Source], options: EvalOptions
+) -> Iterator[Result]:
+    """Score each line from the initial state. No result waits for a line that has not arrived."""
+    predictor = Predictor(model, kind=DETAIL if options.per_token else LOSS)
+    unknown = tokens = 0
+    for source in sources:
+        for records in read_records(source, options.ids, options.field):
+            batch = list(zip(records, score_records(predictor, records), strict=True))
+            lines = [(record, scored.line_score()) for record, scored in batch]
+            unknown += sum(score.unknown for _, score in lines)
+            tokens += sum(score.tokens for _, score in lines)
+            if options.per_token:
+                for record, scored in batch:  # a field's line ends are all on its record's line
+                    scores = [row._replace(line=record.line) for row in scored.token_scores(model)]
+                    yield TokenScores(scores, id=record.id)
+            elif (limit := options.keep_below) is not None:
+                kept = [(record, score) for record, score in lines if score.bits_per_char < limit]
+                yield LineScores(kept)
+            else:
+                yield LineScores(lines)
+    yield UnknownCount(unknown, tokens)
 
 
 def advise_on_vocabulary(vocabulary: Vocabulary, listener: Listener) -> None:

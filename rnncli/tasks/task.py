@@ -1,16 +1,25 @@
 """What every task provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
+from rnncli.errors import UsageError
+from rnncli.inference.metrics import LabelSummary
 from rnncli.inference.predictor import Predictor
+from rnncli.inference.score import (
+    LineScore,
+    Scored,
+    Summary,
+    TokenScore,
+)
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, Params
-from rnncli.options import TrainOptions
+from rnncli.options import EvalOptions, TrainOptions
 from rnncli.text.batches import Dataset, Window
 from rnncli.text.read import Source
+from rnncli.text.records import Record
 from rnncli.text.spool import Progress
 from rnncli.text.vocabulary import Vocabulary
 
@@ -43,6 +52,56 @@ class Hyperparameters:
     weight_decay: float | None = None
     recurrent_dropout_share: float = 0.6  # W_aa's dropout, as a share of the other dropout
     time_factor: float = 1  # multiplies the time that a default run may take
+
+
+@dataclass(frozen=True)
+class TokenScores:
+    """The scores of consecutive tokens, under `per_token`."""
+
+    scores: list[TokenScore]
+    id: str | None = None  # of their line, under `ids`
+    tags: Sequence[str] = ()  # the right answers, if the model is a tagger
+
+
+@dataclass(frozen=True)
+class LineScores:
+    """Consecutive lines, each with its score. Under `keep_below`, only those that are kept."""
+
+    lines: list[tuple[Record, LineScore]]
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A stretch of text with the model's top guesses for each token, under `html`."""
+
+    scored: Scored
+
+
+@dataclass(frozen=True)
+class TextMetrics:
+    """How well a language model did overall, beside a guess from token frequencies alone."""
+
+    summary: Summary
+    baseline: Summary
+
+
+@dataclass(frozen=True)
+class LabelMetrics:
+    """How well a tagger or a classifier did overall."""
+
+    summary: LabelSummary
+    spans: bool  # whether F1 counts whole entities, and not single labels
+
+
+@dataclass(frozen=True)
+class UnknownCount:
+    """How many of all the tokens scored were unknown to a language model. This comes last."""
+
+    unknown: int
+    tokens: int
+
+
+Result = TokenScores | LineScores | Passage | TextMetrics | LabelMetrics | UnknownCount
 
 
 class Task(ABC):
@@ -83,3 +142,18 @@ class Task(ABC):
         self, predictor: Predictor, valid: Window, stop: Callable[[], bool]
     ) -> tuple[float, Params] | None:
         """The held-out loss and the weights that give it, or None if `stop()` came true first."""
+
+    @abstractmethod
+    def evaluate(
+        self, model: ModelData, sources: Sequence[Source], options: EvalOptions
+    ) -> Iterator[Result]:
+        """Measure the model on files, and yield the results that `options` ask for as they come.
+
+        An option that does not suit the task is refused at once, before any file is read.
+        """
+
+
+def refuse_columns(options: EvalOptions) -> None:
+    """Refuse the options that choose a classifier's columns."""
+    if options.given("label_column", "text_column"):
+        raise UsageError("--label-column and --text-column need a classifier.")

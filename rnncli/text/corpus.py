@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from rnncli.options import DEFAULT_WINDOW
 from rnncli.text.batches import Window, blank_lines, line_resets, pack_texts
 from rnncli.text.spool import SpooledIds, SpooledText
 from rnncli.text.tokenizers import LINE_END, SPECIAL, UNK, Ids
@@ -106,7 +107,7 @@ class Corpus:
 
     def batch_shape(self, B: int | None, T: int | None) -> tuple[int, int, float]:
         """Less text takes smaller steps: about √tokens / 11 rows, as a power of 2 from 4 to 64."""
-        T = T or min(32, self.tokens)
+        T = T or min(DEFAULT_WINDOW, self.tokens)
         B = B or 2 ** min(max(2, int(math.log2(self.tokens**0.5 / 11))), 6)
         return B, T, B * T
 

@@ -18,6 +18,8 @@ TITLE_LINES = 50  # a CSV file's header is among these
 
 
 class Example(NamedTuple):
+    """One sentence with its tags, or one text with its label."""
+
     text: str | list[str]  # a classifier's text, or a tagger's tokens
     labels: list[str]  # one, or one for each token
     source: Source
@@ -30,6 +32,7 @@ def read_examples(
     label_column: str | None = None,
     text_column: str | None = None,
 ) -> Iterator[Example]:
+    """The examples in labelled files, for the task `tag` or `classify`."""
     for source in sources:
         empty = True
         examples = _sentences(source) if task == "tag" else _rows(source, label_column, text_column)

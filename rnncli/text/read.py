@@ -12,7 +12,7 @@ from typing import Any
 
 from rnncli import limits
 from rnncli.errors import RnncliError, UsageError
-from rnncli.options import FilePath
+from rnncli.options import DEFAULT_ENCODING, FilePath
 
 CHUNK = 1 << 20  # bytes
 NOT_TEXT = {
@@ -28,11 +28,12 @@ class Source:
     """A file, standard input (`-`), or `text` that was given directly."""
 
     path: FilePath
-    encoding: str = "utf-8-sig"
+    encoding: str = DEFAULT_ENCODING
     text: str | None = None
 
     @property
     def name(self) -> str:
+        """The path as it was given."""
         return os.fspath(self.path)
 
     def __str__(self) -> str:
@@ -121,6 +122,7 @@ def clean(text: str) -> str:
 
 
 def clean_line(line: str) -> str:
+    """The clean-up, for a line that is complete."""
     return clean(line).rstrip(" \t")
 
 

@@ -12,6 +12,8 @@ GROUP = 1 << 16  # characters scored together
 
 
 class Record(NamedTuple):
+    """One text to score or to label, and where it came from."""
+
     file: str
     line: int
     raw: str  # the line as it came

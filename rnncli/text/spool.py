@@ -28,6 +28,7 @@ class Spool:
         self.size = 0
 
     def write(self, data: bytes) -> None:
+        """Add bytes at the end."""
         try:
             self._file.seek(self.size)
             self.size += self._file.write(data)
@@ -39,11 +40,14 @@ class Spool:
             ) from None
 
     def read(self, start: int, size: int) -> bytes:
+        """Up to `size` bytes, from that offset."""
         self._file.seek(start)
         return self._file.read(size)
 
 
 class SpooledIds:
+    """Token ids in a spool, each in the fewest bytes that a vocabulary of V tokens needs."""
+
     def __init__(self, V: int) -> None:
         self._spool, self._dtype = Spool(), np.min_scalar_type(V - 1)
 
@@ -51,9 +55,11 @@ class SpooledIds:
         return self._spool.size // self._dtype.itemsize
 
     def append(self, ids: Ids) -> None:
+        """Add ids at the end."""
         self._spool.write(ids.astype(self._dtype).tobytes())
 
     def read(self, start: int, stop: int) -> Ids:
+        """The ids from `start` up to `stop`."""
         size = self._dtype.itemsize
         return np.frombuffer(self._spool.read(start * size, (stop - start) * size), self._dtype)
 
@@ -89,6 +95,7 @@ class SpooledText:
             raise RnncliError(f"There is no text in {self.name}: it is empty or blank.")
 
     def chunks(self, stage: str) -> Iterator[str]:
+        """The whole text in pieces. Progress is reported under the name `stage`."""
         for start, end in zip(self._ends, self._ends[1:], strict=False):
             yield self._spool.read(start, end - start).decode()
             self._progress(stage, end / self._spool.size)

@@ -25,6 +25,8 @@ def piece_bytes(piece: str) -> bytes:
 
 
 class Subwords(Tokenizer):
+    """Pieces of words that were learnt from a corpus. A rare character is spelt in bytes."""
+
     level = "subword"
 
     def __init__(self, proto: bytes, tokens: list[str] | None = None) -> None:
@@ -108,6 +110,8 @@ class Subwords(Tokenizer):
 
 
 class ByteDetokenizer(Detokenizer):
+    """Joins subwords, and holds bytes back until they make a whole character."""
+
     def __init__(self) -> None:
         self.pending = b""  # the start of a character
 

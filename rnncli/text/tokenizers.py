@@ -21,15 +21,19 @@ HAN = "\u3005\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 
 
 def has_han(text: str) -> bool:
+    """Whether the text has any Chinese character."""
     return re.search(f"[{HAN}]", text) is not None
 
 
 class Tokenizer:
+    """Splits text into characters. The tokenizers for words and subwords are its subclasses."""
+
     level = "char"
     pretokenized = False
 
     @property
     def settings(self) -> dict[str, Any]:
+        """What a file must store in order to make this tokenizer again."""
         return {"level": self.level, "pretokenized": self.pretokenized}
 
     def split(self, text: str) -> Sequence[str]:
@@ -66,6 +70,7 @@ class Tokenizer:
         return token
 
     def detokenizer(self) -> "Detokenizer":
+        """A new detokenizer, at the start of a text."""
         return Detokenizer()
 
 
@@ -73,6 +78,7 @@ class Detokenizer:
     """Turns tokens back into text, one at a time. A shallow copy goes its own way."""
 
     def write(self, token: str) -> str:
+        """The text that this token adds, with any space that belongs before it."""
         return token
 
     def follow(self, tokens: Sequence[str], text: str) -> None:
@@ -99,6 +105,8 @@ def word_pattern(han_runs: bool) -> re.Pattern[str]:
 
 
 class Words(Tokenizer):
+    """Splits text into words and punctuation marks, or only at spaces if it is `pretokenized`."""
+
     level = "word"
 
     def __init__(self, pretokenized: bool = False, han_runs: bool = False) -> None:

@@ -20,6 +20,8 @@ from rnncli.text.tokenizers import SPECIAL, UNK, Ids, Tokenizer, Words
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
+    """The tokens that a model knows. A token's place in `tokens` is its index, or id."""
+
     tokenizer: Tokenizer
     tokens: list[str]  # in index order
     counts: Ids  # how often the corpus has each
@@ -29,6 +31,7 @@ class Vocabulary:
 
     @cached_property
     def index(self) -> dict[str, int]:
+        """Each known token's id."""
         return {token: n for n, token in enumerate(self.tokens) if n != UNK}
 
     @cached_property
@@ -39,6 +42,7 @@ class Vocabulary:
         return table
 
     def encode(self, tokens: Sequence[str]) -> Ids:
+        """The ids of these tokens. An unknown one gets the id UNK."""
         if isinstance(tokens, str):
             return self._by_code_point.take(code_points(tokens), mode="clip")
         return np.fromiter(map(self.index.get, tokens, repeat(UNK)), np.int32, len(tokens))
@@ -53,14 +57,17 @@ class Vocabulary:
         return f"Not in the vocabulary, so read as <UNK>: {', '.join(names)}{more}."
 
     def commonest(self, count: int = 10) -> list[int]:
+        """The ids of the commonest tokens, commonest first."""
         order = (-self.counts).argsort(kind="stable")
         return list(order[: min(count, np.count_nonzero(self.counts))].tolist())
 
     def shown(self, index: int) -> str:
+        """The token with that id, as a table lists it."""
         return self.tokenizer.shown(self.tokens[index])
 
 
 def code_points(text: str) -> Ids:
+    """The Unicode number of each character."""
     return np.frombuffer(text.encode("utf-32-le"), np.uint32)
 
 
@@ -68,6 +75,7 @@ LITERAL_UNK = ("<UNK>", "<unk>")  # the unknown token, in pretokenized text
 
 
 def make_tokenizer(text: SpooledText | str, options: TextOptions) -> Tokenizer:
+    """The tokenizer that the options ask for. Subwords are learnt from `text`."""
     if options.level == "subword":
         if isinstance(text, str):
             return Subwords.learn(text[: subwords.SAMPLE], len(text), options.max_size)
@@ -80,6 +88,7 @@ def make_tokenizer(text: SpooledText | str, options: TextOptions) -> Tokenizer:
 def build_vocabulary(
     text: SpooledText, options: TextOptions, old: Vocabulary | None = None
 ) -> Vocabulary:
+    """Split and count `text`. The tokens of an `old` vocabulary keep their indices."""
     tokenizer = old.tokenizer if old else make_tokenizer(text, options)
     blocks = map(tokenizer.split, tokenizer.blocks(text.chunks("counting")))
     return vocabulary_of(blocks, tokenizer, options, old)
@@ -99,6 +108,7 @@ def vocabulary_of(
 
 
 def count_tokens(blocks: Iterable[Sequence[str]]) -> Counter[str]:
+    """How often each token occurs in all the blocks."""
     counts: Counter[str] = Counter()
     points = np.zeros(sys.maxunicode + 1, np.int64)
     for tokens in blocks:

@@ -43,7 +43,7 @@ def load(path: Path) -> Run:
         raise RnncliError(f"There is nothing to resume: no {path}. Leave out --resume to start.")
     with npz.opened(path) as file:
         model, saved = npz.unpack_model(file), file.meta["run"]
-        plan: Plan = npz.record(Plan, saved["plan"])
+        plan: Plan = npz.checked_dataclass(Plan, saved["plan"])
         TrainOptions.of(saved["options"])
         run = Run(model, plan, **{name: saved[name] for name in keys.RUN})
         if run.task.predicts_tokens:

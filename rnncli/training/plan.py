@@ -15,7 +15,7 @@ from rnncli.errors import RnncliError
 from rnncli.model_data import ModelData
 from rnncli.nn.config import CELLS, ModelConfig
 from rnncli.nn.threads import blas_threads
-from rnncli.options import TrainOptions
+from rnncli.options import DEFAULT_CELL, DEFAULT_CLIP, DEFAULT_OPTIMIZER, TrainOptions
 from rnncli.tasks import TASKS, Task
 from rnncli.tasks.task import TrainingData
 from rnncli.text.batches import Dataset
@@ -63,7 +63,7 @@ def make_plan(
     """Choose the network and the run for `data`. The `old` network of --init keeps its sizes."""
     task, dataset = TASKS[options.task or "lm"], data.dataset
     inputs, V = len(data.vocabulary) + len(data.feature_names), len(dataset.counts)
-    cell = old.cell if old else options.cell or "lstm"
+    cell = old.cell if old else options.cell or DEFAULT_CELL
     can_sample = task.predicts_tokens and cell != "jordan" and V > SAMPLED_VOCABULARY
     softmax = options.softmax or ("sampled" if can_sample else "full")
     samples = SAMPLES if softmax == "sampled" else 0
@@ -102,10 +102,10 @@ def make_plan(
         batch_size=batch_size,
         window=window,
         step_tokens=step_tokens,
-        optimizer=options.optimizer or "adamw",
+        optimizer=options.optimizer or DEFAULT_OPTIMIZER,
         lr=lr,
         input_lr=input_lr,
-        clip=_given(options.clip, 0.5),
+        clip=_given(options.clip, DEFAULT_CLIP),
         dropout=dropout,
         recurrent_dropout=round(recurrent_share * dropout, 2),
         weight_decay=_weight_decay(options, task, dataset, step_tokens, epochs),

@@ -12,6 +12,7 @@ import pytest
 from project import ROOT
 
 from rnncli import options
+from rnncli.api.keywords import SampleKeywords, TextKeywords, TrainKeywords
 
 CALLS = """\
 import rnncli
@@ -24,10 +25,9 @@ model.samples(count="2")  # arg-type
 model.stream(["a"], novel="yes")  # arg-type
 model.next_tokens(top_q=0.5)  # call-arg
 
-from rnncli.options import TrainKeywords
-
-right: TrainKeywords = {"cell": "gru", "level": "word"}
-wrong: TrainKeywords = {"cell": "lsmt"}  # typeddict-item
+rnncli.train("a.txt", cell="gru", level="word", batch_size=8)
+rnncli.train("a.txt", cell="lsmt")  # arg-type
+rnncli.train("a.txt", hiden=8)  # call-arg
 """
 
 
@@ -41,9 +41,9 @@ def expected_type(declaration):
 @pytest.mark.parametrize(
     ("keywords", "declared"),
     [
-        (options.TextKeywords, options.TextOptions),
-        (options.TrainKeywords, options.TrainOptions),
-        (options.SampleKeywords, options.SampleOptions),
+        (TextKeywords, options.TextOptions),
+        (TrainKeywords, options.TrainOptions),
+        (SampleKeywords, options.SampleOptions),
     ],
 )
 def test_the_keywords_have_the_names_and_types_of_the_options(keywords, declared):

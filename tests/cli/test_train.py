@@ -12,7 +12,8 @@ from toys import DEAF
 
 import rnncli
 from rnncli import limits
-from rnncli.options import TrainOptions, flag
+from rnncli.options import TrainOptions
+from rnncli.options.declare import flag
 from rnncli.text.read import Source
 from rnncli.training.setup import read_data
 

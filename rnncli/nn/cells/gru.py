@@ -10,6 +10,8 @@ from rnncli.nn.functional import Array, Params, chunk, sigmoid
 
 
 class Cache(NamedTuple):
+    """The values from one forward step that its backward step needs."""
+
     a_prev: Array
     r: Array
     z: Array

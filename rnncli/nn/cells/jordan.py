@@ -13,6 +13,8 @@ MU = 0.5  # how much of the context is left after one step
 
 
 class Cache(NamedTuple):
+    """The values from one forward step that its backward step needs."""
+
     s: Array
     a: Array
     y_hat: Array

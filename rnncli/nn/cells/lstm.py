@@ -9,6 +9,8 @@ from rnncli.nn.functional import Array, chunk, sigmoid
 
 
 class Cache(NamedTuple):
+    """The values from one forward step that its backward step needs."""
+
     a_prev: Array
     c_prev: Array
     i: Array

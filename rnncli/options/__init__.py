@@ -6,12 +6,13 @@ An option that is None was not given, and is worked out from the corpus or the m
 import math
 import numbers
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal, Self, TypedDict, get_args
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
 
 from rnncli import limits
 from rnncli.errors import UsageError
+from rnncli.options.declare import Options, option, same_as
 
 FilePath = str | os.PathLike[str]
 
@@ -34,116 +35,6 @@ DEFAULT_TEMPERATURE = 0.8
 DEFAULT_LENGTH = 300
 
 PLANNED = "from the corpus"
-NO_LIMIT = 2**53  # the upper bound of a number that needs none
-
-
-@dataclass(frozen=True)
-class Option:
-    """The declaration of one option: its type, its range and its help."""
-
-    kind: Any  # a type (list is a list of str), or a tuple of choices
-    help: str
-    group: str = ""
-    low: float = 0  # only an int or a float has its range checked
-    high: float = NO_LIMIT
-    open: str = ""  # "low" or "high": the bound that is itself not allowed
-    shown: str = ""  # the default in words, if it is None
-    metavar: str | None = None
-    short: str = ""
-    negatable: bool = False  # it has a --no- form
-
-    def check(self, name: str, value: Any) -> Any:
-        """Return `value` as its plain Python type, or raise a UsageError if it is not allowed."""
-        if isinstance(self.kind, tuple):
-            wanted, fits = "one of " + ", ".join(self.kind), value in self.kind
-        elif self.kind in (int, float):
-            wanted, fits = self._range(value), self._in_range(value)
-        elif self.kind is list:
-            value = [value] if isinstance(value, str) else value
-            wanted = "text, and not empty"
-            fits = isinstance(value, Sequence) and all(v and isinstance(v, str) for v in value)
-        elif self.kind is os.PathLike:
-            wanted, fits = "a path", isinstance(value, str | os.PathLike)
-        else:
-            wanted, fits = f"a {self.kind.__name__}", isinstance(value, self.kind)
-        if not fits:
-            raise UsageError(f"{flag(name)} must be {wanted}, not {value!r}.")
-        return self.kind(value) if self.kind in (int, float) else value
-
-    def _in_range(self, value: Any) -> bool:
-        kind: Any = numbers.Integral if self.kind is int else numbers.Real
-        if isinstance(value, bool) or not isinstance(value, kind):
-            return False
-        barred = {"low": self.low, "high": self.high}.get(self.open)
-        return bool(self.low <= value <= self.high and value not in (barred, math.inf))
-
-    def _range(self, value: Any) -> str:
-        """The range in words. A far upper bound is named only to a value that is past it."""
-        words = "a whole number" if self.kind is int else "a finite number"
-        words += f" {'above' if self.open == 'low' else 'from'} {self.low:,}"
-        if self.high < NO_LIMIT or (
-            isinstance(value, int | float) and self.high < value < math.inf
-        ):
-            words += f", {'below' if self.open == 'high' else 'up to'} {self.high:,}"
-        return words
-
-
-def option(kind: Any, help: str, group: str = "", default: Any = None, **more: Any) -> Any:
-    """Declare a field of an `Options` dataclass. The keywords are the fields of `Option`."""
-    return field(default=default, metadata={"option": Option(kind, help, group, **more)})
-
-
-def flag(name: str) -> str:
-    """Return the flag for an option's name: `batch_size` gives `--batch-size`."""
-    return "--" + name.replace("_", "-")
-
-
-def format_flag(name: str, value: Any) -> str:
-    """Write an option as it is typed: `--hidden 16`, `--lines` or `--no-bidirectional`."""
-    if isinstance(value, bool):
-        return flag(name if value else f"no_{name}")
-    return f"{flag(name)} {value}"
-
-
-class Options:
-    """The base of a dataclass of options, each of which is declared with `option`.
-
-    Build one with `of`, which checks each value. A subclass refuses options that conflict in its
-    `__post_init__`, with `exclude` or `refuse`.
-    """
-
-    @classmethod
-    def declared(cls) -> dict[str, Option]:
-        """Return each option's declaration by its name, in the order of the help."""
-        return {f.name: f.metadata["option"] for f in fields(cls)}  # type: ignore[arg-type]
-
-    @classmethod
-    def of(cls, given: Mapping[str, Any]) -> Self:
-        """Check keywords and build the options from them. None stands for the default."""
-        declared = cls.declared()
-        for name in given.keys() - declared.keys():
-            raise UsageError(f"There is no option {name!r}. There are: {', '.join(declared)}.")
-        return cls(**{k: declared[k].check(k, v) for k, v in given.items() if v is not None})
-
-    def given(self, *names: str) -> list[str]:
-        """Return those of the named options whose values differ from their defaults."""
-        return [name for name in names if getattr(self, name) != getattr(type(self), name)]
-
-    def refuse(self, what: str, *names: str) -> None:
-        """Raise a UsageError if a named option was given, saying that it conflicts with `what`."""
-        for name in self.given(*names):
-            raise UsageError(f"{flag(name)} does not go with {what}.")
-
-    def exclude(self, name: str, *others: str) -> None:
-        """Raise a UsageError if the option `name` was given together with one of the `others`."""
-        if self.given(name):
-            self.refuse(flag(name), *others)
-
-
-def same_as(options: type[Options], name: str, group: str) -> Any:
-    """Declare a field just as `options` declares it, but in another section of the help."""
-    declaration = replace(options.declared()[name], group=group)
-    return field(default=getattr(options, name), metadata={"option": declaration})
 
 
 @dataclass(frozen=True)
@@ -377,67 +268,3 @@ class EvalOptions(Options):
         self.exclude("keep_below", "per_token", "header", "json")
         if not self.per_token:  # whose rows are TSV, even from JSON Lines
             self.exclude("field", "header")
-
-
-class TextKeywords(TypedDict, total=False):
-    """The keywords of `build_vocab`, for editors and type checkers. See `TextOptions`."""
-
-    level: Level | None
-    pretokenized: bool | None
-    min_count: int | None
-    max_size: int | None
-    encoding: str | None
-
-
-class TrainKeywords(TextKeywords, total=False):
-    """The keywords of `train`, for editors and type checkers. See `TrainOptions`."""
-
-    lines: bool | None
-    vocab: FilePath | None
-    valid: FilePath | None
-    valid_fraction: float | None
-    minutes: float | None
-    epochs: float | None
-    steps: int | None
-    cell: CellName | None
-    hidden: int | None
-    layers: int | None
-    embedding: int | None
-    initial_state: InitialState | None
-    task: TaskName | None
-    label_column: str | None
-    text_column: str | None
-    bidirectional: bool | None
-    window: int | None
-    batch_size: int | None
-    optimizer: OptimizerName | None
-    lr: float | None
-    clip: float | None
-    dropout: float | None
-    weight_decay: float | None
-    softmax: SoftmaxName | None
-    resume: bool | None
-    init: FilePath | None
-    force: bool | None
-    random_seed: int | None
-    threads: int | None
-    mpi: bool | None
-
-
-class SampleKeywords(TypedDict, total=False):
-    """The keywords of `Model.sample`, for editors and type checkers. See `SampleOptions`.
-
-    `next` is left out, because it is a parameter of `Model.next_tokens` and of no other method.
-    """
-
-    length: int | None
-    count: int | None
-    temperature: float | None
-    top_k: int | None
-    top_p: float | None
-    random_seed: int | None
-    stop: Sequence[str] | None
-    no_repeat: int | None
-    novel: bool | None
-    template: str | None
-    beam: int | None

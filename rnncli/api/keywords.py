@@ -1,0 +1,78 @@
+"""The options as keyword arguments, for editors and type checkers."""
+
+from collections.abc import Sequence
+from typing import TypedDict
+
+from rnncli.options import (
+    CellName,
+    FilePath,
+    InitialState,
+    Level,
+    OptimizerName,
+    SoftmaxName,
+    TaskName,
+)
+
+
+class TextKeywords(TypedDict, total=False):
+    """The keywords of `build_vocab`, for editors and type checkers. See `TextOptions`."""
+
+    level: Level | None
+    pretokenized: bool | None
+    min_count: int | None
+    max_size: int | None
+    encoding: str | None
+
+
+class TrainKeywords(TextKeywords, total=False):
+    """The keywords of `train`, for editors and type checkers. See `TrainOptions`."""
+
+    lines: bool | None
+    vocab: FilePath | None
+    valid: FilePath | None
+    valid_fraction: float | None
+    minutes: float | None
+    epochs: float | None
+    steps: int | None
+    cell: CellName | None
+    hidden: int | None
+    layers: int | None
+    embedding: int | None
+    initial_state: InitialState | None
+    task: TaskName | None
+    label_column: str | None
+    text_column: str | None
+    bidirectional: bool | None
+    window: int | None
+    batch_size: int | None
+    optimizer: OptimizerName | None
+    lr: float | None
+    clip: float | None
+    dropout: float | None
+    weight_decay: float | None
+    softmax: SoftmaxName | None
+    resume: bool | None
+    init: FilePath | None
+    force: bool | None
+    random_seed: int | None
+    threads: int | None
+    mpi: bool | None
+
+
+class SampleKeywords(TypedDict, total=False):
+    """The keywords of `Model.sample`, for editors and type checkers. See `SampleOptions`.
+
+    `next` is left out, because it is a parameter of `Model.next_tokens` and of no other method.
+    """
+
+    length: int | None
+    count: int | None
+    temperature: float | None
+    top_k: int | None
+    top_p: float | None
+    random_seed: int | None
+    stop: Sequence[str] | None
+    no_repeat: int | None
+    novel: bool | None
+    template: str | None
+    beam: int | None
