@@ -3,7 +3,7 @@ BIN = .venv/bin
 # The public corpora that the benchmarks read; docs/benchmarks.md lists them.
 CORPORA ?= corpora
 
-.PHONY: demo test lint bench quality peers
+.PHONY: demo test test-arm lint bench quality peers
 
 demo: .venv/has-rnncli
 	$(BIN)/rnncli train samples/corpus.txt -o .venv/demo.npz --force
@@ -11,6 +11,15 @@ demo: .venv/has-rnncli
 
 test: .venv/has-test
 	$(BIN)/python -m pytest -n auto --maxprocesses 4
+
+# This needs Debian's gcc-aarch64-linux-gnu, libc6-dev-arm64-cross and qemu-user.
+DRIVER = -std=gnu11 -O3 -Wall -Wextra -Werror -static tests/nn/kernel/driver.c -lm
+test-arm:
+	mkdir -p build
+	$(CC) $(DRIVER) -o build/driver
+	aarch64-linux-gnu-gcc $(DRIVER) -o build/driver-arm
+	build/driver > build/driver.txt
+	qemu-aarch64 build/driver-arm | diff -s build/driver.txt -
 
 lint: .venv/has-lint .venv/has-test
 	$(BIN)/ruff check .
@@ -27,7 +36,7 @@ quality: peers
 
 peers: .venv/has-test .venv/has-peers
 
-.venv/has-rnncli: setup.cfg
+.venv/has-rnncli: setup.cfg setup.py $(wildcard rnncli/nn/kernel/*.[ch])
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e .
 	touch $@

@@ -1,0 +1,41 @@
+/* The layers that have no state: looking tokens up in a table, and dropout. */
+
+/* Add the table's rows for K token ids to y. A table has one row of N numbers for each token. */
+INLINE void add_rows(const float *table, size N, const size *ids, size K, float *y) {
+    for (size k = 0; k < K; k++) add(y, table + ids[k] * N, N);
+}
+
+/* The backward pass of add_rows: each of the K tokens' rows gains dy. */
+INLINE void add_to_rows(float *dtable, size N, const size *ids, size K, const float *dy) {
+    for (size k = 0; k < K; k++) add(dtable + ids[k] * N, dy, N);
+}
+
+/* y (n, N) is the sum of the table's rows for each input's ids, (n, K). */
+EXPORT void NAME(embed)(const float *table, size N, const size *ids, size n, size K, float *y) {
+    for (size i = 0; i < n; i++) {
+        zero(y + i * N, N);
+        add_rows(table, N, ids + i * K, K, y + i * N);
+    }
+}
+
+/* The gradient of that table, (V, N), given dy (n, N). */
+EXPORT void NAME(embed_backward)(float *dtable, size V, size N, const size *ids, size n, size K,
+                                 const float *dy) {
+    zero(dtable, V * N);
+    for (size i = 0; i < n; i++) add_to_rows(dtable, N, ids + i * K, K, dy + i * N);
+}
+
+/* y is x, (rows, columns), with zeros where the noise is below the threshold, and the rest scaled
+ * up. The noise may be part of a wider array, so its rows are `noise_stride` apart. */
+EXPORT void NAME(dropout)(const float *restrict x, size rows, size columns,
+                          const uint8_t *restrict noise, size noise_stride, size threshold,
+                          float *restrict y) {
+    float scale = 256.0f / (256 - threshold);
+    uint8_t lowest_kept = threshold;
+    for (size i = 0; i < rows; i++, x += columns, y += columns, noise += noise_stride) {
+        for (size j = 0; j < columns; j++) {
+            int32_t kept = noise[j] >= lowest_kept;
+            y[j] = x[j] * (float)kept * scale;
+        }
+    }
+}

@@ -1,0 +1,169 @@
+/* The matrix product C = A B, where nearly all of the time goes.
+ *
+ * B is first packed: copied into panels of two vectors' width, in the order in which they will be
+ * read. A tile of C, a few rows by one panel, then stays in registers while its sums are made.
+ * Each sum is added up in the same order whatever the number of rows.
+ */
+
+#define PANEL (2 * WIDTH)
+#define BLOCK 256    /* B is used BLOCK × BLOCK numbers at a time, which stay in the L2 cache */
+#define ROW_PANELS 4 /* a single row has registers to spare, so its tile is this many panels wide  \
+                      */
+
+/* A view of a matrix, whose entry (i, j) is data[i * row_stride + j * column_stride]. */
+typedef struct {
+    const float *data;
+    size rows, columns, row_stride, column_stride;
+} Matrix;
+
+INLINE Matrix matrix(const float *data, size rows, size columns) {
+    return (Matrix){data, rows, columns, columns, 1};
+}
+
+INLINE Matrix transposed(Matrix M) {
+    return (Matrix){M.data, M.columns, M.rows, M.column_stride, M.row_stride};
+}
+
+INLINE size whole_panels(size columns) { return (columns + PANEL - 1) / PANEL * PANEL; }
+
+/* The floats that a packed matrix needs, with room to start it on a cache line. */
+EXPORT size NAME(packed_size)(size rows, size columns) { return rows * whole_panels(columns) + 16; }
+
+INLINE float *on_cache_line(float *p) { return p + (-(uintptr_t)p & 63) / sizeof(float); }
+
+/* Copy B into `packed`: for each block of rows, each panel, and in it each row. */
+static void pack(Matrix B, float *packed) {
+    float *to = on_cache_line(packed);
+    for (size k0 = 0; k0 < B.rows; k0 += BLOCK) {
+        size depth = min(BLOCK, B.rows - k0);
+        for (size j0 = 0; j0 < B.columns; j0 += PANEL) {
+            size width = min(PANEL, B.columns - j0);
+            for (size k = k0; k < k0 + depth; k++, to += PANEL) {
+                const float *from = B.data + k * B.row_stride + j0 * B.column_stride;
+                if (width == PANEL && B.column_stride == 1) {
+                    copy(to, from, PANEL);
+                } else if (width == PANEL) {
+                    for (int j = 0; j < PANEL; j++) to[j] = from[j * B.column_stride];
+                } else {
+                    for (int j = 0; j < PANEL; j++)
+                        to[j] = j < width ? from[j * B.column_stride] : 0;
+                }
+            }
+        }
+    }
+}
+
+/* Where a product goes: its rows are `stride` apart, and it is added to what is there or not. */
+typedef struct {
+    float *data;
+    size columns, stride;
+    bool add;
+} Output;
+
+INLINE Output write_to(float *data, size columns) {
+    return (Output){data, columns, columns, false};
+}
+
+INLINE Output add_to(float *data, size columns) { return (Output){data, columns, columns, true}; }
+
+/* One tile of C, from column j on. `rows` and `panels` are constants wherever this is inlined, so
+ * the compiler unrolls the inner loops and keeps `sums` in registers. */
+INLINE void tile(int rows, int panels, Matrix A, const float *panel, Output C, size j) {
+    vec sums[TILE_ROWS * 2];
+    int vectors = 2 * panels;
+    for (int n = 0; n < rows * vectors; n++) sums[n] = splat(0);
+    for (int i = 0; i < rows; i++) __builtin_prefetch(C.data + i * C.stride + j, 1);
+
+    for (size k = 0; k < A.columns; k++) {
+        for (int i = 0; i < rows; i++) {
+            float a = A.data[i * A.row_stride + k * A.column_stride];
+            for (int v = 0; v < vectors; v++) {
+                const float *b = panel + (v / 2 * A.columns + k) * PANEL + v % 2 * WIDTH;
+                sums[i * vectors + v] += a * load(b, WIDTH);
+            }
+        }
+    }
+
+    if (j + vectors * WIDTH <= C.columns) {
+        for (int i = 0; i < rows; i++) {
+            for (int v = 0; v < vectors; v++) {
+                float *c = C.data + i * C.stride + j + v * WIDTH;
+                store(c, WIDTH,
+                      C.add ? load(c, WIDTH) + sums[i * vectors + v] : sums[i * vectors + v]);
+            }
+        }
+        return;
+    }
+    float edge[TILE_ROWS * PANEL]; /* the last panel, which is only partly inside C */
+    for (int n = 0; n < rows * vectors; n++) store(edge + n * WIDTH, WIDTH, sums[n]);
+    for (int i = 0; i < rows; i++) {
+        float *c = C.data + i * C.stride + j;
+        if (C.add) add(c, edge + i * PANEL, C.columns - j);
+        else copy(c, edge + i * PANEL, C.columns - j);
+    }
+}
+
+/* A few rows of A times one block of B, a tile at a time. */
+static void multiply_rows(Matrix A, const float *block, Output C) {
+    size j = 0;
+    for (; A.rows == 1 && j + ROW_PANELS * PANEL <= C.columns; j += ROW_PANELS * PANEL) {
+        tile(1, ROW_PANELS, A, block + j * A.columns, C, j);
+    }
+    for (; j < C.columns; j += PANEL) {
+        const float *panel = block + j * A.columns;
+        switch (A.rows) {
+        case 1: tile(1, 1, A, panel, C, j); break;
+        case 2: tile(2, 1, A, panel, C, j); break;
+        case 3: tile(3, 1, A, panel, C, j); break;
+        case 4: tile(4, 1, A, panel, C, j); break;
+        case 5: tile(5, 1, A, panel, C, j); break;
+        case 6: tile(6, 1, A, panel, C, j); break;
+#if TILE_ROWS == 8
+        case 7: tile(7, 1, A, panel, C, j); break;
+        case 8: tile(8, 1, A, panel, C, j); break;
+#endif
+        }
+    }
+}
+
+/* C = A B, or C += A B, for a B that has been packed. */
+static void multiply(Matrix A, float *packed, Output C) {
+    float gathered[BLOCK * TILE_ROWS];
+    size tiles = (A.rows + TILE_ROWS - 1) / TILE_ROWS;
+    for (size k0 = 0; k0 < A.columns; k0 += BLOCK) {
+        size depth = min(BLOCK, A.columns - k0);
+        for (size j0 = 0; j0 < C.columns; j0 += BLOCK) {
+            const float *block = on_cache_line(packed) + k0 * whole_panels(C.columns) + j0 * depth;
+            for (size n = 0; n < tiles; n++) { /* the tiles share out the rows evenly */
+                size first = A.rows * n / tiles, rows = A.rows * (n + 1) / tiles - first;
+                Matrix part = {A.data + first * A.row_stride + k0 * A.column_stride, rows, depth,
+                               A.row_stride, A.column_stride};
+                if (A.row_stride == 1 && first + TILE_ROWS <= A.rows) {
+                    /* A is transposed, so these numbers are far apart. Bring them together. */
+                    for (size k = 0; k < depth; k++) {
+                        copy(gathered + k * TILE_ROWS, part.data + k * A.column_stride, TILE_ROWS);
+                    }
+                    part = (Matrix){gathered, rows, depth, 1, TILE_ROWS};
+                }
+                Output out = {C.data + first * C.stride + j0, min(BLOCK, C.columns - j0), C.stride,
+                              C.add || k0 > 0};
+                multiply_rows(part, block, out);
+            }
+        }
+    }
+}
+
+/* C = A B, or C += A B, for a B that is used only once. */
+static bool product(Matrix A, Matrix B, Output C) {
+    float *packed = allocate(NAME(packed_size)(B.rows, B.columns));
+    if (!packed) return false;
+    pack(B, packed);
+    multiply(A, packed, C);
+    free(packed);
+    return true;
+}
+
+/* Pack Wᵀ, for products x Wᵀ that use the same W many times. W is (outputs, inputs). */
+EXPORT void NAME(pack_weights)(const float *W, size outputs, size inputs, float *packed) {
+    pack(transposed(matrix(W, outputs, inputs)), packed);
+}

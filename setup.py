@@ -1,0 +1,34 @@
+"""Builds the optional kernel. All the other settings are in setup.cfg."""
+
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+KERNEL = Path("rnncli/nn/kernel")
+# The code picks its instruction set when it runs, and it relies on exact rounding and on NaN.
+# So never add -march=native or -ffast-math here.
+FLAGS = ["-std=gnu11", "-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno"]
+
+
+class BuildPlainLibrary(build_ext):
+    def get_export_symbols(self, ext):
+        """ctypes loads the kernel, so it has no function for Python to import it by."""
+        return []
+
+
+kernel = Extension(
+    "rnncli.nn.kernel._kernel",
+    sources=sorted(path.as_posix() for path in KERNEL.glob("*.c")),
+    depends=sorted(path.as_posix() for path in KERNEL.glob("*.h")),
+    extra_compile_args=FLAGS,
+    libraries=["m"],
+    py_limited_api=True,  # one file serves every version of Python
+    optional=True,  # without a compiler, the install goes on and rnncli runs on NumPy
+)
+
+setup(
+    ext_modules=[kernel],
+    cmdclass={"build_ext": BuildPlainLibrary},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+)

@@ -1,0 +1,64 @@
+/* Trains each cell for a few steps and prints the losses, without Python.
+ *
+ * `make test-arm` builds this for ARM and for this machine, whose build the other tests hold to
+ * NumPy, and compares what the two print. The sizes are chosen to end inside a vector.
+ */
+
+#include "../../../rnncli/nn/kernel/baseline.c"
+
+#include <stdio.h>
+
+enum { T = 7, B = 9, H = 37, V = 21, N = 11, STEPS = 10 };
+
+static float *random_floats(size count) {
+    static uint32_t seed = 1;
+    float *numbers = allocate(count);
+    for (size j = 0; j < count; j++) {
+        seed = seed * 1664525 + 1013904223;
+        numbers[j] = (float)(seed >> 8) / (1 << 25) - 0.25f;
+    }
+    return numbers;
+}
+
+static bool train(size G) {
+    size S = G == LSTM ? 2 * H : H, n = T * B, GH = G * H, ids[T * B], y[T * B];
+    uint8_t reset[T * B];
+    for (size i = 0; i < n; i++) ids[i] = i * i % V, y[i] = (i * i + 1) % V, reset[i] = i % 13 == 0;
+
+    /* All the weights are in one array, and their gradients are at the same places in another. */
+    size W_ax = V * N, W_aa = W_ax + GH * N, b_a = W_aa + GH * H, b_an = b_a + GH;
+    size W_ya = b_an + H, b_y = W_ya + V * H, count = b_y + V;
+    float *W = random_floats(count), *grad = calloc(count, 4);
+    float *m = calloc(count, 4), *v = calloc(count, 4), *start = calloc(S, 4);
+    float *state = calloc(B * S, 4), *x = allocate(n * N), *dx = allocate(n * N);
+    float *a = allocate(n * H), *da = allocate(n * H), losses[T * B];
+    float *packed_W_ax = allocate(NAME(packed_size)(N, GH));
+    float *packed_W_aa = allocate(NAME(packed_size)(H, GH));
+    Layer layer = {G, H, N, S, W + W_ax, W + W_aa, W + b_a, W + b_an, start, packed_W_ax, packed_W_aa};
+    Window window = {T, B, 0, x, NULL, reset, allocate(n * GH), allocate(n * S), allocate(n * GH)};
+    Gradients gradients = {grad + W_ax, grad + W_aa, grad + b_a, grad + b_an, dx};
+
+    for (int t = 1; t <= STEPS; t++) {
+        NAME(pack_weights)(W + W_ax, GH, N, packed_W_ax);
+        NAME(pack_weights)(W + W_aa, GH, H, packed_W_aa);
+        NAME(embed)(W, N, ids, n, 1, x);
+        NAME(layer_forward)(&layer, &window, state, a);
+        if (!NAME(cross_entropy)(W + W_ya, W + b_y, V, H, a, y, n, losses, da, grad + W_ya,
+                                 grad + b_y) ||
+            !NAME(layer_backward)(&layer, &window, da, &gradients)) {
+            return false;
+        }
+        NAME(embed_backward)(grad, V, N, ids, n, 1, dx);
+        Rates rates = {1.0f / n, 0.02f, 0.999f, 0.9f, 0.99f, 1e-8f, 0, 0};
+        rates.m_correction = 0.1f / (1 - powf(0.9f, t));
+        rates.v_correction = 0.01f / (1 - powf(0.99f, t));
+        NAME(update_all)(W, grad, m, v, count, &rates);
+
+        double total = 0;
+        for (size i = 0; i < n; i++) total += losses[i];
+        printf("%.3f%c", total / n, t < STEPS ? ' ' : '\n');
+    }
+    return true;
+}
+
+int main(void) { return train(ELMAN) && train(GRU) && train(LSTM) ? 0 : 1; }
