@@ -53,7 +53,7 @@ RUN = (
 )
 
 # The events of `train --json`.
-START = ("step", "train_tokens", "valid_tokens", "baseline")
+START = ("step", "train_tokens", "valid_tokens", "baseline", "backend")
 STEP = ("step", "progress", "loss", "tokens", "seconds")
 VALIDATION = ("step", "progress", "valid_loss", "best")
 DONE = ("model", *OUTCOME)

@@ -183,6 +183,7 @@ class Model:
         adapt: bool = False,
         label_column: str | None = None,
         text_column: str | None = None,
+        threads: int | None = None,
     ) -> Summary | LabelSummary:
         """Measure how well the model does on files, and return the fields of `eval --json`.
 
@@ -196,6 +197,7 @@ class Model:
                 "adapt": bool(adapt),
                 "label_column": label_column,
                 "text_column": text_column,
+                "threads": threads,
             }
         )
         return next(
@@ -222,13 +224,18 @@ class Model:
         Labeller(self.data)  # which refuses a language model
 
     def label_stream(
-        self, files: Files, *, encoding: str = DEFAULT_ENCODING, warn: Warn = _ignore_warning
+        self,
+        files: Files,
+        *,
+        encoding: str = DEFAULT_ENCODING,
+        threads: int | None = None,
+        warn: Warn = _ignore_warning,
     ) -> Iterator[Answers]:
         """Label each line of the files, and yield the answers as the lines arrive.
 
         `warn` is called, at most once, if a tagger of words is given Chinese without spaces.
         """
-        labeller = Labeller(self.data)
+        labeller = Labeller(self.data, EvalOptions.of({"threads": threads}).threads)
         warned = False
         for source in sources_of(files, encoding):
             for records in read_records(source):

@@ -11,6 +11,7 @@ from rnncli import keys
 from rnncli.api.keywords import TextKeywords, TrainKeywords
 from rnncli.api.model import Files, Model, sources_of
 from rnncli.errors import RnncliError, UsageError, expected
+from rnncli.nn.backend import HOW_TO_GET_THE_KERNEL, kernel_is_missed
 from rnncli.options import FilePath, TextOptions, TrainOptions
 from rnncli.store import atomic
 from rnncli.store.npz import resume_path, save_model, save_vocabulary
@@ -88,6 +89,8 @@ def train(
         checkpoints = Checkpoints(run, None if save_to is None else resume_path(save_to))
         if not parallel.broadcast(stop()):
             checkpoints.save()
+            if kernel_is_missed(run.model.config.cell):
+                on_event(Notice(f"To train about twice as fast, {HOW_TO_GET_THE_KERNEL}."))
             on_event(_start(run, data))
         with checkpoints.explain_divergence():
             for event in trainer.train(run, data, parallel, stop):
@@ -165,4 +168,5 @@ def _start(run: Run, data: Dataset) -> Start:
     guess = -np.log((data.counts + 1) / (data.counts + 1).sum())
     held = data.valid.y[data.valid.y >= 0] if data.valid else np.zeros(0, int)
     baseline = guess[held].mean() if len(held) else guess @ data.counts / data.counts.sum()
-    return Start(run.model, run.plan, run.step, data.tokens, len(held), float(baseline))
+    backend = run.model.network().backend.name
+    return Start(run.model, run.plan, run.step, data.tokens, len(held), float(baseline), backend)

@@ -5,7 +5,7 @@ import click
 from rnncli import api
 from rnncli.cli import flags, output
 from rnncli.display import rows
-from rnncli.options import TextOptions
+from rnncli.options import EvalOptions
 
 
 @flags.command(
@@ -16,16 +16,21 @@ from rnncli.options import TextOptions
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @flags.model()
 @flags.option("--text", type=flags.TEXT, help="Label this, in place of files.")
-@flags.declared(TextOptions, "encoding", group="Options")
+@flags.declared(EvalOptions, "encoding", "threads", group="Options")
 @flags.as_json()
 def command(
-    files: tuple[str, ...], path: str, text: str | None, encoding: str | None, as_json: bool
+    files: tuple[str, ...],
+    path: str,
+    text: str | None,
+    encoding: str | None,
+    threads: int | None,
+    as_json: bool,
 ) -> None:
     """Tag or classify raw text, one sentence a line."""
     model = api.load(path)
     model.require_labeller()  # the wrong model is reported before any fault in the input
     sources = flags.sources(files, encoding, 'rnncli label --text "韓信將兵"', text)
-    for answers, spans in model.label_stream(sources, warn=output.notify):
+    for answers, spans in model.label_stream(sources, threads=threads, warn=output.notify):
         if as_json:
             output.RowWriter(as_json).write(map(rows.answer, answers))
         elif output.on_terminal():

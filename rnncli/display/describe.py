@@ -82,7 +82,9 @@ def plan(start: Start) -> Facts:
         held = pluralize(start.valid_tokens, "label") if model.labels else f"{start.valid_tokens:,}"
         text += f", {held} held out"
     facts = [("text", f"{text}; {vocabulary(model.vocabulary)}"), *_labels(model, 6)]
-    facts += [("network", network(model)), *_settings(model, keys.pick(start.plan, keys.PLAN))]
+    settings = dict(_settings(model, keys.pick(start.plan, keys.PLAN)))
+    settings["run"] += " on NumPy" if start.backend == "numpy" else " on the C kernel"
+    facts += [("network", network(model)), *settings.items()]
     if start.step:
         facts.append(("resumed", f"from step {start.step:,}"))
     return facts

@@ -90,8 +90,9 @@ def sampling_weights(
         is_best = np.arange(log_p.shape[1]) == log_p.argmax(axis=1)[:, None]
         return np.asarray(is_best & (log_p > -np.inf), np.float64)
 
-    highest = log_p.max(axis=1, keepdims=True, initial=LOWEST_FLOAT)  # finite in any row
-    weights: Array = np.exp(np.subtract(log_p, highest, dtype=np.float64) / temperature)
+    logits = log_p.astype(np.float64)
+    logits -= np.maximum.reduce(logits, axis=1, keepdims=True, initial=LOWEST_FLOAT)  # never -∞
+    weights: Array = np.exp(logits / temperature)
     if top_k or top_p:
         order = np.argsort(-log_p, axis=1, kind="stable")
         ranked = np.take_along_axis(weights, order, axis=1)  # likeliest first
@@ -106,7 +107,7 @@ def sampling_weights(
 
 def draw(weights: Array, rng: Generator) -> int | None:
     """Choose an index at random in proportion to its weight, or None if all the weights are 0."""
-    cumulative = weights.cumsum()  # (V,)
+    cumulative = np.add.accumulate(weights)  # (V,)
     total = cumulative.item(-1)
     if total == 0:
         return None

@@ -1,29 +1,25 @@
 """The one way to ask a model for predictions. Scoring, sampling and validation all use it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from rnncli.model_data import ModelData
-from rnncli.nn.config import laid_out
-from rnncli.nn.functional import Array, log_softmax
-from rnncli.nn.network import Batch
-from rnncli.nn.optim import clip_factor, gradient_norm
-from rnncli.nn.threads import blas_threads, default_threads, parallel_map, split
+from rnncli.nn.batch import Batch
+from rnncli.nn.functional import Array
+from rnncli.nn.threads import default_threads, parallel_map, split
 from rnncli.text.batches import NO_TARGET, Window, line_resets
 
 TOKENS_AT_ONCE = 2_048  # that one thread reads before they are scored
 STATE_AT_ONCE, LOGITS_AT_ONCE = 1 << 22, 1 << 21  # numbers; these bound the memory
-LEAST_ROWS = 16  # that are worth a thread of their own
+LEAST_LOGITS = 1 << 15  # that are worth another thread
 GUESSES = 5
 
-# Dynamic evaluation
-STRIDE = 32  # tokens between updates
-RATE, CLIP, DECAY = 0.15, 1.0, 0.003
-RARE_RATE, RARE = 10.0, 1e-4  # for the weights of a token with under this share of the corpus
+# A long text is cut into rows of at least this length, each warmed up on the text before it.
+ROW_LENGTH, WARM_UP = 1_024, 384
+SAME_STATE = 1e-5  # two states that differ by less are the same, but for rounding
+
 
 # Scores are record arrays, with a record for each target. A caller picks the fields that it needs.
 LOSS = np.dtype([("loss", "f8")])
@@ -75,10 +71,14 @@ class Predictor:
         """Read one more input on each row, x (B,). Returns log ŷ, (B, V), and the new state."""
         if self.model.lines and (reset := line_resets(x, self.model.lines)).any():
             state = np.where(reset[:, None], self.initial_state(1), state)
-        # Between the small products of many rows, BLAS's other threads would only spin.
-        with blas_threads(1) if len(x) > 1 else nullcontext():
-            logits, state = self._step(x, state)
-        return log_softmax(logits), state
+        if len(x) == 1:
+            return self._step(x, state)
+        with self.network.limit_blas(1):  # on such small products, more threads only spin
+            return self._step(x, state)
+
+    @cached_property
+    def _output_layer(self) -> Callable[[Array], Array]:
+        return self.network.output_layer()
 
     @cached_property
     def _step(self) -> Callable[[Array, Array], tuple[Array, Array]]:
@@ -89,13 +89,16 @@ class Predictor:
 
         A score is zero where there is no target.
         """
-        parts = list(self._score_in_parts(window, state))
-        return np.concatenate([scores for scores, _ in parts]), parts[-1][1]
+        T, B = window.y.shape
+        state = self.initial_state(B) if state is None else state
+        if B == 1 and T >= 4 * ROW_LENGTH:
+            return self._score_long_row(window, state)
+        return self._score_rows(window, state)
 
     def mean_loss(self, window: Window, stop: Callable[[], bool]) -> float | None:
         """The mean loss of a window's targets, or None if `stop()` comes true first."""
         total = 0.0
-        for scores, _ in self._score_in_parts(window, None):
+        for scores, _ in self._score_in_parts(window, self.initial_state(window.y.shape[1])):
             if stop():
                 return None
             total += scores["loss"].sum()
@@ -105,22 +108,64 @@ class Predictor:
         """All of log ŷ for each target, as (T, B, outputs). It suits labels, which are few."""
         (T, B), batch = window.y.shape, self.batch(window)
         log_p = np.zeros((T, B, self.model.config.outputs))
-        with blas_threads(1), np.errstate(all="ignore"):
-            for rows in split(slice(0, B), 1 + T * B // (2 * TOKENS_AT_ONCE)):
+        output_layer, workers = self._output_layer, self.network.count_workers(T, B, self.threads)
+        groups = split(slice(0, B), workers * (1 + T * B // (2 * workers * TOKENS_AT_ONCE)))
+
+        def predict_groups(first: int) -> None:
+            for rows in groups[first::workers]:
                 part = batch.rows(rows)
                 a, _ = self._hidden_states(part, self.initial_state(part.y.shape[1]))
-                log_p[:, rows][part.y >= 0] = log_softmax(self.network.logits(a))
+                log_p[:, rows][part.y >= 0] = output_layer(a)
+
+        with self.network.limit_blas(1):
+            parallel_map(predict_groups, range(workers))
         return log_p
 
-    def _score_in_parts(self, window: Window, state: Array | None) -> Iterator[tuple[Array, Array]]:
+    def _score_long_row(self, window: Window, state: Array) -> tuple[Array, Array]:
+        """Score one long row as several short ones side by side, which is many times faster.
+
+        Each short row needs the state in which the one before it ends. A network forgets, so
+        reading just the last WARM_UP tokens before the row nearly always gives that same state.
+        This is checked at every join, and a row that started from a wrong state is scored again.
+        """
+        T = len(window.y)
+        count = T // ROW_LENGTH
+        length = T // count
+
+        def as_rows(array: Array) -> Array:  # (T, 1) → (length, count)
+            return np.ascontiguousarray(array[: count * length].reshape(count, length).T)
+
+        rows = Window(*map(as_rows, window))
+        x, reset = rows.x[-WARM_UP:, :-1], rows.reset[-WARM_UP:, :-1]
+        warm_up = Window(x, np.full(x.shape, NO_TARGET), reset)
+        _, guesses = self._score_rows(warm_up, self.initial_state(count - 1))
+        starts = self.join([state, guesses])
+        scores, ends = self._score_rows(rows, starts)
+
+        parts = []
+        for b in range(count):
+            if np.allclose(self.select(starts, [b]), state, rtol=SAME_STATE, atol=SAME_STATE):
+                part, state = scores[:, b : b + 1], self.select(ends, [b])
+            else:
+                part, state = self._score_rows(window.steps(b * length, (b + 1) * length), state)
+            parts.append(part)
+        if count * length < T:  # the few tokens that are left over
+            part, state = self._score_rows(window.steps(count * length, T), state)
+            parts.append(part)
+        return np.concatenate(parts), state
+
+    def _score_rows(self, window: Window, state: Array) -> tuple[Array, Array]:
+        parts = list(self._score_in_parts(window, state))
+        return np.concatenate([scores for scores, _ in parts]), parts[-1][1]
+
+    def _score_in_parts(self, window: Window, state: Array) -> Iterator[tuple[Array, Array]]:
         """The scores of a few time steps at a time, each with the state after them."""
         config, (T, B) = self.model.config, window.y.shape
-        state = self.initial_state(B) if state is None else state
-        groups = split(slice(0, B), max(1, min(self.threads, B // LEAST_ROWS)))
+        groups = split(slice(0, B), self.network.count_workers(T, B, self.threads))
         tokens = min(TOKENS_AT_ONCE * len(groups), STATE_AT_ONCE // config.state_size)
         steps = T if config.bidirectional else max(1, tokens // B)
         for t in range(0, T, steps):
-            with blas_threads(1):
+            with self.network.limit_blas(1):
                 scores, state = self._score(self.batch(window.steps(t, t + steps)), state, groups)
             yield scores, state
 
@@ -143,15 +188,17 @@ class Predictor:
     def _score_targets(self, a: Array, y: Array) -> Array:
         """The scores, (n,), of the targets y, each predicted from its row of a, (n, F)."""
         scores = np.zeros(len(y), self.kind)
-        size = int(np.clip(LOGITS_AT_ONCE // self.model.config.outputs, 16, 1024))
-        blocks = [slice(start, start + size) for start in range(0, len(y), size)]
+        logits = len(y) * self.model.config.outputs
+        workers = min(self.threads, 1 + logits // LEAST_LOGITS)
+        blocks = split(slice(0, len(y)), workers * (1 + logits // (workers * LOGITS_AT_ONCE)))
+        output_layer = self._output_layer
 
         def score_blocks(first: int) -> None:
-            for rows in blocks[first :: self.threads]:
-                log_p = log_softmax(self.network.logits(a[rows]))
+            for rows in blocks[first::workers]:
+                log_p = output_layer(a[rows])
                 scores[rows] = token_metrics(log_p, y[rows], self.kind)
 
-        parallel_map(score_blocks, range(min(self.threads, len(blocks))))
+        parallel_map(score_blocks, range(workers))
         return scores
 
 
@@ -176,54 +223,3 @@ def token_metrics(log_p: Array, y: Array, kind: np.dtype) -> Array:
         scores["top"][:, :count] = top
         scores["top_p"][:, :count] = np.exp(np.take_along_axis(log_p, top, axis=1))
     return scores
-
-
-class DynamicEvaluator(Predictor):
-    """A predictor for one row that learns from text once it has scored it (Krause et al. 2018).
-
-    It has its own copy W of the trained weights W₀:
-
-    W ← (1 - DECAY) (W - learning_rate · g) + DECAY · W₀
-
-    A rare token's weights move furthest, since a name that is met once tends to come back.
-    """
-
-    def __init__(self, model: ModelData, kind: np.dtype) -> None:
-        super().__init__(replace(model, params=laid_out(model.config, model.params)), 1, kind)
-        counts = np.asarray(model.vocabulary.counts, np.float32)
-        rates = RARE_RATE / np.sqrt(1 + counts / max(1, counts.sum()) / RARE)  # (V,)
-        self._token_rates = dict.fromkeys([*model.config.tables, "b_y"], rates)
-        self._pull = {name: DECAY * W for name, W in self.model.params.items()}
-        self._pending: list[tuple[Window, Array]] = []  # scored since the last update
-
-    def score(self, window: Window, state: Array | None = None) -> tuple[Array, Array]:
-        """Score the window, and learn after every STRIDE tokens, wherever the windows are cut."""
-        parts, t = [], 0
-        if state is None:
-            state, window.reset[0] = self.initial_state(1), True
-        while t < len(window.y):
-            room = STRIDE - sum(len(w.y) for w, _ in self._pending)
-            part = window.steps(t, t + room)
-            self._pending.append((part, state))
-            scores, state = super().score(part, state)
-            parts.append(scores)
-            if len(part.y) == room:
-                self._learn()
-            t += room
-        return np.concatenate(parts), state
-
-    def _learn(self) -> None:
-        """Take one step of gradient descent on the tokens since the last one."""
-        windows, states = zip(*self._pending, strict=True)
-        window = Window(*map(np.concatenate, zip(*windows, strict=True)))
-        with blas_threads(1):
-            forward = self.network.forward(self.batch(window), states[0])
-            grads = self.network.backward(forward, self.network.loss(forward))
-        scale = clip_factor(gradient_norm(grads) / STRIDE, CLIP) / STRIDE  # to a clipped mean
-        for name, g in grads.items():
-            W = self.model.params[name]
-            g *= scale * self._token_rates.get(name, RATE)
-            W -= g
-            W *= 1 - DECAY
-            W += self._pull[name]
-        self._pending.clear()

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnncli.inference.predictor import BEST, DynamicEvaluator, Predictor
+from rnncli.inference.adapt import DynamicEvaluator
+from rnncli.inference.predictor import BEST, Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.text.batches import Window, inputs_for, pack_texts
@@ -15,7 +16,7 @@ from rnncli.text.read import Source, cleaned
 from rnncli.text.records import Record, read_records
 from rnncli.text.tokenizers import LINE_END, UNK
 
-BLOCK = 8_192  # characters of a stream between reports
+BLOCK = 32_768  # characters of a stream between reports
 ROWS = 128  # that lines are packed into
 
 
@@ -99,10 +100,14 @@ def exp(x: float) -> float:
 
 
 def score_source(
-    model: ModelData, source: Source, kind: np.dtype = BEST, adapt: bool = False
+    model: ModelData,
+    source: Source,
+    kind: np.dtype = BEST,
+    adapt: bool = False,
+    threads: int | None = None,
 ) -> Iterator[Scored]:
     """Every token of one file, from a<0>."""
-    predictor = DynamicEvaluator(model, kind) if adapt else Predictor(model, kind=kind)
+    predictor = DynamicEvaluator(model, kind) if adapt else Predictor(model, threads, kind)
     return _score_lines(predictor, source) if model.lines else _score_stream(predictor, source)
 
 

@@ -62,13 +62,13 @@ class Classified:
 class Labeller:
     """Runs a tagger or a classifier on many lines at once."""
 
-    def __init__(self, model: ModelData) -> None:
+    def __init__(self, model: ModelData, threads: int | None = None) -> None:
         if model.task == "lm":
             raise RnncliError(
                 "This is a language model, and label needs a tagger or a classifier. "
                 "Use rnncli sample or rnncli eval, or train with --task."
             )
-        self.model, self._predictor = model, Predictor(model)
+        self.model, self._predictor = model, Predictor(model, threads)
         self.bio = model.task == "tag" and is_bio(model.labels)
         self._transition_mask = transition_mask(model.labels) if self.bio else None
 

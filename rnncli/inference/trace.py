@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -10,9 +11,11 @@ from rnncli.errors import UsageError
 from rnncli.inference.predictor import Predictor
 from rnncli.inference.tagging import Labeller
 from rnncli.model_data import ModelData
+from rnncli.nn.backend import NUMPY
+from rnncli.nn.batch import Batch
 from rnncli.nn.bptt import RecurrentLayer
-from rnncli.nn.functional import Array, Params, log_softmax
-from rnncli.nn.network import Batch, Network
+from rnncli.nn.functional import Array, Params
+from rnncli.nn.network import Network
 from rnncli.text.batches import NO_TARGET, Window, inputs_for
 from rnncli.text.read import clean, typed
 
@@ -57,22 +60,23 @@ def trace(model: ModelData, text: str, labels: Sequence[str] = ()) -> Trace:
     y = batch.y[:, 0]
 
     # float64, so that a gradient can vanish a long way before it is rounded to nothing.
-    network = Network(config, {name: W.astype(np.float64) for name, W in model.params.items()})
+    params = {name: W.astype(np.float64) for name, W in model.params.items()}
+    network = Network(config, params, NUMPY)
     start, top = network.initial_state(1), config.prefixes[-1]
     forward = network.forward(batch, start)
-    logits = network.logits(network.readout(batch).forward(forward.a))
+    layers = cast(dict[str, RecurrentLayer], forward.layers)  # NumPy's, which keep each step
     y_hat = np.zeros((T, config.outputs))
-    y_hat[y >= 0] = np.exp(log_softmax(logits))
+    y_hat[y >= 0] = np.exp(network.output_layer()(network.readout(batch).forward(forward.a)))
 
     # One backward pass from the last step's loss alone, and one from the whole loss.
     last_target = batch.y.copy()
     last_target[:-1] = NO_TARGET
     last_only = forward._replace(batch=replace(batch, y=last_target))
     network.backward(last_only, network.loss(last_only))
-    last_gradient = _norms([forward.layers[prefix] for prefix in top])
+    last_gradient = _norms([layers[prefix] for prefix in top])
     loss = network.loss(forward)
     grads = network.backward(forward, loss)
-    shares, sums, total = _shares_of_dW_aa(forward.layers[""])
+    shares, sums, total = _shares_of_dW_aa(layers[""])
 
     written = [model.vocabulary.tokenizer.shown(token) for token in tokens]
     named = [model.labels[k] if k >= 0 else None for k in y] if model.labels else []
@@ -85,7 +89,7 @@ def trace(model: ModelData, text: str, labels: Sequence[str] = ()) -> Trace:
         a=forward.a[:, 0],
         y_hat=y_hat,
         losses=loss.losses[:, 0],
-        gradient=_norms([forward.layers[prefix] for prefix in top]),
+        gradient=_norms([layers[prefix] for prefix in top]),
         last_gradient=last_gradient,
         shares=shares,
         sums=sums,

@@ -1,5 +1,6 @@
 """A recurrent layer: a cell unrolled over a window, and backpropagation through time."""
 
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -7,15 +8,17 @@ import numpy as np
 
 from rnncli.nn.cells.cell import Cell, State, StepGradients
 from rnncli.nn.functional import Array, Params
+from rnncli.nn.heads import output_layer
 from rnncli.nn.layers import linear, linear_backward
 
 
 class RecurrentLayer:
     """One direction of one layer. `forward` keeps the values that `backward` needs."""
 
-    def __init__(self, cell: Cell, start: Array, sizes: tuple[int, ...]) -> None:
-        """`start` is the initial state, (S,), whose parts have these `sizes`."""
+    def __init__(self, cell: Cell, start: Array) -> None:
+        """`start` is the initial state, (S,)."""
         self.cell, self.W_ax, self.b_a = cell, cell.params["W_ax"], cell.params["b_a"]
+        sizes = cell.state_sizes(H=len(self.b_a) // cell.gates, V=len(cell.params["b_y"]))
         self._parts = [slice(*ends) for ends in pairwise([0, *accumulate(sizes)])]
         self.start = self._split(start)
 
@@ -65,15 +68,33 @@ class RecurrentLayer:
         db_a = dz_x.sum(axis=(0, 1))
         return dx, self.cell.weight_gradients(self.steps) | {"W_ax": dW_ax, "b_a": db_a}
 
-    def step(self, x: Array, state: Array) -> Array:
-        """The state, (B, S), after one more input x: vectors (B, N), or token ids (B,)."""
+    def step(self, x: Array, state: Array) -> tuple[Array, Array]:
+        """a, (B, H), and the state, (B, S), after one more input: vectors (B, N) or ids (B,)."""
         z_x = linear(self.W_ax, x) + self.b_a
         state_t, _ = self.cell.forward(z_x, self._split(state))
-        return np.concatenate(state_t, axis=1)
+        return state_t[0], np.concatenate(state_t, axis=1)
 
     def _split(self, state: Array) -> State:
         """The parts of a state, such as an LSTM's a and c."""
         return tuple([state[..., part] for part in self._parts])
+
+
+class Stepper:
+    """Takes one time step of a whole language model, for sampling and search."""
+
+    def __init__(
+        self, E: Array | None, layers: Sequence[RecurrentLayer], W_ya: Array, b_y: Array
+    ) -> None:
+        self.E, self.layers, self.output_layer = E, layers, output_layer(W_ya, b_y)
+
+    def __call__(self, x: Array, state: Array) -> tuple[Array, Array]:
+        """Read the ids x, (B,), from `state`. Returns log ŷ, (B, V), and the new state."""
+        new_state = np.empty_like(state)  # (layers, B, S)
+        if self.E is not None:
+            x = linear(self.E, x)
+        for n, layer in enumerate(self.layers):
+            x, new_state[n] = layer.step(x, state[n])
+        return self.output_layer(x), new_state
 
 
 def _replace_rows(state: State, rows: Array, other: State) -> State:

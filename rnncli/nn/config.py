@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -30,33 +31,33 @@ class ModelConfig:
     whole_line: bool = False  # one target for a line, in place of one for each step
     initial_state: str = "zeros"
 
-    @property
+    @cached_property
     def directions(self) -> tuple[str, ...]:
         """The prefix of each direction in which the network reads."""
         return ("", "reverse.") if self.bidirectional else ("",)
 
-    @property
+    @cached_property
     def prefixes(self) -> list[list[str]]:
         """What each layer's names start with, for each direction: `layer2.reverse.`."""
         layers = [f"layer{n}." if n > 1 else "" for n in range(1, self.layers + 1)]
         return [[layer + direction for direction in self.directions] for layer in layers]
 
-    @property
+    @cached_property
     def all_prefixes(self) -> list[str]:
         """The same prefixes in one list, in the order of the network's state."""
         return [prefix for layer in self.prefixes for prefix in layer]
 
-    @property
+    @cached_property
     def width(self) -> int:
         """Numbers that a layer puts out at each step."""
         return self.hidden * len(self.directions)
 
-    @property
+    @cached_property
     def state_size(self) -> int:
         """Numbers in one layer's state."""
         return sum(CELLS[self.cell].state_sizes(self.hidden, self.outputs))
 
-    @property
+    @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Every array in the network, shaped (out, in)."""
         cell, H = CELLS[self.cell], self.hidden
@@ -76,18 +77,18 @@ class ModelConfig:
             shapes["W_ya"] = (self.outputs, self.width)
         return shapes | {"b_y": (self.outputs,)}
 
-    @property
+    @cached_property
     def learnt(self) -> list[str]:
         """The arrays that training changes: all but a<0>."""
         return [name for name in self.shapes if not name.endswith("a0")]
 
-    @property
+    @cached_property
     def parameters(self) -> int:
         """How many numbers training changes."""
         shapes = self.shapes
         return sum(math.prod(shapes[name]) for name in self.learnt)
 
-    @property
+    @cached_property
     def tables(self) -> list[str]:
         """The arrays with a column for each input token."""
         return ["E"] if self.embedding else [prefix + "W_ax" for prefix in self.prefixes[0]]

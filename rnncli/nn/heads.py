@@ -1,5 +1,7 @@
 """The output layer: ŷ = softmax(W_ya a + b_y), and its cross-entropy loss."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from rnncli.nn.functional import Array, Params, log_softmax
@@ -16,6 +18,7 @@ class Readout:
     """
 
     def __init__(self, has_target: Array, reset: Array, both_ends: bool) -> None:
+        self.takes_all = bool(has_target.all()) and not both_ends  # as for a language model
         self.t, self.b = np.nonzero(has_target)  # each (n,)
         self.line_start: Array | None = None
         if both_ends:
@@ -25,6 +28,8 @@ class Readout:
     def forward(self, a: Array) -> Array:
         """From the top layer's a, (T, B, F), to rows (n, F)."""
         self.shape, half = a.shape, a.shape[2] // 2
+        if self.takes_all:
+            return a.reshape(-1, a.shape[2])
         rows: Array = a[self.t, self.b]
         if self.line_start is not None:
             rows[:, half:] = a[self.line_start, self.b, half:]
@@ -32,6 +37,8 @@ class Readout:
 
     def backward(self, drows: Array) -> Array:
         """Put each row's gradient back where the row came from, as (T, B, F)."""
+        if self.takes_all:
+            return drows.reshape(self.shape)
         da, half = np.zeros(self.shape, drows.dtype), self.shape[2] // 2
         if self.line_start is None:
             da[self.t, self.b] = drows
@@ -39,6 +46,11 @@ class Readout:
             da[self.t, self.b, :half] = drows[:, :half]
             da[self.line_start, self.b, half:] = drows[:, half:]
         return da
+
+
+def output_layer(W_ya: Array, b_y: Array) -> Callable[[Array], Array]:
+    """The function from hidden states a, (n, F), to log ŷ, (n, V)."""
+    return lambda a: log_softmax(a @ W_ya.T + b_y)
 
 
 def cross_entropy(W_ya: Array, b_y: Array, a: Array, y: Array) -> tuple[Array, Array, Params]:

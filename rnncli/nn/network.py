@@ -1,42 +1,21 @@
 """The whole network: the embedding, the recurrent layers and the softmax, forward and backward."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
 
-from rnncli.nn.bptt import RecurrentLayer
+from rnncli.nn.backend import NUMPY, Backend, Layer, choose_backend
+from rnncli.nn.batch import Batch
 from rnncli.nn.config import CELLS, ModelConfig
 from rnncli.nn.functional import Array, Params, accumulate
-from rnncli.nn.heads import Readout, cross_entropy
-from rnncli.nn.layers import Dropout, linear, linear_backward
+from rnncli.nn.heads import Readout
+from rnncli.nn.threads import blas_threads
 
-
-@dataclass(frozen=True)
-class Batch:
-    """A window of T time steps on B rows, with the dropout that training applies to it.
-
-    `dropout` is for the output of a layer: "embedding", "layer1", "layer2" and so on.
-    `weight_dropout` is for a weight matrix, by its name, and is the same for all rows.
-    """
-
-    x: Array  # (T, B) input ids, or (T, B, K) if an input is the sum of K vectors
-    y: Array  # (T, B) target ids, negative where there is no target
-    reset: Array  # (T, B), true where a row starts again from the initial state a<0>
-    dropout: dict[str, Dropout] = field(default_factory=dict)
-    weight_dropout: dict[str, Dropout] = field(default_factory=dict)
-
-    def rows(self, rows: slice) -> "Batch":
-        """The part of the batch that is in these rows."""
-        dropout = {name: Dropout(d.rate, d.noise[:, rows]) for name, d in self.dropout.items()}
-        x, y, reset = self.x[:, rows], self.y[:, rows], self.reset[:, rows]
-        return Batch(x, y, reset, dropout, self.weight_dropout)
-
-    def drop(self, name: str, array: Array) -> Array:
-        """Apply the dropout of that name to `array`, if the batch has one."""
-        dropout = self.dropout.get(name) or self.weight_dropout.get(name)
-        return dropout(array) if dropout else array
+# With less work than this, threads would only wait for each other.
+LEAST_MULTIPLICATIONS = 5_000_000  # in a thread's forward pass, on the kernel
+LEAST_ROWS, LEAST_GATE_UNITS = 8, 6_000  # in each time step, on NumPy
 
 
 class Forward(NamedTuple):
@@ -45,7 +24,7 @@ class Forward(NamedTuple):
     batch: Batch
     a: Array  # the top layer's hidden states, (T, B, F)
     state: Array  # the state after the window
-    layers: dict[str, RecurrentLayer]  # by their prefixes
+    layers: dict[str, Layer]  # by their prefixes
 
 
 class Loss(NamedTuple):
@@ -62,8 +41,9 @@ class Network:
     Its state is one array, (layers · directions, B, S), that callers carry between windows.
     """
 
-    def __init__(self, config: ModelConfig, params: Params) -> None:
+    def __init__(self, config: ModelConfig, params: Params, backend: Backend | None = None) -> None:
         self.config, self.params = config, params
+        self.backend = backend or choose_backend(config.cell, params["b_y"].dtype)
         self._slots = {prefix: n for n, prefix in enumerate(config.all_prefixes)}
         self.start = np.zeros((len(self._slots), config.state_size), params["b_y"].dtype)
         if config.initial_state == "random":
@@ -84,7 +64,7 @@ class Network:
         new_state = np.empty_like(state)
         x = batch.x
         if self.config.embedding:
-            x = batch.drop("embedding", linear(self.params["E"], x))  # (T, B, N)
+            x = self._drop(batch, "embedding", self.backend.embed(self.params["E"], x))  # (T, B, N)
         for depth, prefixes in enumerate(self.config.prefixes, 1):
             outputs = []
             for prefix in prefixes:  # one for each direction
@@ -92,7 +72,7 @@ class Network:
                 a, new_state[slot] = layers[prefix].forward(x[order], state[slot], reset)
                 outputs.append(a[order])
             a = outputs[0] if len(outputs) == 1 else np.concatenate(outputs, axis=2)
-            x = batch.drop(f"layer{depth}", a)  # one layer's output is the next one's input
+            x = self._drop(batch, f"layer{depth}", a)  # one layer's output is the next one's input
         return Forward(batch, x, new_state, layers)
 
     def loss(self, forward: Forward) -> Loss:
@@ -101,7 +81,7 @@ class Network:
         readout = self.readout(forward.batch)
         rows = readout.forward(forward.a)  # (targets, F)
         losses = np.zeros(y.shape, rows.dtype)
-        losses[has_target], drows, grads = cross_entropy(
+        losses[has_target], drows, grads = self.backend.cross_entropy(
             self.W_ya, self.params["b_y"], rows, y[has_target]
         )
         return Loss(losses, readout.backward(drows), grads)
@@ -111,49 +91,51 @@ class Network:
         batch, H = forward.batch, self.config.hidden
         grads, da = dict(loss.grads), loss.da
         for depth in range(self.config.layers, 0, -1):
-            da, dxs = batch.drop(f"layer{depth}", da), []
+            da, dxs = self._drop(batch, f"layer{depth}", da), []
             for n, prefix in enumerate(self.config.prefixes[depth - 1]):
                 order = _order(prefix)
                 dx, layer_grads = forward.layers[prefix].backward(da[order, :, n * H : (n + 1) * H])
-                layer_grads["W_aa"] = batch.drop(prefix + "W_aa", layer_grads["W_aa"])
+                layer_grads["W_aa"] = self._drop(batch, prefix + "W_aa", layer_grads["W_aa"])
                 accumulate(grads, {prefix + name: grad for name, grad in layer_grads.items()})
                 if dx is not None:
                     dxs.append(dx[order])
             if dxs:  # both directions read the same input, so their gradients add up
                 da = sum(dxs[1:], dxs[0])
         if self.config.embedding:
-            grads["E"], _ = linear_backward(self.params["E"], batch.x, batch.drop("embedding", da))
+            de = self._drop(batch, "embedding", da)
+            grads["E"] = self.backend.embed_backward(self.params["E"], batch.x, de)
         if self.config.tied:
             grads["E"] += grads.pop("W_ya").T
         return grads
+
+    def count_workers(self, T: int, B: int, threads: int) -> int:
+        """How many of `threads` are worth giving rows of their own, in a window of T by B."""
+        if self.backend is NUMPY:
+            useful = min(B // LEAST_ROWS, B * len(self.params["b_a"]) // LEAST_GATE_UNITS)
+        else:
+            per_token = self.params["W_aa"].size * len(self._slots) + self.W_ya.size
+            useful = min(B // 2, T * B * per_token // LEAST_MULTIPLICATIONS)
+        return max(1, min(threads, useful))
+
+    def limit_blas(self, threads: int) -> AbstractContextManager[None]:
+        """Limit the threads of NumPy's matrix products within a block. The kernel makes none."""
+        return blas_threads(threads) if self.backend is NUMPY else nullcontext()
 
     def readout(self, batch: Batch) -> Readout:
         """What picks the hidden states that the batch's targets are predicted from."""
         both_ends = self.config.whole_line and self.config.bidirectional
         return Readout(batch.y >= 0, batch.reset, both_ends)
 
-    def logits(self, a: Array) -> Array:
-        """W_ya a + b_y for each row of a, (n, F), as (n, V)."""
-        z: Array = a @ self.W_ya.T
-        z += self.params["b_y"]
-        return z
+    def output_layer(self) -> Callable[[Array], Array]:
+        """The function from hidden states, (n, F), to log ŷ, (n, V), at the present weights."""
+        return self.backend.output_layer(self.W_ya, self.params["b_y"])
 
     def stepper(self) -> Callable[[Array, Array], tuple[Array, Array]]:
-        """A function that takes one time step: (ids (B,), state) → (logits (B, V), new state)."""
+        """A function that takes one time step: (ids (B,), state) → (log ŷ (B, V), new state)."""
         layers = [self._layer(prefix) for prefix in self._slots]
+        return self.backend.stepper(self.params.get("E"), layers, self.W_ya, self.params["b_y"])
 
-        def step(x: Array, state: Array) -> tuple[Array, Array]:
-            new_state = np.empty_like(state)
-            if self.config.embedding:
-                x = linear(self.params["E"], x)
-            for slot, layer in enumerate(layers):
-                new_state[slot] = layer.step(x, state[slot])
-                x = new_state[slot, :, : self.config.hidden]
-            return self.logits(x), new_state
-
-        return step
-
-    def _layer(self, prefix: str, batch: Batch | None = None) -> RecurrentLayer:
+    def _layer(self, prefix: str, batch: Batch | None = None) -> Layer:
         """The layer whose weights have that prefix, with the batch's dropout on its W_aa."""
         config, cell = self.config, CELLS[self.config.cell]
         params = {
@@ -161,9 +143,14 @@ class Network:
         }
         params |= {"W_ya": self.W_ya, "b_y": self.params["b_y"]}  # Jordan's cell needs these
         if batch:
-            params["W_aa"] = batch.drop(prefix + "W_aa", params["W_aa"])
-        sizes = cell.state_sizes(config.hidden, config.outputs)
-        return RecurrentLayer(cell(params), self.start[self._slots[prefix]], sizes)
+            params["W_aa"] = self._drop(batch, prefix + "W_aa", params["W_aa"])
+        takes_ids = not config.embedding and prefix in config.directions  # a one-hot first layer
+        return self.backend.layer(cell(params), self.start[self._slots[prefix]], takes_ids)
+
+    def _drop(self, batch: Batch, name: str, array: Array) -> Array:
+        """Apply the batch's dropout of that name to `array`, if it has one."""
+        dropout = batch.dropout.get(name) or batch.weight_dropout.get(name)
+        return self.backend.dropout(dropout, array) if dropout else array
 
 
 def _order(prefix: str) -> slice:

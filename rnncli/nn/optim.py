@@ -1,7 +1,8 @@
 """Gradient clipping, and the optimizers that change the weights: SGD and AdamW."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -23,28 +24,81 @@ def clip_factor(norm: float, max_norm: float) -> float:
 
 
 @dataclass
-class SGD:
-    """Stochastic gradient descent, with weight decay.
+class Update:
+    """One array of weights, with all that is needed to update it in step t, which counts from 1."""
 
-    W ← (1 - learning_rate · weight_decay) W - learning_rate · g
+    W: Array
+    grad: Array
+    scale: float  # the gradient g is scale · grad
+    learning_rate: float
+    weight_decay: float
+    t: int
+    m: Array | None = None  # AdamW's running sums, shaped like W
+    v: Array | None = None
+    ids: Array | None = None  # if only these rows of W move, and `grad` has only these rows
+    last: Array | None = None  # the step in which each row last moved
 
-    Where a step works on candidate tokens only, the other tokens' weights are not touched. When
-    a token next is a candidate, it catches up on the decay of the steps that it has missed.
+
+def bias_correction(beta: float, t: int) -> float:
+    """What turns a sum of t terms, each β times the weight of the next, into their mean."""
+    return (1 - beta) / (1 - beta**t)
+
+
+def sgd_or_adamw(u: Update, gap: Array | int = 1) -> None:
+    """Change the weights in place, `gap` steps after they last moved.
+
+    SGD:    W ← (1 - learning_rate · weight_decay) W - learning_rate · g
+    AdamW:  W ← (1 - learning_rate · weight_decay) W - learning_rate · m̂ / (√v̂ + ε)
+
+    m ← β₁ m + g      m̂ = m (1 - β₁) / (1 - β₁ᵗ)    a running mean of the gradient
+    v ← β₂ v + g²     v̂ = v (1 - β₂) / (1 - β₂ᵗ)    a running mean of its square
+
+    Loshchilov and Hutter (2019) put the factors 1 - β inside m and v, with the same result.
+    """
+    g = u.scale * u.grad
+    direction = g
+    if u.m is not None:
+        u.m *= BETA_1
+        u.m += g
+        direction = u.m * bias_correction(BETA_1, u.t)
+    if u.v is not None:
+        u.v *= BETA_2**gap
+        u.v += g**2
+        direction = direction / (np.sqrt(u.v * bias_correction(BETA_2, u.t)) + EPSILON)
+    if u.weight_decay:
+        u.W *= (1 - u.learning_rate * u.weight_decay) ** gap
+    u.W -= u.learning_rate * direction
+
+
+@np.errstate(all="ignore")  # an overflow shows in the next loss
+def apply_update(update: Update) -> None:
+    """Update a whole array, or copy some rows out, update the copies and put them back."""
+    ids, last, v = update.ids, update.last, update.v
+    if ids is None or last is None:
+        sgd_or_adamw(update)
+        return
+    rows = replace(update, W=update.W[ids], v=None if v is None else v[ids])
+    sgd_or_adamw(rows, gap=(update.t - last[ids]).astype(rows.W.dtype))
+    update.W[ids], last[ids] = rows.W, update.t
+    if v is not None:
+        v[ids] = rows.v
+
+
+@dataclass
+class Optimizer:
+    """SGD or AdamW, with a learning rate and a weight decay for each array.
+
+    Where a step works on candidate tokens only, the other tokens' weights are not touched. When a
+    token next is a candidate, it catches up on the decay that it has missed. It has no m, so it
+    takes at once the whole move that momentum would have spread over later steps.
     """
 
-    learning_rates: dict[str, float]  # the peak rate of each array
+    kind: str  # "sgd" or "adamw"
+    learning_rates: dict[str, float]  # the peak rates
     weight_decays: dict[str, float]
     state: Params = field(default_factory=dict)  # what lasts between steps, such as `v/W_aa`
+    apply: Callable[[Update], None] = apply_update  # or the kernel's version of it
 
-    def moments(self, sparse: bool) -> tuple[str, ...]:
-        """The names of the running sums that it keeps for each weight."""
-        return ()
-
-    def direction(self, g: Array, moments: Params, t: int, gap: Array | int) -> Array:
-        """The direction to move against at step t, `gap` steps after these weights last moved."""
-        return g
-
-    @np.errstate(all="ignore")  # an overflow shows in the next loss
     def step(
         self,
         params: Params,
@@ -60,84 +114,23 @@ class SGD:
         peaks. For an array that `candidates` has cut down, `grads` has only those tokens.
         """
         for name, grad in grads.items():
-            W, g = params[name], scale * grad
+            W, is_sparse = params[name], name in candidates.names
+            if is_sparse:
+                W, grad = token_rows(name, W), token_rows(name, grad)
+            elif not W.flags.c_contiguous:  # an input table, which is stored a token at a time
+                W, grad = W.T, grad.T
             learning_rate = schedule * self.learning_rates[name]
-            if name in candidates.names:
-                W, g = token_rows(name, W), token_rows(name, g)
-                self._update_rows(name, W, g, candidates.ids, learning_rate, t)
-                continue
-            if not W.flags.c_contiguous:  # an input table, which is stored a token at a time
-                W, g = W.T, g.T
-            moments = {
-                kind: self._kept(kind, name, W.shape, W.dtype) for kind in self.moments(False)
-            }
-            self._update(name, W, g, moments, learning_rate, t, gap=1)
+            update = Update(W, grad, scale, learning_rate, self.weight_decays[name], t)
+            if is_sparse:
+                update.ids = candidates.ids
+                update.last = self._kept(f"last/{name}", (len(W), 1)[: W.ndim], np.dtype(np.int64))
+            if self.kind == "adamw":
+                update.v = self._kept(f"v/{name}", W.shape, W.dtype)
+                update.m = None if is_sparse else self._kept(f"m/{name}", W.shape, W.dtype)
+            self.apply(update)
 
-    def _update(
-        self,
-        name: str,
-        W: Array,
-        g: Array,
-        moments: Params,
-        learning_rate: float,
-        t: int,
-        gap: Array | int,
-    ) -> None:
-        if self.weight_decays[name]:
-            W *= (1 - learning_rate * self.weight_decays[name]) ** gap
-        W -= learning_rate * self.direction(g, moments, t, gap)
-
-    def _update_rows(
-        self, name: str, W: Array, g: Array, ids: Array, learning_rate: float, t: int
-    ) -> None:
-        """Update only the rows `ids` of W: copy them out, change the copies, and put them back."""
-        last = self._kept("last", name, (len(W), 1)[: W.ndim], np.dtype(np.int64))
-        gap = (t - last[ids]).astype(W.dtype)  # steps since each token last moved
-        last[ids] = t
-        moments = {kind: self._kept(kind, name, W.shape, W.dtype) for kind in self.moments(True)}
-        W_rows, moment_rows = W[ids], {kind: moment[ids] for kind, moment in moments.items()}
-        self._update(name, W_rows, g, moment_rows, learning_rate, t, gap)
-        W[ids] = W_rows
-        for kind, moment in moments.items():
-            moment[ids] = moment_rows[kind]
-
-    def _kept(self, kind: str, name: str, shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    def _kept(self, key: str, shape: tuple[int, ...], dtype: np.dtype) -> Array:
         """An array of the optimizer's state. It starts as zeros."""
-        key = f"{kind}/{name}"
         if key not in self.state:
             self.state[key] = np.zeros(shape, dtype)
         return self.state[key]
-
-
-class AdamW(SGD):
-    """Adam with decoupled weight decay (Loshchilov and Hutter 2019).
-
-    m ← β₁ m + g      m̂ = m (1 - β₁) / (1 - β₁ᵗ)    a running mean of the gradient
-    v ← β₂ v + g²     v̂ = v (1 - β₂) / (1 - β₂ᵗ)    a running mean of its square
-    W ← (1 - learning_rate · weight_decay) W - learning_rate · m̂ / (√v̂ + ε)
-
-    The paper puts the factors 1 - β inside m and v, which gives the same m̂ and v̂.
-
-    A candidate token has no m. It takes at once the whole move that momentum would have spread
-    over later steps, in which it is not touched.
-    """
-
-    def moments(self, sparse: bool) -> tuple[str, ...]:
-        return ("v",) if sparse else ("v", "m")
-
-    def direction(self, g: Array, moments: Params, t: int, gap: Array | int) -> Array:
-        m_hat = g
-        if "m" in moments:
-            m = moments["m"]
-            m *= BETA_1
-            m += g
-            m_hat = m * ((1 - BETA_1) / (1 - BETA_1**t))
-        v = moments["v"]
-        v *= BETA_2**gap
-        v += g**2
-        v_hat = v * ((1 - BETA_2) / (1 - BETA_2**t))
-        direction: Array = m_hat / (np.sqrt(v_hat) + EPSILON)
-        return direction
-
-
-OPTIMIZERS: dict[str, type[SGD]] = {"adamw": AdamW, "sgd": SGD}

@@ -10,9 +10,9 @@ from typing import Self
 
 import numpy as np
 
+from rnncli.nn.batch import Batch
 from rnncli.nn.config import ModelConfig
 from rnncli.nn.functional import Array, Params
-from rnncli.nn.network import Batch
 
 
 def token_rows(name: str, W: Array) -> Array:

@@ -256,6 +256,7 @@ class EvalOptions(Options):
     )
 
     adapt: bool = option(bool, "Learn from the text once it is scored.", "More", False)
+    threads: int | None = same_as(TrainOptions, "threads", "More")
     label_column: str | None = same_as(TrainOptions, "label_column", "More")
     text_column: str | None = same_as(TrainOptions, "text_column", "More")
 

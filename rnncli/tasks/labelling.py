@@ -193,7 +193,7 @@ class Classifier(Labelling):
 def _score_examples(
     model: ModelData, sources: Sequence[Source], options: EvalOptions
 ) -> Iterator[Result]:
-    labeller = Labeller(model)
+    labeller = Labeller(model, options.threads)
     examples = read_examples(sources, model.task, options.label_column, options.text_column)
     evaluated = metrics.evaluate(labeller, examples)
     if options.per_token:

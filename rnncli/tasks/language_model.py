@@ -107,7 +107,7 @@ def _score_files(
         kind = BEST
     totals = Totals(model)
     for source in sources:
-        for scored in score_source(model, source, kind, options.adapt):
+        for scored in score_source(model, source, kind, options.adapt, options.threads):
             totals.add(scored)
             if options.html is not None:
                 yield Passage(scored)
@@ -125,7 +125,7 @@ def _score_lines(
     model: ModelData, sources: Sequence[Source], options: EvalOptions
 ) -> Iterator[Result]:
     """Score each line from the initial state. No result waits for a line that has not arrived."""
-    predictor = Predictor(model, kind=DETAIL if options.per_token else LOSS)
+    predictor = Predictor(model, options.threads, kind=DETAIL if options.per_token else LOSS)
     unknown = tokens = 0
     for source in sources:
         for records in read_records(source, options.ids, options.field):

@@ -115,7 +115,8 @@ class Corpus:
         """The next T tokens of each of the B rows, for the step with that number."""
         N = self.tokens
         first = (np.arange(B) * N // B + step * T) % N  # where each row's y<1> is
-        ids = np.stack([self._read((start - 1) % N, T + 1) for start in first.tolist()], axis=1)
+        rows = self._ring.read_rows(((first - 1) % N).tolist(), T + 1)
+        ids = np.ascontiguousarray(rows.T, np.intp)  # (T + 1, B)
         ids = np.where(rng.random(ids.shape) < self._swap[ids], np.intp(UNK), ids)
         x, y = ids[:-1].copy(), ids[1:]  # (T, B)
         if self.lines:
@@ -126,16 +127,10 @@ class Corpus:
         line_ends = x == LINE_END
         first_line_end = line_ends & (line_ends.cumsum(axis=0) == 1)
         reset = first_line_end & (rng.random(B) < RESTART * (N >= TINY))
-        places = (first + np.arange(T)[:, None]) % N
-        reset |= self._starts[np.searchsorted(self._starts, places)] == places
+        places = (first[:, None] + np.arange(T)) % N  # (B, T); in this order they are found faster
+        reset |= (self._starts[np.searchsorted(self._starts, places)] == places).T
         x[reset] = LINE_END
         return Window(x, y, reset)
-
-    def _read(self, start: int, count: int) -> Ids:
-        parts = [self._ring.read(start, start + count)]
-        while (count := count - len(parts[-1])) > 0:
-            parts.append(self._ring.read(0, count))
-        return np.concatenate(parts)
 
 
 def _encode(text: SpooledText, vocabulary: Vocabulary, lines: bool) -> tuple[SpooledIds, Ids]:

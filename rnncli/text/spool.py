@@ -63,6 +63,16 @@ class SpooledIds:
         size = self._dtype.itemsize
         return np.frombuffer(self._spool.read(start * size, (stop - start) * size), self._dtype)
 
+    def read_rows(self, starts: list[int], count: int) -> Ids:
+        """`count` ids from each start, as (rows, count). After the last id comes the first."""
+        size, rows = self._dtype.itemsize, []
+        for start in starts:
+            row = self._spool.read(start * size, count * size)
+            while len(row) < count * size:
+                row += self._spool.read(0, count * size - len(row))
+            rows.append(row)
+        return np.frombuffer(b"".join(rows), self._dtype).reshape(len(starts), count)
+
 
 class SpooledText:
     """The clean text of some sources, which are read once, so that a pipe will do."""

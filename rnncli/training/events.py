@@ -33,6 +33,7 @@ class Start:
     train_tokens: int
     valid_tokens: int
     baseline: float  # the loss of guessing from frequencies alone
+    backend: str  # "c" for the compiled kernel, or "numpy"
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from rnncli.errors import RnncliError, import_extra
+from rnncli.nn.batch import Batch
 from rnncli.nn.functional import Array, Params, accumulate
-from rnncli.nn.network import Batch, Network
-from rnncli.nn.threads import blas_threads, default_threads, parallel_map, split
+from rnncli.nn.network import Network
+from rnncli.nn.threads import default_threads, parallel_map, split
 
 T = TypeVar("T")
 ForwardBackward = Callable[[Network, Batch, Array], tuple[Array, Params, Array]]
 
-# With less work than this at each time step, threads would only wait for each other.
-LEAST_ROWS, LEAST_GATE_UNITS = 8, 6_000
 LEAST_HIDDEN_FOR_BLAS = 256  # on smaller products, BLAS's own threads only spin
 
 
@@ -48,9 +47,9 @@ class Parallel:
             return grads
 
         my_rows = slice(B * self.rank // self.size, B * (self.rank + 1) // self.size)
-        workers = _count_workers(network, B // self.size, threads)
+        workers = network.count_workers(len(batch.y), B // self.size, threads)
         spare = threads // workers if config.hidden >= LEAST_HIDDEN_FOR_BLAS else 1
-        with blas_threads(spare):
+        with network.limit_blas(spare):
             results = parallel_map(work, split(my_rows, workers))
 
         # The one place where gradients are added up: first the threads', then the ranks'.
@@ -138,9 +137,3 @@ class MPIParallel(Parallel):
 def connect(mpi: bool, /) -> Parallel:
     """This process's part in the run. The ranks must all connect at once, so it is done once."""
     return MPIParallel() if mpi else Parallel()
-
-
-def _count_workers(network: Network, rows: int, threads: int) -> int:
-    """How many threads get rows of their own."""
-    gate_units = rows * len(network.params["b_a"])
-    return max(1, min(threads, rows // LEAST_ROWS, gate_units // LEAST_GATE_UNITS))

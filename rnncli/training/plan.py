@@ -13,6 +13,7 @@ import numpy as np
 from rnncli import limits
 from rnncli.errors import RnncliError
 from rnncli.model_data import ModelData
+from rnncli.nn.backend import choose_backend
 from rnncli.nn.config import CELLS, ModelConfig
 from rnncli.nn.threads import blas_threads
 from rnncli.options import DEFAULT_CELL, DEFAULT_CLIP, DEFAULT_OPTIMIZER, TrainOptions
@@ -27,6 +28,7 @@ LARGE_VOCABULARY = 400  # above this, tokens are embedded
 SAMPLED_VOCABULARY = 2_500  # above this, the softmax is sampled,
 SAMPLES = 400  # with this many tokens beside the batch's own
 SPEED = 57e9  # multiplications a second in training, on two ordinary cores
+BACKEND_SPEEDS = {"numpy": 0.8, "c": 1.4}  # each as a multiple of SPEED
 ENOUGH_EPOCHS = 12  # after which a text has little left to teach
 TYPICAL_LEARNING_RATE = 0.008
 WARMUP_STEPS = 20
@@ -83,7 +85,7 @@ def make_plan(
     elif options.epochs:
         tokens = options.epochs * dataset.tokens
     else:
-        budget, enough = _budget(options, task, dataset, threads * ranks)
+        budget, enough = _budget(options, task, dataset, cell, threads * ranks)
         tokens = step_tokens
         while cost(tokens) < budget and tokens < enough:
             tokens *= 1.02
@@ -131,13 +133,17 @@ def _clamp(low: float, value: float, high: float) -> float:
     return max(low, min(value, high))
 
 
-def _budget(options: TrainOptions, task: Task, data: Dataset, cores: int) -> tuple[float, float]:
+def _budget(
+    options: TrainOptions, task: Task, data: Dataset, cell: str, cores: int
+) -> tuple[float, float]:
     """The multiplications that a run may take, and the tokens past which it gains nothing."""
+    speedup = BACKEND_SPEEDS[choose_backend(cell).name]
     if options.minutes:
-        return 60 * options.minutes * _measured_speed(cores), math.inf
+        return 60 * options.minutes * speedup * _measured_speed(cores), math.inf
     millions = data.tokens / 1e6
     seconds = 180 * millions ** (0.75 if millions < 1 else 0.35) * task.hyperparameters.time_factor
-    return SPEED * _clamp(4, seconds, 750), max(2 * ENOUGH_EPOCHS * data.tokens, 40_000)
+    most_epochs = 2 * ENOUGH_EPOCHS * min(1, speedup)
+    return speedup * SPEED * _clamp(4, seconds, 750), max(most_epochs * data.tokens, 40_000)
 
 
 def _config(

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from rnncli.inference.predictor import Predictor
+from rnncli.nn.batch import Batch
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.layers import Dropout
-from rnncli.nn.network import Batch, Network
-from rnncli.nn.optim import OPTIMIZERS, SGD, clip_factor, gradient_norm
+from rnncli.nn.network import Network
+from rnncli.nn.optim import Optimizer, clip_factor
 from rnncli.nn.sampled_softmax import Candidates, inclusion_probabilities
 from rnncli.text.batches import Dataset, Window
 from rnncli.training.events import Step, Validation
@@ -44,7 +45,7 @@ def train(
             loss = float(losses.sum(dtype=np.float64)) / targets
 
             # Clip. The gradients are of the summed loss, so they are divided to give the mean.
-            norm = gradient_norm(grads) / targets
+            norm = network.backend.gradient_norm(grads) / targets
             run.check_divergence(loss, norm)
             scale = clip_factor(norm, plan.clip) / targets
 
@@ -110,7 +111,7 @@ def with_dropout(run: Run, window: Window, rng: np.random.Generator) -> Batch:
     return batch
 
 
-def make_optimizer(run: Run) -> SGD:
+def make_optimizer(run: Run) -> Optimizer:
     """The plan's optimizer, with a learning rate and a weight decay for each array."""
     plan, config = run.plan, run.model.config
     learning_rates, weight_decays = {}, {}
@@ -120,7 +121,8 @@ def make_optimizer(run: Run) -> SGD:
         weight_decays[name] = plan.weight_decay if is_matrix and not is_table else 0
     if config.tied:  # it shrinks twice as fast as the rest, or rare tokens would overfit
         weight_decays["E"] = 2 * plan.weight_decay * plan.lr / plan.input_lr
-    return OPTIMIZERS[plan.optimizer](learning_rates, weight_decays, run.optimizer_state)
+    apply = run.model.network().backend.apply_update
+    return Optimizer(plan.optimizer, learning_rates, weight_decays, run.optimizer_state, apply)
 
 
 def _step_event(run: Run, batch: Batch, loss: float, losses: Array) -> Step:

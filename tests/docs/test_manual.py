@@ -117,8 +117,8 @@ def test_the_onnx_page_generates_from_the_models_own_distribution(tmp_path):
     network = rnncli.load().data.network()  # not a seed, whose spaces would be cleaned up
     step, state = network.stepper(), network.initial_state(1)
     for token in "\n" + text[:-1]:
-        logits, state = step(np.array([variables["tokens"].index(token)]), state)
-    expected = np.exp(logits[0, 1:] / 0.8)
+        log_p, state = step(np.array([variables["tokens"].index(token)]), state)
+    expected = np.exp(log_p[0, 1:] / 0.8)
     assert p / p.sum() == pytest.approx(expected / expected.sum(), abs=1e-4)
 
 

@@ -21,7 +21,7 @@ from toys import (
     with_arrays,
 )
 
-from rnncli.inference import predictor, score
+from rnncli.inference import adapt, score
 
 TEXT = "abca\n\nb韓c\n"
 SUMMARY = "tokens characters unknown loss perplexity perplexity_known bits_per_char accuracy"
@@ -151,13 +151,13 @@ def test_a_perplexity_too_large_for_a_float_is_null(cli):
 @pytest.mark.parametrize("lines", [None, True])
 def test_adapt_scores_before_it_learns_and_leaves_the_file(cli, lines):
     toy(lines=lines)
-    before, text = Path("model.npz").read_bytes(), "aabbcc\n" * predictor.STRIDE * 2
+    before, text = Path("model.npz").read_bytes(), "aabbcc\n" * adapt.STRIDE * 2
 
     def scored(*flags, text=text):
         return [row["loss"] for row in tokens(cli, *flags, text=text)]
 
     plain, adapted = scored(), scored("--adapt")
-    assert adapted[: predictor.STRIDE] == approx(plain[: predictor.STRIDE], abs=1e-5)
+    assert adapted[: adapt.STRIDE] == approx(plain[: adapt.STRIDE], abs=1e-5)
     assert sum(adapted) < sum(plain)
     other_ending = scored("--adapt", text=text[:-7] + "cccccc\n")
     assert other_ending[:-7] == approx(adapted[:-7], abs=1e-5)
@@ -168,14 +168,14 @@ def test_adapt_follows_its_equation(cli):
     """With every weight zero, a<t> stays zero and only b_y has a gradient."""
     model = toy()
     saved(with_arrays(model, **{name: 0 * W for name, W in model.data.params.items()}))
-    text, counts = "aabac韓a\n" * (predictor.STRIDE // 2), np.array(model.data.vocabulary.counts)
-    rates = predictor.RARE_RATE / np.sqrt(1 + counts / counts.sum() / predictor.RARE)
+    text, counts = "aabac韓a\n" * (adapt.STRIDE // 2), np.array(model.data.vocabulary.counts)
+    rates = adapt.RARE_RATE / np.sqrt(1 + counts / counts.sum() / adapt.RARE)
     b_y, expected = np.zeros(5), []
-    for y in np.reshape(ids_of(model, text), (-1, predictor.STRIDE)):
+    for y in np.reshape(ids_of(model, text), (-1, adapt.STRIDE)):
         y_hat = np.exp(b_y) / np.exp(b_y).sum()
         expected += list(-np.log(y_hat[y]))
         g = y_hat - np.bincount(y, minlength=5) / len(y)
-        b_y = (1 - predictor.DECAY) * (b_y - rates * g / max(1, np.linalg.norm(g) / predictor.CLIP))
+        b_y = (1 - adapt.DECAY) * (b_y - rates * g / max(1, np.linalg.norm(g) / adapt.CLIP))
     assert [row["loss"] for row in tokens(cli, "--adapt", text=text)] == approx(expected, abs=1e-5)
 
 

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 from equations import batch_losses, finite_differences, loss_of, random_batch, random_network
 
-from rnncli.nn.functional import log_softmax
+from rnncli.nn.batch import Batch
 from rnncli.nn.layers import Dropout
-from rnncli.nn.network import Batch
 
 LANGUAGE_MODELS = [
     {"cell": cell, "layers": layers, "embedding": embedding}
@@ -94,8 +93,8 @@ def test_single_steps_equal_the_equations(settings, B):
     for x, y, expected in zip(
         batch.x, batch.y, batch_losses(network.config, network.params, batch), strict=True
     ):
-        logits, state = step(x, state)
-        np.testing.assert_allclose(-log_softmax(logits)[np.arange(B), y], expected, rtol=1e-10)
+        log_p, state = step(x, state)
+        np.testing.assert_allclose(-log_p[np.arange(B), y], expected, rtol=1e-10)
 
 
 @pytest.mark.parametrize("cell", ["elman", "gru", "lstm", "jordan"])

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from rnncli.nn.optim import SGD, AdamW, clip_factor, gradient_norm
+from rnncli.nn.optim import Optimizer, clip_factor, gradient_norm
 from rnncli.nn.sampled_softmax import Candidates
 
 
 def test_sgd_step_by_hand():
     params, grads = {"W": np.array([[1.0, -2.0]])}, {"W": np.array([[10.0, 30.0]])}
-    SGD({"W": 0.2}, {"W": 0.5}).step(params, grads, 0.1, 0.5, 1, Candidates.all())
+    Optimizer("sgd", {"W": 0.2}, {"W": 0.5}).step(params, grads, 0.1, 0.5, 1, Candidates.all())
     np.testing.assert_allclose(params["W"], [[0.95 - 0.1, -1.9 - 0.3]])
 
 
@@ -16,7 +16,7 @@ def test_adamw_follows_its_equations(order):
     rng = np.random.default_rng(0)
     W = rng.normal(size=(7, 5))
     params, m, v = {"W_aa": W.copy(order=order)}, 0, 0
-    optimizer = AdamW({"W_aa": 0.1}, {"W_aa": 0.3})
+    optimizer = Optimizer("adamw", {"W_aa": 0.1}, {"W_aa": 0.3})
     for step in range(1, 6):
         g = rng.normal(size=W.shape)
         optimizer.step(params, {"W_aa": 4 * g}, 0.25, 0.5, step, Candidates.all())
@@ -28,7 +28,7 @@ def test_adamw_follows_its_equations(order):
 def test_candidate_tokens_move_as_if_the_others_had_no_gradient():
     rng = np.random.default_rng(0)
     E = rng.normal(size=(3, 6))
-    params, v, optimizer = {"E": E.copy(order="F")}, 0, AdamW({"E": 0.1}, {"E": 0.5})
+    params, v, optimizer = {"E": E.copy(order="F")}, 0, Optimizer("adamw", {"E": 0.1}, {"E": 0.5})
     for step, ids in enumerate([[0, 1, 4], [1, 2], [3], [0, 1, 2]], 1):
         g = np.zeros_like(E)
         g[:, ids] = rng.normal(size=(3, len(ids)))

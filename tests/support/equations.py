@@ -4,8 +4,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from rnncli.nn.batch import Batch
 from rnncli.nn.config import ModelConfig, laid_out
-from rnncli.nn.network import Batch, Network
+from rnncli.nn.network import Network
 
 
 def sigmoid(z):

@@ -12,8 +12,8 @@ from rnncli.training.trainer import forward_backward
 @pytest.mark.parametrize("cell", ["lstm", "gru", "elman", "jordan"])
 @pytest.mark.parametrize("count", [2, 3, 9])
 def test_threads_give_the_gradient_of_one(monkeypatch, cell, count):
-    monkeypatch.setattr(parallel, "LEAST_ROWS", 1)
-    monkeypatch.setattr(parallel, "LEAST_GATE_UNITS", 1)
+    monkeypatch.setattr("rnncli.nn.network.LEAST_ROWS", 1)
+    monkeypatch.setattr("rnncli.nn.network.LEAST_GATE_UNITS", 1)
     network, rng = random_network(cell=cell, embedding=3, tied=True), np.random.default_rng(0)
     batch, state = (
         random_batch(network.config, True, B=7),

@@ -49,12 +49,13 @@ def events_of(path, **options):
 
 
 @pytest.mark.parametrize("V", [30, 100, 5_000, 70_000])
-def test_more_text_gets_a_larger_network_and_a_bounded_time(V):
+def test_more_text_gets_a_larger_network_and_a_bounded_time(monkeypatch, V):
+    monkeypatch.setenv("RNNCLI_BACKEND", "numpy")
     plans = {D: planned(D, V) for D in SIZES}
     assert all(a.hidden <= b.hidden for (a, _), (b, _) in pairwise(plans.values()))
     work = [multiplications(*plans[D]) for D in SIZES]
     assert work[1:] == sorted(work[1:])
-    seconds = dict(zip(SIZES, np.divide(work, 50e9), strict=True))  # on two ordinary cores
+    seconds = dict(zip(SIZES, np.divide(work, 40e9), strict=True))  # on two ordinary cores
     assert seconds[10_000] < 10
     assert 60 < seconds[1_000_000] < 220
     assert 500 < seconds[1_000_000_000] < 900

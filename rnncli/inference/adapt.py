@@ -1,0 +1,70 @@
+"""Dynamic evaluation, for `eval --adapt`."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rnncli.inference.predictor import Predictor
+from rnncli.model_data import ModelData
+from rnncli.nn.config import laid_out
+from rnncli.nn.functional import Array
+from rnncli.nn.optim import clip_factor
+from rnncli.text.batches import Window
+
+STRIDE = 32  # tokens between updates
+RATE, CLIP, DECAY = 0.15, 1.0, 0.003
+RARE_RATE, RARE = 10.0, 1e-4  # for the weights of a token with under this share of the corpus
+
+
+class DynamicEvaluator(Predictor):
+    """A predictor for one row that learns from text once it has scored it (Krause et al. 2018).
+
+    It has its own copy W of the trained weights W₀:
+
+    W ← (1 - DECAY) (W - learning_rate · g) + DECAY · W₀
+
+    A rare token's weights move furthest, since a name that is met once tends to come back.
+    """
+
+    def __init__(self, model: ModelData, kind: np.dtype) -> None:
+        super().__init__(replace(model, params=laid_out(model.config, model.params)), 1, kind)
+        counts = np.asarray(model.vocabulary.counts, np.float32)
+        rates = RARE_RATE / np.sqrt(1 + counts / max(1, counts.sum()) / RARE)  # (V,)
+        self._token_rates = dict.fromkeys([*model.config.tables, "b_y"], rates)
+        self._pull = {name: DECAY * W for name, W in self.model.params.items()}
+        self._pending: list[tuple[Window, Array]] = []  # scored since the last update
+
+    def score(self, window: Window, state: Array | None = None) -> tuple[Array, Array]:
+        """Score the window, and learn after every STRIDE tokens, wherever the windows are cut."""
+        parts, t = [], 0
+        if state is None:
+            state, window.reset[0] = self.initial_state(1), True
+        while t < len(window.y):
+            room = STRIDE - sum(len(w.y) for w, _ in self._pending)
+            part = window.steps(t, t + room)
+            self._pending.append((part, state))
+            scores, state = super().score(part, state)
+            parts.append(scores)
+            if len(part.y) == room:
+                self._learn()
+            t += room
+        return np.concatenate(parts), state
+
+    def _learn(self) -> None:
+        """Take one step of gradient descent on the tokens since the last one."""
+        windows, states = zip(*self._pending, strict=True)
+        window = Window(*map(np.concatenate, zip(*windows, strict=True)))
+        with self.network.limit_blas(1):
+            forward = self.network.forward(self.batch(window), states[0])
+            grads = self.network.backward(forward, self.network.loss(forward))
+        scale = (
+            clip_factor(self.network.backend.gradient_norm(grads) / STRIDE, CLIP) / STRIDE
+        )  # to a clipped mean
+        for name, g in grads.items():
+            W = self.model.params[name]
+            g *= scale * self._token_rates.get(name, RATE)
+            W -= g
+            W *= 1 - DECAY
+            W += self._pull[name]
+        self._output_layer = self.network.output_layer()  # it may have copied the old weights
+        self._pending.clear()

@@ -1,0 +1,108 @@
+"""The two back ends that can do the network's arithmetic: NumPy, and the optional C kernel."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any, Protocol
+
+import numpy as np
+
+from rnncli.errors import RnncliError, UsageError
+from rnncli.nn import heads, layers, optim
+from rnncli.nn.bptt import RecurrentLayer, Stepper
+from rnncli.nn.cells.cell import Cell
+from rnncli.nn.functional import Array, Params
+from rnncli.nn.kernel import calls, library
+
+KERNEL_CELLS = ("lstm", "gru", "elman")
+HOW_TO_GET_THE_KERNEL = "install GCC or Clang, then install rnncli again"
+
+Step = Callable[[Array, Array], tuple[Array, Array]]
+
+
+class Layer(Protocol):
+    """A recurrent layer of either back end. `bptt.RecurrentLayer` explains the methods."""
+
+    def forward(self, x: Array, state: Array, reset: Array) -> tuple[Array, Array]: ...
+    def backward(self, da: Array) -> tuple[Array | None, Params]: ...
+
+
+@dataclass(frozen=True)
+class Backend:
+    """The operations that take the time. `NUMPY`, below, names the reference for each."""
+
+    name: str
+    layer: Callable[[Cell, Array, bool], Layer]  # from a cell, a<0>, and whether it reads ids
+    stepper: Callable[[Array | None, Sequence[Any], Array, Array], Step]
+    embed: Callable[[Array, Array], Array]
+    embed_backward: Callable[[Array, Array, Array], Array]
+    dropout: Callable[[layers.Dropout, Array], Array]
+    output_layer: Callable[[Array, Array], Callable[[Array], Array]]
+    cross_entropy: Callable[[Array, Array, Array, Array], tuple[Array, Array, Params]]
+    gradient_norm: Callable[[Params], float]
+    apply_update: Callable[[optim.Update], None]
+
+
+NUMPY = Backend(
+    name="numpy",
+    layer=lambda cell, start, takes_ids: RecurrentLayer(cell, start),
+    stepper=Stepper,
+    embed=layers.linear,
+    embed_backward=lambda E, x, dy: layers.linear_backward(E, x, dy)[0],
+    dropout=layers.Dropout.__call__,
+    output_layer=heads.output_layer,
+    cross_entropy=heads.cross_entropy,
+    gradient_norm=optim.gradient_norm,
+    apply_update=optim.apply_update,
+)
+
+
+def kernel_backend(c: library.Library) -> Backend:
+    """The back end that calls these C functions."""
+    return Backend(
+        name="c",
+        layer=partial(calls.KernelLayer, c),
+        stepper=partial(calls.KernelStepper, c),
+        embed=partial(calls.embed, c),
+        embed_backward=partial(calls.embed_backward, c),
+        dropout=partial(calls.dropout, c),
+        output_layer=partial(calls.output_layer, c),
+        cross_entropy=partial(calls.cross_entropy, c),
+        gradient_norm=partial(calls.gradient_norm, c),
+        apply_update=partial(calls.apply_update, c),
+    )
+
+
+@cache
+def installed_kernel() -> Backend | None:
+    """The kernel, on this machine's fastest instruction set, or None if it cannot be loaded."""
+    path = library.installed_path()
+    try:
+        return kernel_backend(library.load(path)[-1]) if path else None
+    except OSError:  # it was built for another system
+        return None
+
+
+def choose_backend(cell: str, dtype: type | np.dtype = np.float32) -> Backend:
+    """The kernel, if it is there and can run such a network, unless RNNCLI_BACKEND is `numpy`."""
+    wanted = _wanted()
+    if wanted == "numpy" or cell not in KERNEL_CELLS or dtype != np.float32:
+        return NUMPY
+    if wanted == "c" and not installed_kernel():
+        raise RnncliError(
+            f"RNNCLI_BACKEND is c, but the kernel is missing. To get it, {HOW_TO_GET_THE_KERNEL}."
+        )
+    return installed_kernel() or NUMPY
+
+
+def kernel_is_missed(cell: str) -> bool:
+    """Whether such a network runs on NumPy only because the kernel was not built."""
+    return cell in KERNEL_CELLS and not _wanted() and not installed_kernel()
+
+
+def _wanted() -> str:
+    wanted = os.environ.get("RNNCLI_BACKEND", "").strip().lower()
+    if wanted not in ("", "c", "numpy"):
+        raise UsageError(f"RNNCLI_BACKEND must be c or numpy, not {wanted!r}.")
+    return wanted

@@ -1,0 +1,229 @@
+"""The kernel's side of each operation in a `Backend`: check the arrays, then call C.
+
+Each function here takes and gives the same arrays as its NumPy counterpart, which has the
+explanation.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from ctypes import addressof, byref
+
+import numpy as np
+
+from rnncli.nn import optim
+from rnncli.nn.cells.cell import Cell
+from rnncli.nn.functional import Array, Params
+from rnncli.nn.kernel.library import (
+    BOOL,
+    INT64,
+    Gradients,
+    Layer,
+    Library,
+    Network,
+    Rates,
+    Window,
+    address,
+    checked,
+    checked_ids,
+    empty,
+    require_memory,
+    writable,
+)
+from rnncli.nn.layers import Dropout
+
+ELMAN, GRU, LSTM = 1, 3, 4  # C knows a cell by its number of gates
+
+
+class KernelLayer:
+    """The counterpart of `bptt.RecurrentLayer`. Its backward pass can run only once."""
+
+    def __init__(self, c: Library, cell: Cell, start: Array, takes_ids: bool) -> None:
+        params, G = cell.params, cell.gates
+        H, N = params["W_aa"].shape[1], params["W_ax"].shape[1]
+        S = 2 * H if G == LSTM else H
+        self._c, self.takes_ids, self.sizes = c, takes_ids, (G, H, N, S)
+        self._window: Window | None = None
+        if takes_ids:
+            W_ax = checked(params["W_ax"].T, (N, G * H))
+        else:
+            W_ax = checked(params["W_ax"], (G * H, N))
+        W_aa = checked(params["W_aa"], (G * H, H))
+        self._weights = (  # kept here, so that they live as long as the struct points to them
+            W_ax,
+            W_aa,
+            checked(params["b_a"], (G * H,)),
+            checked(params["b_an"], (H,)) if G == GRU else None,
+            checked(start, (S,)),
+            None if takes_ids else _packed(c, W_ax),
+            _packed(c, W_aa),
+        )
+        self.struct = Layer(G, H, N, S, *map(address, self._weights))
+
+    def forward(self, x: Array, state: Array, reset: Array) -> tuple[Array, Array]:
+        """The hidden states a, (T, B, H), and the state after the last step."""
+        (G, H, N, S), (T, B) = self.sizes, x.shape[:2]
+        if self.takes_ids:
+            vectors, ids = None, _id_columns(x, N)
+        else:
+            vectors, ids = checked(x, (T, B, N)), None
+        extra = empty(T, B, {ELMAN: 0, GRU: 3 * H, LSTM: H}[G])
+        reset = checked(reset, (T, B), BOOL)
+        self._arrays = vectors, ids, reset, empty(T, B, G * H), empty(T, B, S), extra
+        self._window = Window(T, B, 0 if ids is None else ids.shape[2], *map(address, self._arrays))
+        a, state = empty(T, B, H), checked(state, (B, S)).copy()
+        self._c.layer_forward(byref(self.struct), byref(self._window), address(state), address(a))
+        return a, state
+
+    def backward(self, da: Array) -> tuple[Array | None, Params]:
+        """The gradient of x (None for token ids), and the gradients of the weights."""
+        (G, H, N, _), window = self.sizes, self._window
+        if window is None:
+            raise ValueError("Each backward pass needs a forward pass of its own.")
+        da, self._window = checked(da, (window.T, window.B, H)), None
+        dW_ax = empty(N, G * H) if self.takes_ids else empty(G * H, N)
+        dW_aa, db_a, db_an = empty(G * H, H), empty(G * H), empty(H)
+        dx = None if self.takes_ids else empty(window.T, window.B, N)
+        gradients = Gradients(*map(address, (dW_ax, dW_aa, db_a, db_an, dx)))
+        require_memory(
+            self._c.layer_backward(byref(self.struct), byref(window), address(da), byref(gradients))
+        )
+        grads = {"W_ax": dW_ax.T if self.takes_ids else dW_ax, "W_aa": dW_aa, "b_a": db_a}
+        return dx, (grads | {"b_an": db_an} if G == GRU else grads)
+
+
+class KernelStepper:
+    """The counterpart of `bptt.Stepper`. It takes a step of all the layers in one call."""
+
+    def __init__(
+        self, c: Library, E: Array | None, layers: Sequence[KernelLayer], W_ya: Array, b_y: Array
+    ) -> None:
+        bottom, V = layers[0].struct, len(b_y)
+        for depth, layer in enumerate(layers):
+            sizes = bottom.G, bottom.H, bottom.H if depth else bottom.N, bottom.S
+            if layer.sizes != sizes or layer.takes_ids != (E is None and depth == 0):
+                raise ValueError("Expected layers that each read the one below.")
+        self._step, self._depth, self._S, self._V = c.network_step, len(layers), bottom.S, V
+        self._inputs = bottom.N if E is None else E.shape[1]
+        table = None if E is None else checked(E.T, (self._inputs, bottom.N))
+        structs = (Layer * len(layers))(*(layer.struct for layer in layers))
+        packed, b_y = _packed(c, checked(W_ya, (V, bottom.H))), checked(b_y, (V,))
+        pointers = address(table), addressof(structs), address(packed), address(b_y)
+        self._network = byref(Network(V, len(layers), *pointers))
+        self._keep_alive = layers, table, structs, packed, b_y
+
+    def __call__(self, x: Array, state: Array) -> tuple[Array, Array]:
+        B = len(x)
+        ids, state = checked_ids(x, self._inputs), checked(state, (self._depth, B, self._S))
+        if ids.ndim != 1:
+            raise ValueError("Expected one id for each row.")
+        new_state, log_y_hat = empty(self._depth, B, self._S), empty(B, self._V)
+        pointers = address(ids), address(state), address(new_state), address(log_y_hat)
+        require_memory(self._step(self._network, B, *pointers))
+        return log_y_hat, new_state
+
+
+def embed(c: Library, E: Array, x: Array) -> Array:
+    """The counterpart of `layers.linear` for token ids, (T, B) or (T, B, K)."""
+    N, V = E.shape
+    table, ids = checked(E.T, (V, N)), _id_columns(x, V)
+    T, B, K = ids.shape
+    y = empty(T, B, N)
+    c.embed(address(table), N, address(ids), T * B, K, address(y))
+    return y
+
+
+def embed_backward(c: Library, E: Array, x: Array, dy: Array) -> Array:
+    """The gradient of E, for token ids (T, B) or (T, B, K)."""
+    (N, V), (T, B) = E.shape, x.shape[:2]
+    ids, dy, dtable = _id_columns(x, V).reshape(T * B, -1), checked(dy, (T, B, N)), empty(V, N)
+    c.embed_backward(address(dtable), V, N, address(ids), *ids.shape, address(dy))
+    return dtable.T
+
+
+def dropout(c: Library, dropout: Dropout, x: Array) -> Array:
+    """The counterpart of calling a `layers.Dropout`."""
+    noise, threshold = dropout.noise, dropout.threshold
+    if noise.dtype != np.uint8 or threshold < 0:
+        raise ValueError("Expected bytes as the noise, and a rate that is not negative.")
+    if not noise[0].flags.c_contiguous:  # a thread's rows of a batch are fine as they are
+        noise = noise.copy()
+    x, y = checked(x, noise.shape), empty(*noise.shape)
+    c.dropout(
+        address(x), len(x), x[0].size, address(noise), noise.strides[0], threshold, address(y)
+    )
+    return y
+
+
+def output_layer(c: Library, W_ya: Array, b_y: Array) -> Callable[[Array], Array]:
+    """The counterpart of `heads.output_layer`. It packs W_ya once, for all the calls."""
+    V, F = W_ya.shape
+    packed, b_y = _packed(c, checked(W_ya, (V, F))), checked(b_y, (V,))
+
+    def log_probabilities(a: Array) -> Array:
+        n = len(a)
+        a, log_y_hat = checked(a, (n, F)), empty(n, V)
+        c.log_softmax(address(packed), address(b_y), V, F, address(a), n, address(log_y_hat))
+        return log_y_hat
+
+    return log_probabilities
+
+
+def cross_entropy(
+    c: Library, W_ya: Array, b_y: Array, a: Array, y: Array
+) -> tuple[Array, Array, Params]:
+    """The counterpart of `heads.cross_entropy`."""
+    (V, F), n = W_ya.shape, len(a)
+    W_ya, b_y = checked(W_ya, (V, F)), checked(b_y, (V,))
+    a, y = checked(a, (n, F)), checked(checked_ids(y, V), (n,), INT64)
+    results = losses, da, dW_ya, db_y = empty(n), empty(n, F), empty(V, F), empty(V)
+    require_memory(
+        c.cross_entropy(
+            address(W_ya), address(b_y), V, F, address(a), address(y), n, *map(address, results)
+        )
+    )
+    return losses, da, {"W_ya": dW_ya, "b_y": db_y}
+
+
+def gradient_norm(c: Library, grads: Params) -> float:
+    """The counterpart of `optim.gradient_norm`."""
+    flat = [checked(grad.ravel("K"), (grad.size,)) for grad in grads.values()]
+    return math.sqrt(sum(c.sum_of_squares(address(grad), len(grad)) for grad in flat))
+
+
+def apply_update(c: Library, update: optim.Update) -> None:
+    """The counterpart of `optim.apply_update`."""
+    W = writable(update.W, update.W.shape)
+    m, v = (None if A is None else writable(A, W.shape) for A in (update.m, update.v))
+    rates = Rates(
+        update.scale,
+        update.learning_rate,
+        1 - update.learning_rate * update.weight_decay,
+        optim.BETA_1,
+        optim.BETA_2,
+        optim.EPSILON,
+        optim.bias_correction(optim.BETA_1, update.t),
+        optim.bias_correction(optim.BETA_2, update.t),
+    )
+    if update.ids is None or update.last is None:
+        grad = checked(update.grad, W.shape)
+        c.update_all(address(W), address(grad), address(m), address(v), W.size, byref(rates))
+        return
+    ids, last = checked_ids(update.ids, len(W)), writable(update.last, (len(W), 1)[: W.ndim], INT64)
+    grad = checked(update.grad, (ids.size, *W.shape[1:]))
+    rows = W[0].size, address(ids), ids.size, address(last)
+    c.update_rows(address(W), address(grad), address(v), *rows, update.t, byref(rates))
+
+
+def _id_columns(x: Array, V: int) -> Array:
+    """A window's ids, (T, B) or (T, B, K), checked and shaped (T, B, K)."""
+    if x.ndim not in (2, 3):
+        raise ValueError(f"Expected ids shaped (T, B) or (T, B, K), not {x.shape}.")
+    return checked_ids(x, V).reshape(*x.shape[:2], -1)
+
+
+def _packed(c: Library, W: Array) -> Array:
+    """A copy of a checked W, laid out for fast products x Wᵀ."""
+    outputs, inputs = W.shape
+    packed = empty(c.packed_size(inputs, outputs))
+    c.pack_weights(address(W), outputs, inputs, address(packed))
+    return packed

@@ -1,0 +1,149 @@
+"""Loading the compiled library, and the checks that every array passes before C sees it.
+
+The library is plain C, called through ctypes, which releases the GIL for the length of each call.
+"""
+
+import ctypes
+from ctypes import c_bool, c_double, c_float, c_int64, c_void_p
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rnncli.nn.functional import Array
+
+INSTRUCTION_SETS = ("baseline", "avx2", "avx512")  # from the slowest to the fastest
+FLOAT32, INT64, BOOL = np.dtype(np.float32), np.dtype(np.int64), np.dtype(bool)
+
+# Each function's result, and its arguments: p is a pointer, and n is a size.
+SIGNATURES = {
+    "packed_size": (c_int64, "nn"),
+    "pack_weights": (None, "pnnp"),
+    "embed": (None, "pnpnnp"),
+    "embed_backward": (None, "pnnpnnp"),
+    "dropout": (None, "pnnpnnp"),
+    "layer_forward": (None, "pppp"),
+    "network_step": (c_bool, "pnpppp"),
+    "layer_backward": (c_bool, "pppp"),
+    "log_softmax": (None, "ppnnpnp"),
+    "cross_entropy": (c_bool, "ppnnppnpppp"),
+    "sum_of_squares": (c_double, "pn"),
+    "update_all": (None, "ppppnp"),
+    "update_rows": (None, "pppnpnpnp"),
+}
+
+
+def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
+    return [(name, kind) for name in names.split()]
+
+
+class Layer(ctypes.Structure):
+    """The struct of the same name in bptt.h."""
+
+    _fields_ = _fields(c_int64, "G H N S") + _fields(
+        c_void_p, "W_ax W_aa b_a b_an start packed_W_ax packed_W_aa"
+    )
+
+
+class Window(ctypes.Structure):
+    """The struct of the same name in bptt.h."""
+
+    _fields_ = _fields(c_int64, "T B K") + _fields(c_void_p, "x ids reset z state_prev extra")
+
+
+class Gradients(ctypes.Structure):
+    """The struct of the same name in bptt.h."""
+
+    _fields_ = _fields(c_void_p, "W_ax W_aa b_a b_an x")
+
+
+class Network(ctypes.Structure):
+    """The struct of the same name in step.h."""
+
+    _fields_ = _fields(c_int64, "V depth") + _fields(c_void_p, "table layers packed_W_ya b_y")
+
+
+class Rates(ctypes.Structure):
+    """The struct of the same name in optim.h."""
+
+    _fields_ = _fields(
+        c_float, "scale learning_rate shrink beta_1 beta_2 epsilon m_correction v_correction"
+    )
+
+
+class Library:
+    """The C functions for one instruction set, each as an attribute."""
+
+    def __init__(self, file: ctypes.CDLL, instruction_set: str) -> None:
+        self.instruction_set = instruction_set
+        for name, (result, arguments) in SIGNATURES.items():
+            function = file[f"{instruction_set}_{name}"]
+            function.restype = result
+            function.argtypes = [c_void_p if kind == "p" else c_int64 for kind in arguments]
+            setattr(self, name, function)
+
+    def __getattr__(self, name: str) -> Any:  # tells a type checker that there are such attributes
+        raise AttributeError(name)
+
+
+def installed_path() -> Path | None:
+    """The library that was compiled when rnncli was installed, if there is one."""
+    paths = (Path(__file__).with_name("_kernel" + suffix) for suffix in EXTENSION_SUFFIXES)
+    return next((path for path in paths if path.exists()), None)
+
+
+def load(path: Path) -> list[Library]:
+    """The library's functions for each instruction set that this machine can run, fastest last."""
+    file = ctypes.CDLL(str(path))
+    return [Library(file, name) for name in INSTRUCTION_SETS[: file.instruction_sets()]]
+
+
+def checked(array: Array, shape: tuple[int, ...], dtype: np.dtype = FLOAT32) -> Array:
+    """`array` as one run of memory, for C to read. It must have this shape and this type."""
+    if array.shape != shape or array.dtype != dtype:
+        raise ValueError(f"Expected {dtype} {shape}, not {array.dtype} {array.shape}.")
+    flags = array.flags
+    return array if flags.c_contiguous and flags.aligned else array.copy()
+
+
+def writable(array: Array, shape: tuple[int, ...], dtype: np.dtype = FLOAT32) -> Array:
+    """`array` itself, for C to change in place."""
+    if checked(array, shape, dtype) is not array or not array.flags.writeable:
+        raise ValueError("Expected a writable array in one run of memory.")
+    return array
+
+
+def checked_ids(ids: Array, count: int) -> Array:
+    """`ids` as int64 in one run of memory. Each must be from 0 to below `count`."""
+    if ids.dtype.kind not in "iu":
+        raise ValueError(f"Expected whole numbers as ids, not {ids.dtype}.")
+    ids = checked(ids.astype(INT64, copy=False), ids.shape, INT64)
+    if ids.size == 1:  # as in sampling, where a NumPy reduction would be a large part of a step
+        in_range = 0 <= ids.item() < count
+    else:  # read as unsigned, a negative id is a huge one
+        in_range = ids.view(np.uint64).max(initial=0) < count
+    if not in_range:
+        raise ValueError(f"Expected ids from 0 to {count - 1}.")
+    return ids
+
+
+def address(array: Array | None) -> int | None:
+    """Where an array's numbers start, or NULL. The caller keeps the array alive for the call."""
+    if array is None:
+        return None
+    try:  # this way is three times as fast, but only for a plain array that can be written to
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type,unused-ignore]
+    except (TypeError, ValueError):
+        return array.ctypes.data
+
+
+def empty(*shape: int) -> Array:
+    """A float32 array for C to fill."""
+    return np.empty(shape, FLOAT32)
+
+
+def require_memory(succeeded: bool) -> None:
+    """A C function returns false if it could not get its scratch memory."""
+    if not succeeded:
+        raise MemoryError
