@@ -29,6 +29,7 @@ lint: .venv/has-lint .venv/has-test
 
 bench: peers
 	$(BIN)/python benchmarks/speed.py $(CORPORA)
+	$(BIN)/python benchmarks/efficiency.py $(CORPORA)
 	$(BIN)/python benchmarks/scale.py $(CORPORA)
 
 quality: peers

@@ -13,6 +13,7 @@ from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from statistics import median
+from unittest import mock
 
 import torch
 from common import RNNCLI, THREADS, header, machine, ratio, row
@@ -21,7 +22,7 @@ from peer import Peer
 import rnncli
 from rnncli.training.events import Step
 
-ROUNDS, B, T = 5, 64, 32
+ROUNDS, T = 5, 32
 WARM_UP = 3  # steps
 BFLOAT16 = torch.ops.mkldnn._is_mkldnn_bf16_supported()  # by this processor
 SLOW = 4  # bfloat16 gets one round only if it is this many times slower than float32
@@ -49,7 +50,7 @@ def peers(model):
     return exact, rounded
 
 
-def training(corpus, steps, **options):
+def training(corpus, steps, B=64, **options):
     options |= {"batch_size": B, "window": T, "dropout": 0, "valid_fraction": 0, "threads": THREADS}
 
     def ours():
@@ -87,7 +88,7 @@ def sampling(corpus):
 
 
 def one_stream(corpus, scratch):
-    model, text = trained(corpus, hidden=256), corpus.read_text()[:20_000].strip() + "\n"
+    model, text = trained(corpus, hidden=256), corpus.read_text()[:60_000].strip() + "\n"
     (scratch / "stream.txt").write_text(text)
     ids, both = ids_of(model, text), peers(model)
     works = [
@@ -128,30 +129,54 @@ def start_up(corpus, scratch):
     return [speed(1, partial(subprocess.run, c, check=True, capture_output=True)) for c in commands]
 
 
-def compare(name, ours, exact, rounded=None):
-    in_tokens, rounded = rounded is not None, rounded if BFLOAT16 else None
-    found = {measure: [] for measure in (ours, exact, rounded) if measure}
+def on_numpy(measure):
+    """The same measurement with the kernel switched off."""
+
+    def measure_on_numpy():
+        with mock.patch.dict(os.environ, RNNCLI_BACKEND="numpy"):
+            return measure()
+
+    return measure_on_numpy
+
+
+def compare(name, kernel, exact, rounded=None):
+    in_tokens, rounded, numpy = rounded is not None, rounded if BFLOAT16 else None, on_numpy(kernel)
+    found = {measure: [] for measure in (kernel, exact, numpy, rounded) if measure}
     for _ in range(ROUNDS):
         for measure, speeds in found.items():
             if not (measure is rounded and speeds and SLOW * speeds[0] < found[exact][0]):
                 time.sleep(0.3)  # the other library's threads spin for a while after their work
                 speeds.append(measure())
-    medians = [median(speeds) for speeds in found.values()]
-    cells = [f"{value:,.0f}" if in_tokens else f"{1 / value:.2f} s" for value in medians]
-    row(name, cells[0], cells[1], ratio(found[ours], found[exact]), cells[2] if rounded else "–")
+
+    def cell(measure):
+        value = median(found[measure])
+        return f"{value:,.0f}" if in_tokens else f"{1 / value:.2f} s"
+
+    ratios = [ratio(found[ours], found[exact]) for ours in (kernel, numpy)]
+    row(name, cell(kernel), cell(numpy), cell(exact), cell(rounded) if rounded else "–", *ratios)
 
 
 def main(corpora, *words):
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:THREADS])
+    os.environ["RNNCLI_BACKEND"] = "c"  # so that a missing kernel is an error
     torch.set_num_threads(THREADS)
     letters, ptb = Path(corpora, "shakespeare/train.txt"), Path(corpora, "ptb/train.txt")
     print(f"{machine()}; PyTorch {torch.__version__}")
-    header("Tokens a second", "rnncli", "PyTorch float32", "Ratio (range)", "PyTorch bfloat16")
+    header(
+        "Tokens a second",
+        "Kernel",
+        "NumPy",
+        "PyTorch float32",
+        "PyTorch bfloat16",
+        "Kernel ratio",
+        "NumPy ratio",
+    )
     with tempfile.TemporaryDirectory() as folder:
         rows = {
-            "Training an LSTM": partial(training, letters, 25, cell="lstm", hidden=256),
-            "Training a GRU": partial(training, letters, 25, cell="gru", hidden=256),
-            "Training Elman's network": partial(training, letters, 60, cell="elman", hidden=256),
+            "Training an LSTM": partial(training, letters, 40, cell="lstm", hidden=256),
+            "Training a GRU": partial(training, letters, 40, cell="gru", hidden=256),
+            "Training Elman's network": partial(training, letters, 80, cell="elman", hidden=256),
+            "Training a small LSTM": partial(training, letters, 250, B=16, hidden=96),
             "Training on `ptb`": partial(training, ptb, 24, pretokenized=True, hidden=200),
             "Sampling one stream": partial(sampling, letters),
             "`eval` of one stream": partial(one_stream, letters, Path(folder)),
