@@ -7,6 +7,7 @@ from typing import Any, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Warn = Callable[[str], None]  # takes a notice about something that is no failure
 
 
 class RnncliError(Exception):

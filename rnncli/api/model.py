@@ -8,9 +8,9 @@ from typing import NamedTuple, Unpack
 import numpy as np
 
 from rnncli.api.keywords import SampleKeywords
-from rnncli.errors import UsageError, expected
+from rnncli.errors import UsageError, Warn, expected
 from rnncli.inference import generate
-from rnncli.inference.generate import End, NextToken, Sample, Warn
+from rnncli.inference.generate import End, NextToken, Sample
 from rnncli.inference.metrics import LabelSummary
 from rnncli.inference.predictor import DETAIL, LOSS, Predictor
 from rnncli.inference.score import LineScore, Scored, Summary, TokenScore, score_records
@@ -206,13 +206,15 @@ class Model:
             if isinstance(result, TextMetrics | LabelMetrics)
         )
 
-    def evaluate_stream(self, files: Files, options: EvalOptions) -> Iterator[Result]:
+    def evaluate_stream(
+        self, files: Files, options: EvalOptions, warn: Warn = _ignore_warning
+    ) -> Iterator[Result]:
         """Evaluate the model on files, and yield the results that `options` ask for as they come.
 
         An option that does not suit this model is refused at once, before any file is read.
         """
         sources = sources_of(files, options.encoding)
-        return TASKS[self.data.task].evaluate(self.data, sources, options)
+        return TASKS[self.data.task].evaluate(self.data, sources, options, warn)
 
     @expected
     def label(self, text: str) -> Tagged | Classified:

@@ -46,7 +46,7 @@ def command(files: tuple[str, ...], path: str, text: str | None, **given: Any) -
     example = 'rnncli eval test.txt, or rnncli eval --text "韓信將兵"'
     sources = flags.sources(files, options.encoding, example, text)
     model = api.load(path)
-    results = model.evaluate_stream(sources, options)
+    results = model.evaluate_stream(sources, options, warn=output.notify)
     if options.html is not None:
         api.check_destination(options.html, [path, *(source.path for source in sources)])
     printer = ResultPrinter(model, options)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator, SeedSequence
 
-from rnncli.errors import RnncliError
+from rnncli.errors import RnncliError, Warn
 from rnncli.inference.constraints import NoveltyFilter
 from rnncli.inference.decoder import Decoder, Hypothesis
 from rnncli.inference.healing import TokenHealingDecoder
@@ -29,7 +29,6 @@ MAX_BUFFERED_TOKENS = 1 << 20  # in the samples of a batch that wait for their t
 NOVEL_PATIENCE = 2_000  # rejected samples in a row after which --novel gives up
 NOVEL_TEMPLATE_PATIENCE = 100  # the same with --template, whose samples cost more
 
-Warn = Callable[[str], None]
 Sampler = Callable[[Array], Array]  # from log probabilities to weights, both (B, V)
 
 

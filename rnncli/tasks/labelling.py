@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from rnncli import limits
-from rnncli.errors import RnncliError, UsageError
+from rnncli.errors import RnncliError, UsageError, Warn
 from rnncli.inference import metrics
 from rnncli.inference.predictor import Predictor
 from rnncli.inference.tagging import Labeller
@@ -114,7 +114,7 @@ class Labelling(Task):
         return loss, params | {name: scale * params[name] for name in ("W_ya", "b_y")}
 
     def evaluate(
-        self, model: ModelData, sources: Sequence[Source], options: EvalOptions
+        self, model: ModelData, sources: Sequence[Source], options: EvalOptions, warn: Warn
     ) -> Iterator[Result]:
         for name in options.given(*LINE_OPTIONS, "adapt", "html"):
             model.require_language_model(flag(name))
@@ -156,10 +156,10 @@ class Tagger(Labelling):
         return Tokenizer()
 
     def evaluate(
-        self, model: ModelData, sources: Sequence[Source], options: EvalOptions
+        self, model: ModelData, sources: Sequence[Source], options: EvalOptions, warn: Warn
     ) -> Iterator[Result]:
         refuse_columns(options)
-        return super().evaluate(model, sources, options)
+        return super().evaluate(model, sources, options, warn)
 
 
 class Classifier(Labelling):
@@ -182,9 +182,9 @@ class Classifier(Labelling):
         return known or make_tokenizer("\n".join(str(e.text) for e in examples), options)
 
     def evaluate(
-        self, model: ModelData, sources: Sequence[Source], options: EvalOptions
+        self, model: ModelData, sources: Sequence[Source], options: EvalOptions, warn: Warn
     ) -> Iterator[Result]:
-        results = super().evaluate(model, sources, options)
+        results = super().evaluate(model, sources, options, warn)
         if options.per_token:
             model.require_language_model("--per-token")
         return results

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rnncli.errors import RnncliError, UsageError
+from rnncli.errors import RnncliError, UsageError, Warn
 from rnncli.inference.predictor import BEST, DETAIL, LOSS, TOP, Predictor
 from rnncli.inference.score import (
     Totals,
@@ -87,7 +87,7 @@ class LanguageModel(Task):
         return None if loss is None else (loss, predictor.model.params)
 
     def evaluate(
-        self, model: ModelData, sources: Sequence[Source], options: EvalOptions
+        self, model: ModelData, sources: Sequence[Source], options: EvalOptions, warn: Warn
     ) -> Iterator[Result]:
         refuse_columns(options)
         if options.given(*LINE_OPTIONS):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
-from rnncli.errors import UsageError
+from rnncli.errors import UsageError, Warn
 from rnncli.inference.metrics import LabelSummary
 from rnncli.inference.predictor import Predictor
 from rnncli.inference.score import (
@@ -145,11 +145,12 @@ class Task(ABC):
 
     @abstractmethod
     def evaluate(
-        self, model: ModelData, sources: Sequence[Source], options: EvalOptions
+        self, model: ModelData, sources: Sequence[Source], options: EvalOptions, warn: Warn
     ) -> Iterator[Result]:
         """Measure the model on files, and yield the results that `options` ask for as they come.
 
         An option that does not suit the task is refused at once, before any file is read.
+        `warn` is called with anything else that the user should know.
         """
 
 
