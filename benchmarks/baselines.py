@@ -4,8 +4,10 @@ import math
 from collections import Counter, defaultdict
 from itertools import pairwise
 
+from rnncli.options import ReadOptions
 from rnncli.text.labelled import read_examples
 from rnncli.text.read import Source
+from rnncli.text.reader import Reader
 
 
 def bigram_loss(train, test):
@@ -23,7 +25,7 @@ def bigram_loss(train, test):
 
 
 def _examples(path, task):
-    return list(read_examples([Source(path)], task))
+    return list(read_examples([Source(path)], Reader(ReadOptions(), task, print)))
 
 
 def _commonest_tags(train, test):

@@ -5,7 +5,9 @@ from typing import TypedDict
 
 from rnncli.options import (
     CellName,
+    EncodingErrors,
     FilePath,
+    FormatName,
     InitialState,
     Level,
     OptimizerName,
@@ -14,14 +16,25 @@ from rnncli.options import (
 )
 
 
-class TextKeywords(TypedDict, total=False):
+class ReadKeywords(TypedDict, total=False):
+    """The keywords that say how files are read. See `ReadOptions`."""
+
+    format: FormatName | None
+    field: str | None
+    text_column: str | None
+    label_column: str | None
+    skip_bad: bool | None
+    encoding: str | None
+    encoding_errors: EncodingErrors | None
+
+
+class TextKeywords(ReadKeywords, total=False):
     """The keywords of `build_vocab`, for editors and type checkers. See `TextOptions`."""
 
     level: Level | None
     pretokenized: bool | None
     min_count: int | None
     max_size: int | None
-    encoding: str | None
 
 
 class TrainKeywords(TextKeywords, total=False):
@@ -40,8 +53,6 @@ class TrainKeywords(TextKeywords, total=False):
     embedding: int | None
     initial_state: InitialState | None
     task: TaskName | None
-    label_column: str | None
-    text_column: str | None
     bidirectional: bool | None
     window: int | None
     batch_size: int | None

@@ -22,9 +22,13 @@ from rnncli.options import (
     DEFAULT_ENCODING,
     DEFAULT_MODEL_PATH,
     DEFAULT_ONNX_PATH,
+    EncodingErrors,
     EvalOptions,
     FilePath,
+    FormatName,
+    LabelOptions,
     SampleOptions,
+    SummaryOptions,
 )
 from rnncli.store import atomic, npz
 from rnncli.store.onnx import to_onnx
@@ -34,27 +38,19 @@ from rnncli.tasks.task import (
     Result,
     TextMetrics,
 )
-from rnncli.text.read import Source
-from rnncli.text.records import Record, read_records, whole_text
+from rnncli.text.read import Files, Source, sources_of
+from rnncli.text.reader import Reader
+from rnncli.text.records import Record, whole_text
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.training.plan import more_time_would_help
-
-Files = FilePath | Source | Iterable[FilePath | Source]
 
 
 class Answers(NamedTuple):
     """A tagger's or a classifier's answers for consecutive lines."""
 
+    records: list[Record]
     lines: list[Tagged | Classified]
     spans: bool  # whether the tags mark entities
-
-
-def sources_of(files: Files, encoding: str) -> list[Source]:
-    """Turn one path or several into a list of sources. A `Source` keeps its own encoding."""
-    listed = list(files) if isinstance(files, Iterable) and not isinstance(files, str) else [files]
-    if not listed or not all(isinstance(file, str | os.PathLike | Source) for file in listed):
-        raise UsageError("Give the path of a text file, or a list of paths.")
-    return [file if isinstance(file, Source) else Source(file, encoding) for file in listed]
 
 
 def _ignore_warning(warning: str) -> None:
@@ -184,20 +180,28 @@ class Model:
         label_column: str | None = None,
         text_column: str | None = None,
         threads: int | None = None,
+        format: FormatName | None = None,
+        field: str | None = None,
+        skip_bad: bool = False,
+        encoding_errors: EncodingErrors = "strict",
     ) -> Summary | LabelSummary:
         """Measure how well the model does on files, and return the fields of `eval --json`.
 
-        A language model reads plain text, and with `adapt` a copy of it learns from the text that
-        it has scored. A tagger or a classifier reads labelled files like those that it was trained
-        on.
+        A language model reads plain text, or records if `field` or `format` is given. With
+        `adapt`, a copy of it learns from the text that it has scored. A tagger or a classifier
+        reads labelled files like those that it was trained on.
         """
-        options = EvalOptions.of(
+        options = SummaryOptions.of(
             {
                 "encoding": encoding,
-                "adapt": bool(adapt),
+                "adapt": adapt,
                 "label_column": label_column,
                 "text_column": text_column,
                 "threads": threads,
+                "format": format,
+                "field": field,
+                "skip_bad": skip_bad,
+                "encoding_errors": encoding_errors,
             }
         )
         return next(
@@ -213,7 +217,7 @@ class Model:
 
         An option that does not suit this model is refused at once, before any file is read.
         """
-        sources = sources_of(files, options.encoding)
+        sources = sources_of(files, options.encoding, options.encoding_errors)
         return TASKS[self.data.task].evaluate(self.data, sources, options, warn)
 
     @expected
@@ -226,21 +230,16 @@ class Model:
         Labeller(self.data)  # which refuses a language model
 
     def label_stream(
-        self,
-        files: Files,
-        *,
-        encoding: str = DEFAULT_ENCODING,
-        threads: int | None = None,
-        warn: Warn = _ignore_warning,
+        self, files: Files, options: LabelOptions, warn: Warn = _ignore_warning
     ) -> Iterator[Answers]:
-        """Label each line of the files, and yield the answers as the lines arrive.
+        """Label each line or record of the files, and yield the answers as the lines arrive.
 
         `warn` is called, at most once, if a tagger of words is given Chinese without spaces.
         """
-        labeller = Labeller(self.data, EvalOptions.of({"threads": threads}).threads)
-        warned = False
-        for source in sources_of(files, encoding):
-            for records in read_records(source):
+        labeller = Labeller(self.data, options.threads)
+        reader, warned = Reader(options, "lm", warn), False
+        for source in sources_of(files, options.encoding, options.encoding_errors):
+            for records in reader.groups(source):
                 answers = labeller.label(records)
                 if not warned and any(map(labeller.needs_spaces, answers)):
                     warn(
@@ -248,7 +247,8 @@ class Model:
                         "so Chinese needs spaces between its words."
                     )
                     warned = True
-                yield Answers(answers, spans=labeller.bio)
+                yield Answers(records, answers, spans=labeller.bio)
+        reader.finish()
 
     @expected
     def trace(self, text: str, labels: Sequence[str] = ()) -> Trace:

@@ -9,7 +9,7 @@ import numpy as np
 
 from rnncli import keys
 from rnncli.api.keywords import TextKeywords, TrainKeywords
-from rnncli.api.model import Files, Model, sources_of
+from rnncli.api.model import Model
 from rnncli.errors import RnncliError, UsageError, expected
 from rnncli.nn.backend import HOW_TO_GET_THE_KERNEL, kernel_is_missed
 from rnncli.options import FilePath, TextOptions, TrainOptions
@@ -18,7 +18,8 @@ from rnncli.store.npz import resume_path, save_model, save_vocabulary
 from rnncli.tasks.language_model import advise_on_vocabulary
 from rnncli.tasks.task import Listener
 from rnncli.text.batches import Dataset
-from rnncli.text.read import Source
+from rnncli.text.read import Files, Source, sources_of
+from rnncli.text.reader import Reader
 from rnncli.text.spool import SpooledText
 from rnncli.text.vocabulary import Vocabulary, build_vocabulary
 from rnncli.training import trainer
@@ -44,11 +45,13 @@ def build_vocab(
 ) -> Vocabulary:
     """Count the tokens in `files`. The options are those of `rnncli build-vocab`."""
     settings = TextOptions.of(options)
-    sources = sources_of(files, settings.encoding)
+    sources = sources_of(files, settings.encoding, settings.encoding_errors)
     if output is not None:
         atomic.check_destination(output, [source.path for source in sources])
     listener = _listener(on_event)
-    vocabulary = build_vocabulary(SpooledText(sources, listener.progress), settings)
+    reader = Reader(settings, "lm", listener.notice)
+    vocabulary = build_vocabulary(SpooledText(sources, reader, listener.progress), settings)
+    reader.describe()
     advise_on_vocabulary(vocabulary, listener)
     if output is not None and (kept := save_vocabulary(vocabulary, output, force)):
         on_event(Notice(atomic.kept_notice(output, kept)))
@@ -70,7 +73,10 @@ def train(
     `on_event` hears of its progress. Once `stop()` is true, it saves and raises `Interrupted`.
     """
     settings = TrainOptions.of(options)
-    sources, parallel = sources_of(files, settings.encoding), connect(settings.mpi)
+    sources, parallel = (
+        sources_of(files, settings.encoding, settings.encoding_errors),
+        connect(settings.mpi),
+    )
     with parallel.shared_errors():
         _check_request(sources, output, settings)
         save_to = output
@@ -126,7 +132,8 @@ def _check_request(
 
 def _check_outputs(output: FilePath, sources: Sequence[Source], options: TrainOptions) -> None:
     """Find out before training whether the model or its checkpoint could not be written."""
-    inputs = [source.path for source in sources] + ([options.valid] if options.valid else [])
+    valid = [] if options.valid is None else sources_of(options.valid, options.encoding)
+    inputs = [source.path for source in [*sources, *valid]]
     unfinished = resume_path(output)
     atomic.check_destination(output, inputs)
     atomic.check_destination(unfinished, inputs)

@@ -18,7 +18,7 @@ from rnncli.options import TextOptions
     "rnncli train novel.txt --vocab vocab.npz",
 )
 @click.argument("files", nargs=-1, metavar="FILE...")
-@flags.declared(TextOptions)
+@flags.declared(TextOptions, but="label_column")
 @flags.destination("vocab.npz", "Output")
 @flags.force("Output")
 @flags.as_json("Output")

@@ -16,6 +16,7 @@ from rnncli.api import (
 )
 from rnncli.cli import flags, output
 from rnncli.display import rows
+from rnncli.display.write_back import RecordWriter, can_write_back, score_results
 from rnncli.options import EvalOptions
 
 if TYPE_CHECKING:
@@ -62,6 +63,7 @@ class ResultPrinter:
         self._options = options
         self._draws = output.draws(options.json)
         self._writer = output.RowWriter(options.json, options.header)
+        self._records = RecordWriter(options.json)
         self._unknown_count = UnknownCount(unknown=0, tokens=0)
         self._token_table: TokenTable | None = None
         self._line_table: LineTable | None = None
@@ -113,13 +115,16 @@ class ResultPrinter:
 
     def _show_lines(self, result: LineScores) -> None:
         if self._options.keep_below is not None:
-            output.write("".join(record.raw + "\n" for record, _ in result.lines))
-        elif self._options.field is not None:
-            output.write("".join(rows.scored_record(*line) + "\n" for line in result.lines))
-        elif self._line_table:
-            self._line_table.add(result.lines)
+            output.write(self._records.unchanged(record for record, _ in result.lines))
+        elif can_write_back(result.lines[0][0]):
+            results = [(record, score_results(score)) for record, score in result.lines]
+            output.write("".join(self._records.with_results(*pair) for pair in results))
         else:
-            self._writer.write(rows.line_scores(result.lines))
+            lines = [(record, score) for record, score in result.lines if score]
+            if self._line_table:
+                self._line_table.add(lines)
+            else:
+                self._writer.write(rows.line_scores(lines))
 
     def _show_text_metrics(self, result: TextMetrics) -> None:
         summary, baseline = result.summary, result.baseline

@@ -85,8 +85,10 @@ def switch(*names: str, help: str, group: str = "Options") -> Callable[[F], F]:
     return option(*names, is_flag=True, help=help, group=group)
 
 
-def declared(options: type[Options], *only: str, group: str = "") -> Callable[[F], F]:
-    """Add a flag for each field of `options`, or for `only` those named.
+def declared(
+    options: type[Options], *only: str, but: str = "", group: str = ""
+) -> Callable[[F], F]:
+    """Add a flag for each field of `options` `but` one, or for `only` those named.
 
     The command receives None for a flag that is not given. `group` moves the flags to another
     section of the help.
@@ -94,7 +96,7 @@ def declared(options: type[Options], *only: str, group: str = "") -> Callable[[F
 
     def decorate(function: F) -> F:
         for name, spec in reversed(options.declared().items()):
-            if name in only or not only:
+            if name in only or not (only or name == but):
                 function = _flag_for(name, spec, getattr(options, name), group)(function)
         return function
 

@@ -159,15 +159,6 @@ def _id_column(line_id: str | None) -> Row:
     return {} if line_id is None else {"id": line_id}
 
 
-def scored_record(record: Record, score: LineScore) -> str:
-    """Add scores to a record of JSON Lines. Its own text is kept, so that no number is rounded."""
-    line, scores = record.raw.strip(" \t\ufeff"), keys.pick(score, keys.LINE_SCORE)
-    del scores["text"]
-    if '"rnncli"' in line and "rnncli" in (whole := json.loads(line)):  # it was scored before
-        return to_json(whole | {"rnncli": scores})
-    return f'{line[:-1]}, "rnncli": {to_json(scores)}}}'
-
-
 # `label`
 
 

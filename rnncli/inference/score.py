@@ -12,8 +12,9 @@ from rnncli.inference.predictor import BEST, Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.text.batches import Window, inputs_for, pack_texts
-from rnncli.text.read import Source, cleaned
-from rnncli.text.records import Record, read_records
+from rnncli.text.read import Source
+from rnncli.text.reader import Reader
+from rnncli.text.records import Record
 from rnncli.text.tokenizers import LINE_END, UNK
 
 BLOCK = 32_768  # characters of a stream between reports
@@ -102,17 +103,20 @@ def exp(x: float) -> float:
 def score_source(
     model: ModelData,
     source: Source,
+    reader: Reader,
     kind: np.dtype = BEST,
     adapt: bool = False,
     threads: int | None = None,
 ) -> Iterator[Scored]:
-    """Every token of one file, from a<0>."""
+    """Score every token of one file. The file, and each record in it, starts from a<0>."""
     predictor = DynamicEvaluator(model, kind) if adapt else Predictor(model, threads, kind)
-    return _score_lines(predictor, source) if model.lines else _score_stream(predictor, source)
+    if model.lines or not reader.is_plain:
+        return _score_lines(predictor, source, reader)
+    return _score_stream(predictor, source, reader)
 
 
-def _score_lines(predictor: Predictor, source: Source) -> Iterator[Scored]:
-    for group in read_records(source):
+def _score_lines(predictor: Predictor, source: Source, reader: Reader) -> Iterator[Scored]:
+    for group in reader.groups(source):
         records = [record for record in group if record.text]
         if isinstance(predictor, DynamicEvaluator):  # it learns from each line before the next
             for record in records:
@@ -121,10 +125,10 @@ def _score_lines(predictor: Predictor, source: Source) -> Iterator[Scored]:
             yield from score_records(predictor, records)
 
 
-def _score_stream(predictor: Predictor, source: Source) -> Iterator[Scored]:
+def _score_stream(predictor: Predictor, source: Source, reader: Reader) -> Iterator[Scored]:
     vocabulary = predictor.model.vocabulary
     state, before, line, t = None, LINE_END, 1, 1
-    chunks = (c[n : n + BLOCK] for c in cleaned(source.chunks()) for n in range(0, len(c), BLOCK))
+    chunks = (c[n : n + BLOCK] for c in reader.text(source) for n in range(0, len(c), BLOCK))
     for text in vocabulary.tokenizer.blocks(chunks):
         tokens = vocabulary.tokenizer.split(text)
         y = vocabulary.encode(tokens)

@@ -12,10 +12,12 @@ from typing import Literal, get_args
 
 from rnncli import limits
 from rnncli.errors import UsageError
-from rnncli.options.declare import Options, option, same_as
+from rnncli.options.declare import Options, flag, option, same_as
 
 FilePath = str | os.PathLike[str]
 
+FormatName = Literal["text", "jsonl", "json", "csv", "tsv", "fasttext", "conll", "conllu"]
+EncodingErrors = Literal["strict", "replace"]
 Level = Literal["char", "word", "subword"]
 CellName = Literal["lstm", "gru", "elman", "jordan"]
 InitialState = Literal["zeros", "random"]
@@ -38,18 +40,61 @@ PLANNED = "from the corpus"
 
 
 @dataclass(frozen=True)
-class TextOptions(Options):
-    """How text is decoded and split into tokens. `build-vocab` and `train` take these."""
+class ReadOptions(Options):
+    """How files are read. Every command that reads text takes these."""
+
+    format: str | None = option(
+        get_args(FormatName), "The files' format.", "Input", shown="by name"
+    )
+    field: str | None = option(
+        str,
+        "The key or column that holds the text: its name, or its number from 1.",
+        "Input",
+        metavar="NAME",
+    )
+    text_column: str | None = option(str, "Another name for --field.", "Input", metavar="NAME")
+    label_column: str | None = option(
+        str, "The key or column that holds the label or the tag.", "Input", metavar="NAME"
+    )
+    skip_bad: bool = option(bool, "Pass over malformed records, and count them.", "Input", False)
+    encoding: str = option(
+        str, "How the files are encoded.", "Input", DEFAULT_ENCODING, metavar="NAME"
+    )
+    encoding_errors: str = option(
+        get_args(EncodingErrors),
+        "Whether a byte that is not text is an error, or is read as U+FFFD.",
+        "Input",
+        "strict",
+    )
+
+    def __post_init__(self) -> None:
+        if self.field != self.text_column:
+            self.exclude("field", "text_column")
+        if self.format in ("text", "fasttext"):
+            self.refuse(f"--format {self.format}", "field", "text_column", "label_column")
+
+    @property
+    def text_field(self) -> str | None:
+        """The key or column that holds the text, under either name of its option."""
+        return self.text_column if self.field is None else self.field
+
+    @property
+    def reads_records(self) -> bool:
+        """Whether text without labels comes as records. Otherwise it is plain text."""
+        return self.text_field is not None or self.format not in (None, "text")
+
+
+@dataclass(frozen=True)
+class TextOptions(ReadOptions):
+    """How text is read and split into tokens. `build-vocab` and `train` take these."""
 
     level: str | None = option(get_args(Level), "What a token is.", "Text", shown="char")
     pretokenized: bool | None = option(bool, "Words are already split by spaces.", "Text")
     min_count: int | None = option(int, "Read rarer tokens as <UNK>.", "Text", low=1, shown="1")
     max_size: int | None = option(int, "Keep at most this many tokens.", "Text", low=3)
-    encoding: str = option(
-        str, "How the files are encoded.", "Text", DEFAULT_ENCODING, metavar="NAME"
-    )
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.pretokenized and self.level in ("char", "subword"):
             raise UsageError(f"--pretokenized does not go with --level {self.level}.")
         if self.level == "subword":
@@ -99,12 +144,6 @@ class TrainOptions(TextOptions):
         "Predict the next token, a tag for each token, or a label for each line.",
         "Labels",
         shown="lm",
-    )
-    label_column: str | None = option(
-        str, "The column with the label.", "Labels", shown="label", metavar="NAME"
-    )
-    text_column: str | None = option(
-        str, "The column with the text.", "Labels", shown="text", metavar="NAME"
     )
     bidirectional: bool | None = option(
         bool, "Read a line from both ends.", "Labels", shown="on", negatable=True
@@ -230,15 +269,13 @@ class OutputOptions(Options):
     force: bool = option(bool, "Overwrite a file, and keep no numbered copy.", "Output", False)
 
 
-LINE_OPTIONS = ("per_line", "ids", "field", "keep_below")  # with these, each line stands alone
+LINE_OPTIONS = ("per_line", "ids", "keep_below")  # with these, each line stands alone
 LINES = "Lines (each implies --per-line)"
 
 
 @dataclass(frozen=True)
-class EvalOptions(Options):
+class EvalOptions(ReadOptions):
     """What `eval` scores, and which results it gives."""
-
-    encoding: str = same_as(TextOptions, "encoding", "Input")
 
     per_token: bool = option(bool, "A row for each token.", "Output", False)
     per_line: bool = option(bool, "A row for each line, scored by itself.", "Output", False)
@@ -250,22 +287,47 @@ class EvalOptions(Options):
     force: bool = same_as(OutputOptions, "force", "Output")
 
     ids: bool = option(bool, "Each line opens with an id.", LINES, False)
-    field: str | None = option(str, "Score this field of JSON Lines.", LINES, metavar="NAME")
     keep_below: float | None = option(
         numbers.Real, "Print only the lines under BITS a character.", LINES, metavar="BITS"
     )
 
     adapt: bool = option(bool, "Learn from the text once it is scored.", "More", False)
     threads: int | None = same_as(TrainOptions, "threads", "More")
-    label_column: str | None = same_as(TrainOptions, "label_column", "More")
-    text_column: str | None = same_as(TrainOptions, "text_column", "More")
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.keep_below is not None and not math.isfinite(self.keep_below):
             raise UsageError("--keep-below must be a finite number.")
         self.exclude("adapt", *LINE_OPTIONS)
         self.exclude("html", *LINE_OPTIONS)
-        self.exclude("field", "ids")
         self.exclude("keep_below", "per_token", "header", "json")
-        if not self.per_token:  # whose rows are TSV, even from JSON Lines
-            self.exclude("field", "header")
+        if self.reads_records:
+            self.refuse(self.record_flag, "ids")
+
+    @property
+    def record_flag(self) -> str:
+        """The flag that asks for records, for a message."""
+        return flag(self.given("field", "text_column", "format")[0])
+
+    def scores_each_line(self) -> bool:
+        """Whether a language model gives a result for each line or record, and not a summary."""
+        if self.reads_records:
+            self.refuse(self.record_flag, "adapt", "html")
+            if not self.per_token:  # whose rows are TSV, whatever the input is
+                self.refuse(self.record_flag, "header")
+        return self.reads_records or bool(self.given(*LINE_OPTIONS))
+
+
+class SummaryOptions(EvalOptions):
+    """The options of `Model.evaluate`, which gives a summary even of records."""
+
+    def scores_each_line(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
+class LabelOptions(ReadOptions):
+    """How `label` reads and splits its text."""
+
+    pretokenized: bool = option(bool, "Split a tagger's text at spaces only.", "Options", False)
+    threads: int | None = same_as(TrainOptions, "threads", "Options")

@@ -24,12 +24,12 @@ from rnncli.tasks.task import (
     Task,
     TokenScores,
     TrainingData,
-    refuse_columns,
 )
 from rnncli.text.batches import Window
 from rnncli.text.examples import Examples, Features, common_features, tokens_of
 from rnncli.text.labelled import Example, read_examples
 from rnncli.text.read import Source
+from rnncli.text.reader import Reader
 from rnncli.text.tokenizers import Tokenizer, Words
 from rnncli.text.vocabulary import Vocabulary, make_tokenizer, vocabulary_of
 
@@ -69,7 +69,11 @@ class Labelling(Task):
         fixed: Vocabulary | None,
         listener: Listener,
     ) -> TrainingData:
-        valid_examples, examples = _read_all(valid, options), _read_all(sources, options)
+        valid_reader = Reader(options, str(options.task), listener.notice)
+        valid_examples = _read_all(valid, valid_reader) if valid else []
+        reader = Reader(options, str(options.task), listener.notice)
+        examples = _read_all(sources, reader)
+        reader.describe()
         known = fixed or (old.vocabulary if old else None)
         tokenizer = self.tokenizer(examples, options, known.tokenizer if known else None)
         lines = [tokens_of(example, tokenizer) for example in examples]
@@ -118,7 +122,7 @@ class Labelling(Task):
     ) -> Iterator[Result]:
         for name in options.given(*LINE_OPTIONS, "adapt", "html"):
             model.require_language_model(flag(name))
-        return _score_examples(model, sources, options)
+        return _score_examples(model, sources, options, warn)
 
 
 class Tagger(Labelling):
@@ -133,10 +137,6 @@ class Tagger(Labelling):
         recurrent_dropout_share=0,
         time_factor=2,
     )
-
-    def check_options(self, options: TrainOptions) -> None:
-        options.refuse("--task tag", "label_column", "text_column")
-        super().check_options(options)
 
     def tokenizer(
         self, examples: list[Example], options: TrainOptions, known: Tokenizer | None
@@ -154,12 +154,6 @@ class Tagger(Labelling):
         if not on_characters:
             raise UsageError("--level char does not go with these files, whose tags are on words.")
         return Tokenizer()
-
-    def evaluate(
-        self, model: ModelData, sources: Sequence[Source], options: EvalOptions, warn: Warn
-    ) -> Iterator[Result]:
-        refuse_columns(options)
-        return super().evaluate(model, sources, options, warn)
 
 
 class Classifier(Labelling):
@@ -191,10 +185,10 @@ class Classifier(Labelling):
 
 
 def _score_examples(
-    model: ModelData, sources: Sequence[Source], options: EvalOptions
+    model: ModelData, sources: Sequence[Source], options: EvalOptions, warn: Warn
 ) -> Iterator[Result]:
     labeller = Labeller(model, options.threads)
-    examples = read_examples(sources, model.task, options.label_column, options.text_column)
+    examples = read_examples(sources, Reader(options, model.task, warn))
     evaluated = metrics.evaluate(labeller, examples)
     if options.per_token:
         for sentence in evaluated:
@@ -204,11 +198,10 @@ def _score_examples(
         yield LabelMetrics(metrics.summarize(labeller, evaluated), spans=labeller.bio)
 
 
-def _read_all(sources: Sequence[Source], options: TrainOptions) -> list[Example]:
+def _read_all(sources: Sequence[Source], reader: Reader) -> list[Example]:
     """Every example in the files, up to the limit of what may be held in memory."""
     examples, size = [], 0
-    columns = options.label_column, options.text_column
-    for example in read_examples(sources, str(options.task), *columns):
+    for example in read_examples(sources, reader):
         examples.append(example)
         size += len(example.text)
         if size > limits.LABELLED_TOKENS:
@@ -225,7 +218,7 @@ def _with_new_labels(labels: list[str], examples: list[Example]) -> list[str]:
     if not 2 <= len(labels) <= limits.LABELS:
         raise RnncliError(
             f"The number of distinct labels is {len(labels):,}; it must be from 2 to "
-            f"{limits.LABELS:,}. Check that the labels are in the right column."
+            f"{limits.LABELS:,}. Choose the right column with --label-column."
         )
     return labels
 
@@ -243,7 +236,7 @@ def _advice_on_labels(examples: list[Example]) -> Iterator[str]:
     if counts.total() < ENOUGH_LABELS:
         return
     if len(once) > counts.total() / 2:
-        yield "Most labels occur only once. Check that they are in the right column."
+        yield "Most labels occur only once. Choose the right column with --label-column."
     elif once == first.labels[:1]:
         yield (
             f"{first.source}, line {first.lines[0]}: no other row has the label {once[0]!r}. "

@@ -14,7 +14,7 @@ from rnncli.inference.score import (
 )
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, Params
-from rnncli.options import LINE_OPTIONS, EvalOptions, TrainOptions
+from rnncli.options import EvalOptions, TrainOptions
 from rnncli.tasks.task import (
     LineScores,
     Listener,
@@ -25,12 +25,11 @@ from rnncli.tasks.task import (
     TokenScores,
     TrainingData,
     UnknownCount,
-    refuse_columns,
 )
 from rnncli.text.batches import Window
 from rnncli.text.corpus import Corpus
-from rnncli.text.read import Source
-from rnncli.text.records import read_records
+from rnncli.text.read import Source, names_of
+from rnncli.text.reader import Reader
 from rnncli.text.spool import SpooledText, distinct
 from rnncli.text.tokenizers import Tokenizer, has_han
 from rnncli.text.vocabulary import Vocabulary, build_vocabulary
@@ -45,7 +44,7 @@ class LanguageModel(Task):
     predicts_tokens = True
 
     def check_options(self, options: TrainOptions) -> None:
-        options.refuse("--task lm", "label_column", "text_column")
+        options.refuse("--task lm", "label_column")
         if options.bidirectional:
             raise UsageError("--bidirectional needs --task: a language model must not look ahead.")
         sampled = options.softmax == "sampled"
@@ -68,15 +67,24 @@ class LanguageModel(Task):
         fixed: Vocabulary | None,
         listener: Listener,
     ) -> TrainingData:
-        valid_text = SpooledText(valid, listener.progress) if valid else None
-        text = SpooledText(sources, listener.progress)
+        valid_text = None
+        if valid:
+            valid_text = SpooledText(
+                valid, Reader(options, "lm", listener.notice), listener.progress
+            )
+        reader = Reader(options, "lm", listener.notice)
+        text = SpooledText(sources, reader, listener.progress)
+        reader.describe()
         vocabulary = fixed or build_vocabulary(text, options, old.vocabulary if old else None)
         lines, seed = bool(options.lines), options.random_seed or 0
         hashes = _line_hashes([text, valid_text], vocabulary.tokenizer, old) if lines else None
-        corpus = Corpus(text, valid_text, vocabulary, lines, options.valid_fraction, seed)
+        resumes_old_split = bool(old and fixed and old.training.get("split", 1) < 2)
+        corpus = Corpus(
+            text, valid_text, vocabulary, lines, options.valid_fraction, seed, resumes_old_split
+        )
 
         advise_on_vocabulary(vocabulary, listener)
-        if not lines and not old and _looks_like_a_list(text):
+        if reader.is_plain and not lines and not old and _looks_like_a_list(text):
             listener.notice("This looks like a list. With --lines, each line is learnt by itself.")
         return TrainingData(corpus, replace(vocabulary, counts=corpus.counts), hashes)
 
@@ -89,14 +97,13 @@ class LanguageModel(Task):
     def evaluate(
         self, model: ModelData, sources: Sequence[Source], options: EvalOptions, warn: Warn
     ) -> Iterator[Result]:
-        refuse_columns(options)
-        if options.given(*LINE_OPTIONS):
-            return _score_lines(model, sources, options)
-        return _score_files(model, sources, options)
+        options.refuse("a language model", "label_column")
+        score = _score_lines if options.scores_each_line() else _score_files
+        return score(model, sources, options, Reader(options, "lm", warn))
 
 
 def _score_files(
-    model: ModelData, sources: Sequence[Source], options: EvalOptions
+    model: ModelData, sources: Sequence[Source], options: EvalOptions, reader: Reader
 ) -> Iterator[Result]:
     """Score each file from the initial state, and sum the scores over all the files."""
     if options.html is not None:
@@ -107,29 +114,30 @@ def _score_files(
         kind = BEST
     totals = Totals(model)
     for source in sources:
-        for scored in score_source(model, source, kind, options.adapt, options.threads):
+        for scored in score_source(model, source, reader, kind, options.adapt, options.threads):
             totals.add(scored)
             if options.html is not None:
                 yield Passage(scored)
             if options.per_token:
                 yield TokenScores(list(scored.token_scores(model)))
+    reader.finish()
     if not totals.tokens:
-        names = ", ".join(map(str, sources))
-        raise RnncliError(f"There is no text in {names}: it is empty or blank.")
+        raise RnncliError(f"There is no text in {names_of(sources)}: it is empty or blank.")
     summary = totals.summary()
     yield TextMetrics(summary, baseline=totals.summary(baseline=True))
     yield UnknownCount(summary.unknown, summary.tokens)
 
 
 def _score_lines(
-    model: ModelData, sources: Sequence[Source], options: EvalOptions
+    model: ModelData, sources: Sequence[Source], options: EvalOptions, reader: Reader
 ) -> Iterator[Result]:
     """Score each line from the initial state. No result waits for a line that has not arrived."""
     predictor = Predictor(model, options.threads, kind=DETAIL if options.per_token else LOSS)
     unknown = tokens = 0
     for source in sources:
-        for records in read_records(source, options.ids, options.field):
-            batch = list(zip(records, score_records(predictor, records), strict=True))
+        for records in reader.groups(source, options.ids):
+            texts = [record for record in records if not record.is_null]
+            batch = list(zip(texts, score_records(predictor, texts), strict=True))
             lines = [(record, scored.line_score()) for record, scored in batch]
             unknown += sum(score.unknown for _, score in lines)
             tokens += sum(score.tokens for _, score in lines)
@@ -138,10 +146,11 @@ def _score_lines(
                     scores = [row._replace(line=record.line) for row in scored.token_scores(model)]
                     yield TokenScores(scores, id=record.id)
             elif (limit := options.keep_below) is not None:
-                kept = [(record, score) for record, score in lines if score.bits_per_char < limit]
-                yield LineScores(kept)
+                yield LineScores([line for line in lines if line[1].bits_per_char < limit])
             else:
-                yield LineScores(lines)
+                found = iter(lines)
+                yield LineScores([(r, None) if r.is_null else next(found) for r in records])
+    reader.finish()
     yield UnknownCount(unknown, tokens)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
-from rnncli.errors import UsageError, Warn
+from rnncli.errors import Warn
 from rnncli.inference.metrics import LabelSummary
 from rnncli.inference.predictor import Predictor
 from rnncli.inference.score import (
@@ -65,9 +65,12 @@ class TokenScores:
 
 @dataclass(frozen=True)
 class LineScores:
-    """Consecutive lines, each with its score. Under `keep_below`, only those that are kept."""
+    """Consecutive lines, each with its score. Under `keep_below`, only those that are kept.
 
-    lines: list[tuple[Record, LineScore]]
+    A record whose text is null has no score.
+    """
+
+    lines: list[tuple[Record, LineScore | None]]
 
 
 @dataclass(frozen=True)
@@ -152,9 +155,3 @@ class Task(ABC):
         An option that does not suit the task is refused at once, before any file is read.
         `warn` is called with anything else that the user should know.
         """
-
-
-def refuse_columns(options: EvalOptions) -> None:
-    """Refuse the options that choose a classifier's columns."""
-    if options.given("label_column", "text_column"):
-        raise UsageError("--label-column and --text-column need a classifier.")

@@ -1,5 +1,6 @@
 """A language model's corpus: its held-out part, and the rows that each step reads."""
 
+import hashlib
 import math
 from collections.abc import Iterator
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from rnncli.options import DEFAULT_WINDOW
 from rnncli.text.batches import Window, blank_lines, line_resets, pack_texts
+from rnncli.text.split import hold_out_lines
 from rnncli.text.spool import SpooledIds, SpooledText
 from rnncli.text.tokenizers import LINE_END, SPECIAL, UNK, Ids
 from rnncli.text.vocabulary import Vocabulary
@@ -30,20 +32,34 @@ class Passages:
     """A passage opens at the first line start in each `span` tokens.
 
     A stream is also cut in a span that has no line start. With `lines`, each line is a
-    passage, unless there are so many that they must be grouped.
+    passage, unless there are so many that they must be grouped. Where the text has records, whose
+    last id is `record_end`, a passage opens at a record, and only a long record is cut.
     """
 
-    def __init__(self, ids: SpooledIds, lines: bool, span: int) -> None:
+    def __init__(
+        self, ids: SpooledIds, lines: bool, span: int, record_end: int | None = None
+    ) -> None:
         self.ids, self.lines, N = ids, lines, len(ids)
         span = max(1 if lines else span, N // MOST_PASSAGES)
-        cuts = np.full(-(-N // span), N) if lines else np.arange(0, N, span)
+        if record_end is None:
+            self.cuts = self._cuts(LINE_END, span, anywhere=not lines)
+            return
+        whole = self._cuts(record_end, span, anywhere=False)
+        inner = self._cuts(LINE_END, max(span, PASSAGE), anywhere=True)
+        record_start = whole[np.searchsorted(whole, inner, side="right") - 1]
+        self.cuts = np.union1d(whole, inner[inner - record_start > span + PASSAGE])
+
+    def _cuts(self, end: int, span: int, anywhere: bool) -> Ids:
+        """The first place after the id `end` in each span. With `anywhere`, each has a cut."""
+        N = len(self.ids)
+        cuts = np.arange(0, N, span) if anywhere else np.full(-(-N // span), N)
         for offset in reversed(range(0, N - 1, BLOCK)):  # backwards, so that the first one wins
-            block = ids.read(offset, min(offset + BLOCK, N - 1))
-            starts = offset + 1 + np.flatnonzero(block == LINE_END)
+            block = self.ids.read(offset, min(offset + BLOCK, N - 1))
+            starts = offset + 1 + np.flatnonzero(block == end)
             starts = starts[np.diff(starts // span, prepend=-1) > 0]
             cuts[starts // span] = starts
         cuts[0] = 0
-        self.cuts = np.unique(np.append(cuts, N))
+        return np.unique(np.append(cuts, N))
 
     def __len__(self) -> int:
         return len(self.cuts) - 1
@@ -67,8 +83,14 @@ RESTART = 1 / 16  # of a stream's rows, in each step, start afresh at a line end
 
 
 class Corpus:
-    """The text is cut into passages (or lines). Some are held out; the rest are shuffled
-    once and joined into a ring, which B evenly spaced rows read round and round."""
+    """The text that a language model trains on.
+
+    It is cut into passages (or lines). Some are held out. The rest are shuffled once and
+    joined into a ring, which B evenly spaced rows read round and round.
+
+    In a stream of records, the line end that closes a record is stored as one more id, so that a
+    row knows to start from a<0> there. The network sees an ordinary line end.
+    """
 
     def __init__(
         self,
@@ -78,23 +100,39 @@ class Corpus:
         lines: bool,
         fraction: float | None,
         seed: int,
+        split_copies: bool = False,
     ) -> None:
+        """`split_copies` lets copies of a line fall on both sides, as some checkpoints need."""
         self.lines, self.digest = lines, text.digest + (valid.digest if valid else "")
+        self._record_end = len(vocabulary) if text.record_ends and not lines else None
+        if text.record_ends and not lines:
+            ends = text.record_ends.read(0, text.record_ends.size)
+            self.digest += hashlib.sha256(ends).hexdigest()
         rng = np.random.default_rng(seed)
         ids, self.counts = _encode(text, vocabulary, lines)
-        N = len(ids)
+        N, held = len(ids), np.array([], int)
         span = N if N < TINY and not fraction else min(PASSAGE, max(64, N // 100))
-        passages, held = Passages(ids, lines, span), np.array([], int)
+        held_tokens = held_out_size(N, fraction)
+
         if valid:
-            others = Passages(_encode(valid, vocabulary, lines)[0], lines, PASSAGE)
+            passages = Passages(ids, lines, span, self._record_end)
+            others = Passages(
+                _encode(valid, vocabulary, lines)[0], lines, PASSAGE, self._record_end
+            )
             texts = list(others.read(others.choose(MOST_VALID_TOKENS, rng)))
+        elif lines and held_tokens and not split_copies:
+            texts, ids = hold_out_lines(ids, held_tokens, rng)
+            passages = Passages(ids, lines, span)
+            self.digest += "+distinct"  # so that a reader which would split otherwise refuses it
         else:  # at least one passage is left to train on
-            held = passages.choose(held_out_size(N, fraction), rng)[: len(passages) - 1]
+            passages = Passages(ids, lines, span, self._record_end)
+            held = passages.choose(held_tokens, rng)[: len(passages) - 1]
             texts = list(passages.read(held))
+        texts = [record for passage in texts for record in self._records_in(passage)]
         self.valid: Window | None = pack_texts(texts, VALID_ROWS)[0] if texts else None
 
         order = rng.permutation(np.delete(np.arange(len(passages)), held))
-        self._ring = SpooledIds(len(vocabulary))
+        self._ring = SpooledIds(ids.V)
         for passage in passages.read(order):
             self._ring.append(passage)
         self.tokens = len(self._ring)
@@ -117,30 +155,47 @@ class Corpus:
         first = (np.arange(B) * N // B + step * T) % N  # where each row's y<1> is
         rows = self._ring.read_rows(((first - 1) % N).tolist(), T + 1)
         ids = np.ascontiguousarray(rows.T, np.intp)  # (T + 1, B)
+        ends_record = ids == (self._record_end or -1)
+        ids[ends_record] = LINE_END
         ids = np.where(rng.random(ids.shape) < self._swap[ids], np.intp(UNK), ids)
         x, y = ids[:-1].copy(), ids[1:]  # (T, B)
         if self.lines:
             return Window(x, y, line_resets(x, self.lines))
 
-        # A stream starts from a<0> at each passage. So that it also learns to open a text at any
-        # line, a few rows start again at their first line end.
-        line_ends = x == LINE_END
-        first_line_end = line_ends & (line_ends.cumsum(axis=0) == 1)
-        reset = first_line_end & (rng.random(B) < RESTART * (N >= TINY))
+        # A stream starts from a<0> at each passage and each record. Plain text could open at any
+        # line, so there a few rows also start again at their first line end.
+        reset = ends_record[:-1]
+        if self._record_end is None:
+            line_ends = x == LINE_END
+            first_line_end = line_ends & (line_ends.cumsum(axis=0) == 1)
+            reset = first_line_end & (rng.random(B) < RESTART * (N >= TINY))
         places = (first[:, None] + np.arange(T)) % N  # (B, T); in this order they are found faster
         reset |= (self._starts[np.searchsorted(self._starts, places)] == places).T
         x[reset] = LINE_END
         return Window(x, y, reset)
 
+    def _records_in(self, passage: Ids) -> list[Ids]:
+        """The passage, cut after each record, with ordinary line ends."""
+        if self._record_end is None:
+            return [passage]
+        ends_record = passage == self._record_end
+        plain = np.where(ends_record, LINE_END, passage)
+        return np.split(plain, 1 + np.flatnonzero(ends_record[:-1]))
+
 
 def _encode(text: SpooledText, vocabulary: Vocabulary, lines: bool) -> tuple[SpooledIds, Ids]:
-    """The ids of `text`, and how often each occurs."""
-    out, counts = SpooledIds(len(vocabulary)), np.zeros(len(vocabulary), np.int64)
-    before = LINE_END
+    """The ids of `text`, and how often each occurs. In a stream, a record's end gets the id V."""
+    V, record_ends = len(vocabulary), None if lines else text.record_ends
+    out, counts = SpooledIds(V + 1 if record_ends else V), np.zeros(V, np.int64)
+    before, line = LINE_END, 0
     for block in vocabulary.tokenizer.blocks(text.chunks("encoding")):
         ids = vocabulary.encode(vocabulary.tokenizer.split(block))
         if lines and len(ids):
             ids, before = ids[~blank_lines(ids, before)], ids[-1]
+        counts += np.bincount(ids, minlength=V)
+        if record_ends:
+            line_ends = np.flatnonzero(ids == LINE_END)
+            ids[line_ends[np.frombuffer(record_ends.read(line, len(line_ends)), bool)]] = V
+            line += len(line_ends)
         out.append(ids)
-        counts += np.bincount(ids, minlength=len(counts))
     return out, counts

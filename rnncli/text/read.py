@@ -3,23 +3,20 @@
 import codecs
 import io
 import os
+import re
 import sys
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from rnncli import limits
 from rnncli.errors import RnncliError, UsageError
 from rnncli.options import DEFAULT_ENCODING, FilePath
+from rnncli.text.containers import files_in, unpacked
 
 CHUNK = 1 << 20  # bytes
-NOT_TEXT = {
-    b"%PDF-": "a PDF. Save it as plain text first",
-    b"PK\x03\x04": "a zip archive, such as a model or an Office file. Give plain text",
-    b"\x1f\x8b": "compressed. Unpack it, or pipe it in with zcat",
-}
 ENCODINGS = "cp950 for Big5, gb18030, utf-16 (utf-16-le if it has no BOM) or cp1252"
 
 
@@ -30,11 +27,17 @@ class Source:
     path: FilePath
     encoding: str = DEFAULT_ENCODING
     text: str | None = None
+    errors: str = "strict"  # what the decoder does with a byte that it cannot read
 
     @property
     def name(self) -> str:
         """The path as it was given."""
         return os.fspath(self.path)
+
+    @property
+    def is_file(self) -> bool:
+        """Whether all of it is there already, unlike the text in a pipe."""
+        return self.text is not None or (self.path != "-" and os.path.isfile(self.path))
 
     def __str__(self) -> str:
         return "standard input" if self.path == "-" else self.name
@@ -48,29 +51,26 @@ class Source:
             b"a".decode(self.encoding, "ignore")  # only a text encoding gets past this
         except (LookupError, ValueError):
             raise UsageError(f"There is no --encoding {self.encoding}. Try {ENCODINGS}.") from None
-        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self.encoding)(), True)
+        bytes_decoder = codecs.getincrementaldecoder(self.encoding)(self.errors)
+        decoder, lines = io.IncrementalNewlineDecoder(bytes_decoder, translate=True), 0
+        try:
+            for number, data in enumerate(unpacked(self._bytes(on_bytes), str(self), CHUNK)):
+                if number == 0:
+                    self._refuse_binary(data)
+                text = decoder.decode(data)
+                lines += text.count("\n")
+                yield text
+            yield decoder.decode(b"", final=True)
+        except UnicodeError as error:
+            raise self._undecodable(error, lines) from None
+
+    def _bytes(self, on_bytes: Callable[[int], None] | None) -> Iterator[bytes]:
         try:
             with self._open() as file:
-                first = True
                 while data := file.read1(CHUNK):
-                    if first:
-                        self._refuse_other_formats(data)
-                    text = decoder.decode(data)
-                    if first and text.count("\0") > max(1, len(text) // 4):
-                        raise UnicodeError("it is full of NULs")
-                    first = False
                     if on_bytes:
                         on_bytes(len(data))
-                    yield text
-                yield decoder.decode(b"", final=True)
-        except UnicodeError as error:
-            raise RnncliError(
-                f"{self} is not {self.encoding.removesuffix('-sig')} text "
-                f"({getattr(error, 'reason', error)}). "
-                f"Name its encoding with --encoding: {ENCODINGS}."
-            ) from None
-        except IsADirectoryError:
-            raise RnncliError(f"{self} is a folder. Name the files in it.") from None
+                    yield data
         except OSError as error:
             raise RnncliError(f"Cannot read {self}: {error.strerror}.") from None
 
@@ -79,28 +79,84 @@ class Source:
             return open(self.path, "rb")
         return nullcontext(sys.stdin.buffer if sys.stdin else io.BytesIO())
 
-    def _refuse_other_formats(self, start: bytes) -> None:
-        for signature, what in NOT_TEXT.items():
-            if start.startswith(signature):
-                raise RnncliError(f"{self} is {what}.")
+    def _refuse_binary(self, start: bytes) -> None:
+        """Text may have a stray NUL, but not many, and not together with undecodable bytes."""
+        text = start[:4096].decode(self.encoding, "ignore")
+        undecodable = len(start[:4096].decode(self.encoding, "replace")) - len(text)
+        nuls = text.count("\0")
+        if nuls > max(1, len(text) // 4) or (nuls and undecodable > 1):
+            raise RnncliError(
+                f"{self} is a binary file, or is not {self._encoding_name} text: it has NULs. "
+                f"If it is text, name its encoding with --encoding: {ENCODINGS}."
+            )
+
+    def _undecodable(self, error: UnicodeError, lines_before: int) -> RnncliError:
+        where, cause = "", str(error)
+        if isinstance(error, UnicodeDecodeError):
+            before = error.object[: error.start].decode(error.encoding, "ignore")
+            line = 1 + lines_before + len(re.findall("\r\n?|\n", before))
+            where, cause = f", line {line}", f"the byte 0x{error.object[error.start]:02X}"
+        return RnncliError(
+            f"{self}{where} is not {self._encoding_name} text ({cause}). If the whole file is in "
+            f"another encoding, name it with --encoding: {ENCODINGS}. If only a few bytes are "
+            "wrong, add --encoding-errors replace."
+        )
+
+    @property
+    def _encoding_name(self) -> str:
+        return self.encoding.removesuffix("-sig")
 
     def lines(self) -> Iterator[list[str]]:
         """The lines as written, without their ends, in the groups in which they arrive."""
-        carry, done = "", 0
-        for chunk in self.chunks():
-            lines = (carry + chunk).split("\n")
-            if max(map(len, lines)) > limits.LINE:
-                number = done + 1 + [len(line) > limits.LINE for line in lines].index(True)
-                raise RnncliError(
-                    f"{self}, line {number}: over {limits.LINE:,} characters, too long to take "
-                    "as one line. Break it up, or use a stream model without --per-line."
-                )
-            carry = lines.pop()
-            done += len(lines)
-            if lines:
-                yield lines
-        if carry:
-            yield [carry]
+        return split_lines(self.chunks(), self, limits.LINE)
+
+
+Files = FilePath | Source | Iterable[FilePath | Source]
+
+
+def sources_of(files: Files, encoding: str, errors: str = "strict") -> list[Source]:
+    """One path or several as sources, with each folder replaced by its files."""
+    listed = list(files) if isinstance(files, Iterable) and not isinstance(files, str) else [files]
+    if not listed or not all(isinstance(file, str | os.PathLike | Source) for file in listed):
+        raise UsageError("Give the path of a text file, or a list of paths.")
+    sources = []
+    for file in listed:
+        source = file if isinstance(file, Source) else Source(file)
+        source = replace(source, encoding=encoding, errors=errors)
+        if source.text is None and source.path != "-" and os.path.isdir(source.path):
+            sources += [replace(source, path=path) for path in files_in(source.name)]
+        else:
+            sources.append(source)
+    return sources
+
+
+def names_of(sources: Sequence[Source]) -> str:
+    """The sources' names for a message. Of many, only the first few are given."""
+    more = f" and {len(sources) - 3:,} more files" if len(sources) > 4 else ""
+    return ", ".join(map(str, sources[:3] if more else sources)) + more
+
+
+def split_lines(chunks: Iterable[str], source: Source, longest: int) -> Iterator[list[str]]:
+    """The lines of `source`, without their ends, in a group for each chunk that ends any."""
+    unfinished, size, done = list[str](), 0, 0  # the pieces of the line that is being read
+    for chunk in chunks:
+        *lines, rest = chunk.split("\n")
+        if lines:
+            lines[0], unfinished, size = "".join([*unfinished, lines[0]]), [], 0
+        unfinished.append(rest)
+        size += len(rest)
+        lengths = [*map(len, lines), size]
+        if max(lengths) > longest:
+            number = done + 1 + [length > longest for length in lengths].index(True)
+            raise RnncliError(
+                f"{source}, line {number}: over {longest:,} characters, too long to take "
+                "as one line. Break it up, or use a stream model without --per-line."
+            )
+        done += len(lines)
+        if lines:
+            yield lines
+    if size:
+        yield ["".join(unfinished)]
 
 
 def typed(text: str) -> str:

@@ -12,7 +12,8 @@ import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError
-from rnncli.text.read import CHUNK, Source, cleaned
+from rnncli.text.read import CHUNK, Source, names_of
+from rnncli.text.reader import Reader
 from rnncli.text.tokenizers import Ids, Tokenizer
 
 IN_MEMORY = 16 << 20  # bytes
@@ -49,7 +50,7 @@ class SpooledIds:
     """Token ids in a spool, each in the fewest bytes that a vocabulary of V tokens needs."""
 
     def __init__(self, V: int) -> None:
-        self._spool, self._dtype = Spool(), np.min_scalar_type(V - 1)
+        self.V, self._spool, self._dtype = V, Spool(), np.min_scalar_type(V - 1)
 
     def __len__(self) -> int:
         return self._spool.size // self._dtype.itemsize
@@ -77,10 +78,12 @@ class SpooledIds:
 class SpooledText:
     """The clean text of some sources, which are read once, so that a pipe will do."""
 
-    def __init__(self, sources: Sequence[Source], progress: Progress) -> None:
+    def __init__(self, sources: Sequence[Source], reader: Reader, progress: Progress) -> None:
         self._spool, self._progress = Spool(), progress
         self._ends = [0]  # of chunks, so that each decodes alone
-        self.name = ", ".join(map(str, sources))
+        self.name = names_of(sources)
+        # If the text came as records: a byte for each line, which is 1 where a record ends.
+        self.record_ends = None if reader.is_plain else Spool()
         self.characters = self.lines = done = 0
         total = sum(os.path.getsize(s.path) for s in sources if os.path.isfile(s.path))
         digest = hashlib.sha256()
@@ -91,7 +94,7 @@ class SpooledText:
             progress("reading", done / total if done <= total else None)
 
         for source in sources:
-            for text in cleaned(source.chunks(on_bytes)):
+            for text in self._pieces(source, reader, on_bytes):
                 data = text.encode()
                 digest.update(data)
                 self._spool.write(data)
@@ -101,8 +104,28 @@ class SpooledText:
                     self._ends.append(self._spool.size)
         self._ends.append(self._spool.size)
         self.digest = digest.hexdigest()
+        reader.finish()
         if not self.characters:
             raise RnncliError(f"There is no text in {self.name}: it is empty or blank.")
+
+    def _pieces(
+        self, source: Source, reader: Reader, on_bytes: Callable[[int], None]
+    ) -> Iterator[str]:
+        """A plain file's text, or the text of its records with a line end after each."""
+        if self.record_ends is None:
+            yield from reader.text(source, on_bytes)
+            return
+        texts, ends, size = [], bytearray(), 0
+        for record in reader.records(source, on_bytes):
+            texts.append(record.text + "\n")
+            ends += bytes(record.text.count("\n")) + b"\1"
+            size += len(record.text) + 1
+            if size >= CHUNK // 8:
+                self.record_ends.write(bytes(ends))
+                yield "".join(texts)
+                texts, ends, size = [], bytearray(), 0
+        self.record_ends.write(bytes(ends))
+        yield "".join(texts)
 
     def chunks(self, stage: str) -> Iterator[str]:
         """The whole text in pieces. Progress is reported under the name `stage`."""

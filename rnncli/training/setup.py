@@ -14,13 +14,14 @@ from rnncli.errors import RnncliError, UsageError
 from rnncli.model_data import ModelData
 from rnncli.nn.config import ModelConfig, initial_weights
 from rnncli.nn.functional import Params
-from rnncli.options import DEFAULT_CELL, TrainOptions
+from rnncli.options import DEFAULT_CELL, ReadOptions, TrainOptions
 from rnncli.options.declare import flag, format_flag
 from rnncli.store.npz import load_model, load_vocabulary
 from rnncli.tasks import TASKS
 from rnncli.tasks.task import Listener, TrainingData
 from rnncli.text.batches import Dataset
-from rnncli.text.read import Source
+from rnncli.text.corpus import TINY
+from rnncli.text.read import Source, names_of, sources_of
 from rnncli.text.tokenizers import SPECIAL
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.training import checkpoint
@@ -29,7 +30,9 @@ from rnncli.training.plan import make_plan
 from rnncli.training.run import Run
 
 # The options that a resume may change. Files are compared by their content, not by their names.
-MAY_CHANGE = "resume", "force", "mpi", "encoding", "valid", "vocab"
+READING = "valid", *ReadOptions.declared()
+MAY_CHANGE = "resume", "force", "mpi", "vocab", *READING
+NEWER_OPTIONS = "format", "field", "skip_bad", "encoding_errors"
 
 
 def new_run(
@@ -48,7 +51,7 @@ def new_run(
     config, plan = parallel.broadcast(planned)
 
     model = new_model(config, data, options, old)
-    model.training = keys.pick(plan, keys.PLAN) | {"corpus_tokens": data.dataset.tokens}
+    model.training = keys.pick(plan, keys.PLAN) | {"corpus_tokens": data.dataset.tokens, "split": 2}
 
     run = Run(model, plan, options_as_json(options), data.dataset.digest)
     if plan.minutes:  # the time that reading took counts too
@@ -62,10 +65,10 @@ def resumed_run(
     """The run in the checkpoint at `path`, and its data, which must not have changed."""
     run = checkpoint.load(path)
     options = resumed_options(run, options)
-    sources = [replace(source, encoding=options.encoding) for source in sources]
+    sources = sources_of(sources, options.encoding, options.encoding_errors)
     dataset = read_data(sources, options, run.model, run.model.vocabulary, listener).dataset
     if dataset.digest != run.digest:
-        names = ", ".join(map(str, sources))
+        names = names_of(sources)
         if options.valid:
             names += f" or --valid {options.valid}"
         raise RnncliError(
@@ -83,10 +86,15 @@ def read_data(
     listener: Listener,
 ) -> TrainingData:
     """Read the files in the way that the task needs. `Task.read` explains `old` and `fixed`."""
-    valid = [] if options.valid is None else [Source(options.valid, options.encoding)]
+    valid = (
+        []
+        if options.valid is None
+        else sources_of(options.valid, options.encoding, options.encoding_errors)
+    )
     data = TASKS[options.task or "lm"].read(sources, valid, options, old, fixed, listener)
     if data.dataset.valid is None and options.valid_fraction != 0:
-        listener.notice("The text is tiny, so nothing is held out: it will be learnt by heart.")
+        cause = "is tiny" if data.dataset.tokens < TINY else "has too few different lines"
+        listener.notice(f"The text {cause}, so nothing is held out: it will be learnt by heart.")
     return data
 
 
@@ -184,7 +192,10 @@ def _check_least_size(options: TrainOptions) -> None:
 def options_as_json(options: TrainOptions) -> dict[str, Any]:
     """The options as a checkpoint keeps them."""
     values = keys.pick(options, options.declared()).items()
-    return {name: os.fspath(v) if isinstance(v, os.PathLike) else v for name, v in values}
+    saved = {name: os.fspath(v) if isinstance(v, os.PathLike) else v for name, v in values}
+    # An older release refuses an option that it does not know, so one that is unused is left out.
+    unused = set(NEWER_OPTIONS) - set(options.given(*NEWER_OPTIONS))
+    return {name: value for name, value in saved.items() if name not in unused}
 
 
 def resumed_options(run: Run, options: TrainOptions) -> TrainOptions:
@@ -205,7 +216,7 @@ def resumed_options(run: Run, options: TrainOptions) -> TrainOptions:
         )
     if options.vocab and load_vocabulary(options.vocab).tokens != run.model.vocabulary.tokens:
         raise RnncliError(f"--vocab {options.vocab} has other tokens than the run to resume.")
-    renewed = {name: getattr(options, name) for name in options.given("encoding", "valid")}
+    renewed = {name: getattr(options, name) for name in options.given(*READING)}
     return replace(TrainOptions.of(run.options), **renewed)
 
 

@@ -86,10 +86,10 @@ def test_the_held_out_part_is_not_trained_on(cli):
 
 @pytest.mark.parametrize("lines", [False, True])
 def test_the_held_out_part_comes_from_all_over_the_text(lines):
-    Path("a.txt").write_text("".join(f"{letter * 9}\n" * 200 for letter in "abcd"))
+    Path("a.txt").write_text("".join(f"{letter * 9}{n}\n" for letter in "abcd" for n in range(200)))
     options = TrainOptions.of({"lines": lines, "valid_fraction": 0.2})
     held = read_data([Source("a.txt")], options, None, None, DEAF).dataset.valid.y
-    counts = np.bincount(held[held > 1])[2:]
+    counts = np.bincount(held[held > 1])[2:6]  # the letters are the commonest tokens
     assert counts == pytest.approx([0.2 * 9 * 200] * 4, rel=0.4)
 
 

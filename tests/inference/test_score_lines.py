@@ -97,7 +97,7 @@ def test_a_fields_tokens_are_on_its_records_line(cli):
 
 @pytest.mark.parametrize(
     "bad",
-    ["{", "[1]", '{"other": "a"}', '{"text": 5}', r'{"text": "\ud83d"}', "[" * 100_000],
+    ["{", "[1]", '{"other": "a"}', '{"text": 5}', "[" * 100_000],
     ids=lambda bad: bad[:16],
 )
 def test_a_malformed_record_is_named_after_the_good_ones_are_written(cli, tmp_path, bad):

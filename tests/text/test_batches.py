@@ -10,13 +10,16 @@ from rnncli.options import TextOptions
 from rnncli.text.batches import pack
 from rnncli.text.corpus import Corpus
 from rnncli.text.read import Source
+from rnncli.text.reader import Reader
 from rnncli.text.spool import SpooledText
 from rnncli.text.tokenizers import LINE_END, UNK
 from rnncli.text.vocabulary import build_vocabulary
 
 
 def corpus_of(text, lines=False, fraction=None):
-    spooled = SpooledText([Source("text", text=text)], lambda stage, done: None)
+    spooled = SpooledText(
+        [Source("text", text=text)], Reader(TextOptions(), "lm", print), lambda stage, done: None
+    )
     vocabulary = build_vocabulary(spooled, TextOptions(pretokenized=True))
     return Corpus(spooled, None, vocabulary, lines, fraction, 0), np.array(vocabulary.tokens)
 

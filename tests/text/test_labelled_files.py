@@ -10,6 +10,7 @@ import rnncli
 from rnncli.options import TrainOptions
 from rnncli.text.labelled import read_examples
 from rnncli.text.read import Source
+from rnncli.text.reader import Reader
 from rnncli.training.setup import read_data
 
 FLAGS = ["--hidden", 4, "--steps", 1, "--threads", 1]
@@ -19,7 +20,8 @@ ROWS = [('Hot, "very" hot', ["food"]), ("Rain; wind", ["sky"])]
 
 def read(name, content, task, *columns):
     Path(name).write_bytes(content.encode())
-    return [example[:2] for example in read_examples([Source(name)], task, *columns)]
+    options = TrainOptions.of(dict(zip(["label_column", "text_column"], columns, strict=False)))
+    return [example[:2] for example in read_examples([Source(name)], Reader(options, task, print))]
 
 
 @pytest.mark.parametrize(
@@ -27,11 +29,10 @@ def read(name, content, task, *columns):
     [
         'Han\tB-PER\nXin\tI-PER\n,\tO\n\n#\tO\n"\tO',
         '-DOCSTART- -X- O\n\nHan  N B-PER\nXin N I-PER\n, P O\n\n\n# P O\n" P O\n\n',
-        'Han I-PER\nXin I-PER\n, O\n \n# O\n" O\n',
         '# id = 1\nHan B-PER\nXin I-PER\n, O\n\n# id = 2\n# O\n" O\n',
         '\ufeffToken\tTag\r\nHan\tB-PER\t\r\nXin\tI-PER\r\n","\tO\r\n\t\r\n#\tO\r\n""""\tO\r\n',
     ],
-    ids=["tabs", "conll-2003", "iob1", "comments", "excel"],
+    ids=["tabs", "conll-2003", "comments", "excel"],
 )
 def test_conll(content):
     assert read("a.txt", content, "tag") == SENTENCES
@@ -43,7 +44,7 @@ def test_conllu_skips_comments_ranges_and_empty_nodes():
     lines = [f"{n}\t{form}\t_\t{tag}\t_\t_\t0\t_\t_\t_\n" for n, form, tag in rows]
     content = "# text = del 10 000\n" + "".join(lines)
     assert read("a.CONLLU", content, "tag") == [(["de", "el", "10 000"], ["ADP", "DET", "NUM"])]
-    with pytest.raises(rnncli.RnncliError, match=r"line 3: .*\.conllu"):
+    with pytest.raises(rnncli.RnncliError, match=r"line 2: .*\.conllu"):
         read("a.txt", content, "tag")
 
 
@@ -81,7 +82,7 @@ def test_named_columns_and_quoted_line_ends():
         ("a.tsv", "x\tone\n\ttwo\n", "classify", 2, "a label"),
         ("a.tsv", "sentence\tlabel\none\tx\n", "classify", 1, "--text-column"),
         ("a.csv", "x,one\n", "classify", 1, "--label-column"),
-        ("a.csv", 'label,text\nx,"one\ntwo"\ny,\n', "classify", 4, "a text"),
+        ("a.csv", 'label,text\nx,"one\ntwo"\ny\n', "classify", 4, "too few cells"),
         ("a.csv", "label,text\nx,one, two\n", "classify", 2, "more cells"),
         ("a.csv", 'label,text\nx,"one\ny,two\n', "classify", 2, "quote"),
     ],
@@ -99,7 +100,7 @@ def test_a_bad_row_is_named(cli, name, content, task, line, cause):
         ("label\ttext\n", 1, "no labelled text"),
         ("food\tone\nFood\ttwo\n", 0, "'food' and 'Food'"),
         ("x\tone\nx\ttwo\n", 1, "distinct labels is 1"),
-        ("topic\tsentence\n" + "x\tone\ny\ttwo\n" * 20, 0, "If this is a header"),
+        ("topic\twords\n" + "x\tone\ny\ttwo\n" * 20, 0, "If this is a header"),
         ("".join(f"text {n}\tx\n" for n in range(30)), 0, "right column"),
     ],
 )

@@ -1,0 +1,223 @@
+"""Reading JSON Lines and JSON arrays, and adding results to a record."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from rnncli import limits
+from rnncli.errors import RnncliError
+from rnncli.text.records import Malformed, Parsed, Record, Stream, Wanted, listed, whole_text
+
+# The keys to try when none is given, for each task.
+TEXT_KEYS = {"lm": ["text"], "classify": ["text"], "tag": ["tokens", "words", "text"]}
+LABEL_KEYS = {"classify": ["label"], "tag": ["tags", "ner_tags", "labels", "label"]}
+SPACE = re.compile("[ \t\r\n\ufeff]*")
+LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Number(str):
+    """A JSON number as it was written, so that no digit of it is lost."""
+
+
+class _Problem(Exception):
+    """What is wrong with one record."""
+
+
+DECODER = json.JSONDecoder(parse_int=Number, parse_float=Number, parse_constant=Number)
+
+
+def as_object(line: str) -> dict[str, Any] | None:
+    """The JSON object that a line holds, or None if it holds anything else."""
+    try:
+        value = DECODER.decode(line)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def first_keys(text: str) -> list[str]:
+    """The keys of the first record in a text that starts like JSON, as far as they can be read."""
+    keys = []
+    try:
+        for key, _, _ in _members(text, text.index("{")):
+            keys.append(key)
+    except (ValueError, RecursionError):
+        pass  # the text is only the start of a file
+    return keys
+
+
+def read_json_lines(stream: Stream, wanted: Wanted) -> Parsed:
+    """One object on each line."""
+    for number, line in stream.lines():
+        content = line.strip(" \t\ufeff\xa0")
+        try:
+            value = DECODER.decode(content) if content else None
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", "it is nested too deeply")
+            hint = " For another format, give --format" if number == 1 else ""
+            yield Malformed(number, f"not JSON ({cause}). Expected one object a line.{hint}")
+        else:
+            yield _record(stream, wanted, number, line, value) if content else None
+
+
+def read_json(stream: Stream, wanted: Wanted) -> Parsed:
+    """An array of objects or of strings, or objects one after another, over any number of lines."""
+    source, text = stream.source, _whole_file(stream)
+    place = _skip_space(text, 0)
+    in_array = text.startswith("[", place)
+    place = _skip_space(text, place + in_array)
+    line, counted = 1, 0
+    stream.more_has_arrived = True
+    try:
+        while not text.startswith("]", place) if in_array else place < len(text):
+            value, end = DECODER.raw_decode(text, place)
+            line, counted = line + text.count("\n", counted, place), place
+            raw = " ".join(part.strip(" \t") for part in text[place:end].split("\n"))
+            if type(value) is str and wanted.text is None:
+                raw, value = f'{{"text": {raw}}}', {"text": value}
+            yield _record(stream, wanted, line, raw, value)
+            place = _skip_space(text, end)
+            if in_array and not text.startswith("]", place):
+                place = _expect(text, place, ",")
+        if in_array and _skip_space(text, place + 1) < len(text):
+            raise json.JSONDecodeError("Something follows the array", text, place + 1)
+    except json.JSONDecodeError as error:
+        raise RnncliError(f"{source}, line {error.lineno}: not JSON ({error.msg}).") from None
+    except RecursionError:
+        raise RnncliError(f"{source}, line {line}: the JSON is nested too deeply.") from None
+
+
+def with_member(raw: str, key: str, value: str) -> str:
+    """A JSON object with its member `key` set to the JSON text `value`. All else stays as it is."""
+    raw = raw.strip(" \t\ufeff\xa0")
+    if key in raw:
+        for name, start, end in reversed(list(_members(raw, 0))):
+            if name == key:
+                return raw[:start] + value + raw[end:]
+    return f'{raw[:-1].rstrip()}, "{key}": {value}}}'
+
+
+def _record(stream: Stream, wanted: Wanted, line: int, raw: str, value: Any) -> Record | Malformed:
+    if not isinstance(value, dict):
+        return Malformed(line, "expected a JSON object.")
+    try:
+        key, content = _find(value, wanted.text, TEXT_KEYS[wanted.task], "--field")
+        record = Record(stream.source.name, line, raw, "", is_null=content is None, is_json=True)
+        stream.columns = f"the text in {key!r}"
+        if wanted.task != "tag":
+            record = record._replace(text=_text(content, key))
+        if wanted.task == "lm" or not (content and (record.text or wanted.task == "tag")):
+            return record
+        label_key, labels = _find(value, wanted.label, LABEL_KEYS[wanted.task], "--label-column")
+        stream.columns += f" and the label in {label_key!r}"
+        if wanted.task == "classify":
+            return record._replace(labels=[_one_label(labels, label_key)])
+        if not (isinstance(content, list) and isinstance(labels, list)):
+            raise _Problem(f"expected a list of tokens in {key!r}, and of tags in {label_key!r}.")
+        tokens = [_text(token, key).strip(" ") or " " for token in content]
+        tags = [_one_label(tag, label_key) for tag in labels]
+        if len(tokens) != len(tags):
+            raise _Problem(f"{len(tokens):,} tokens, but {len(tags):,} tags.")
+        lines = [line] * len(tokens)
+        return record._replace(text=" ".join(tokens), labels=tags, tokens=tokens, token_lines=lines)
+    except _Problem as problem:
+        return Malformed(line, str(problem))
+    except RecursionError:
+        return Malformed(line, "the JSON is nested too deeply.")
+
+
+def _find(record: dict[str, Any], name: str | None, usual: list[str], flag: str) -> tuple[str, Any]:
+    """The key that was given, or else the first usual one that is there, and its value."""
+    for key in usual if name is None else [name]:
+        try:
+            return key, _at_path(record, key)
+        except KeyError:
+            continue
+    raise _Problem(
+        f"no field {name or usual[0]!r} among {listed(list(record)) or 'its fields'}. "
+        f"Name one with {flag}."
+    )
+
+
+def _at_path(value: Any, path: str) -> Any:
+    """The value of a key, or of a dotted path of keys. A path through a list takes each item."""
+    if value is None:
+        return None
+    if isinstance(value, list):
+        return [_at_path(item, path) for item in value]
+    if not isinstance(value, dict):
+        raise KeyError(path)
+    if path in value:  # an exact key wins
+        return value[path]
+    for dot in reversed([n for n, character in enumerate(path) if character == "."]):
+        if path[:dot] in value:
+            return _at_path(value[path[:dot]], path[dot + 1 :])
+    raise KeyError(path)
+
+
+def _text(value: Any, key: str) -> str:
+    """A string, or a list of strings joined by line ends, as clean text."""
+    return whole_text(LONE_SURROGATE.sub("\ufffd", "\n".join(_strings(value, key))))
+
+
+def _strings(value: Any, key: str) -> Iterator[str]:
+    if type(value) is str:
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _strings(item, key)
+    elif value is not None:
+        raise _Problem(f"expected text in the field {key!r}, or a list of texts.")
+
+
+def _one_label(value: Any, key: str) -> str:
+    if isinstance(value, list) and len(value) > 1:
+        raise _Problem(f"several labels in the field {key!r}. rnncli learns one label for a text.")
+    if isinstance(value, list) and value:
+        value = value[0]
+    if isinstance(value, bool):
+        value = "true" if value else "false"
+    label = _text(str(value), key).strip(" \t\n") if isinstance(value, str) else ""
+    if not label:
+        raise _Problem(f"expected a label in the field {key!r}.")
+    return label
+
+
+def _whole_file(stream: Stream) -> str:
+    chunks, size = [], 0
+    for chunk in stream.chunks():
+        chunks.append(chunk)
+        size += len(chunk)
+        if size > limits.JSON_FILE:
+            raise RnncliError(
+                f"{stream.source} is one piece of JSON, past the limit of {limits.JSON_FILE:,} "
+                "characters. Give it as JSON Lines, which jq -c '.[]' makes from an array."
+            )
+    return "".join(chunks)
+
+
+def _members(text: str, brace: int) -> Iterator[tuple[str, int, int]]:
+    """Each key of the object that opens at `brace`, and where its value starts and ends."""
+    place = _expect(text, brace, "{")
+    while not text.startswith("}", place):
+        key, place = DECODER.raw_decode(text, place)
+        start = _expect(text, place, ":")
+        _, end = DECODER.raw_decode(text, start)
+        yield str(key), start, end
+        place = _skip_space(text, end)
+        if not text.startswith("}", place):
+            place = _expect(text, place, ",")
+
+
+def _skip_space(text: str, place: int) -> int:
+    match = SPACE.match(text, place)
+    return match.end() if match else place
+
+
+def _expect(text: str, place: int, mark: str) -> int:
+    """Where the text goes on after `mark`, which must come next."""
+    place = _skip_space(text, place)
+    if not text.startswith(mark, place):
+        raise json.JSONDecodeError(f"Expecting {mark!r}", text, place)
+    return _skip_space(text, place + 1)
