@@ -1,5 +1,7 @@
 """Reading 50 MB against 500 MB, and two MPI ranks against two threads: scale.py CORPORA"""
 
+import gzip
+import json
 import subprocess
 import sys
 import tempfile
@@ -14,21 +16,28 @@ ONE_STEP = "--steps", 1, "--hidden", 16, "--force", "-q"
 def reading(text, scratch):
     """A run of one small step, whose time is nearly all in reading the corpus."""
     header("Corpus", "50 MB", "500 MB", "Ratio", "Peak memory")
-    corpus, model = scratch / "big.txt", scratch / "model.npz"
-    for name, data, piped in (
-        ("A file with lines", text, False),
-        ("A pipe with no line end", text.replace(b"\n", b" "), True),
+    model, speeches = scratch / "model.npz", text.decode().split("\n\n")
+    records = "".join(json.dumps({"id": n, "text": t}) + "\n" for n, t in enumerate(speeches))
+    for name, file_name, data, piped in (
+        ("A file with lines", "big.txt", text, False),
+        ("The same in gzip", "big.txt.gz", text, False),
+        ("A pipe with no line end", "big.txt", text.replace(b"\n", b" "), True),
+        ("JSON Lines", "big.jsonl", records.encode(), False),
+        ("JSON Lines in gzip", "big.jsonl.gz", records.encode(), False),
     ):
-        runs = []
-        for size in 50e6, 500e6:
+        corpus, runs = scratch / file_name, []
+        flags = [*ONE_STEP, "--field", "text"] if ".jsonl" in file_name else ONE_STEP
+        piece = gzip.compress(data) if file_name.endswith(".gz") else data
+        for size in 50e6, 500e6:  # before compression
             with corpus.open("wb") as file:
-                file.writelines([data] * round(size / len(data)))
+                file.writelines([piece] * round(size / len(data)))
             with subprocess.Popen(
                 ["cat", corpus if piped else "/dev/null"], stdout=subprocess.PIPE
             ) as cat:
                 runs.append(
-                    run("train", "-" if piped else corpus, "-o", model, *ONE_STEP, stdin=cat.stdout)
+                    run("train", "-" if piped else corpus, "-o", model, *flags, stdin=cat.stdout)
                 )
+        corpus.unlink()
         small, big = runs
         times = (
             f"{small.seconds:.1f} s",

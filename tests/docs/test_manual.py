@@ -4,6 +4,7 @@ import json
 import os
 import re
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from project import ROOT, SAMPLES, tiny
 import rnncli
 from rnncli import limits
 from rnncli.cli import COMMANDS
+from rnncli.options import FormatName
 
 PAGES = [ROOT / "README.md", SAMPLES / "README.md", *sorted(DOCS.glob("*.md"))]
 REFERENCE = """# Commands
@@ -134,3 +136,16 @@ def test_the_python_page(monkeypatch, capsys):
     assert len(page["answer"].tags) == 10
     assert page["trace"].a.shape == (4, 16)
     assert "missing.npz" in capsys.readouterr().out
+
+
+def test_each_formats_example_is_read_as_the_table_says(cli):
+    pattern = r"^\| `(\w+)` \| (?:`([.\w]+)`[^|]*|Any )\| `(.*?)` \| (?:`(.*?)` )?\|"
+    rows = re.findall(pattern, read("text.md"), re.M)
+    assert [row[0] for row in rows] == list(get_args(FormatName))
+    for name, suffix, example, flags in rows:
+        path = Path("example" + suffix)
+        path.write_text(example.replace("⇥", "\t").replace("↵", "\n"), "utf-8")
+        result = cli("train", path, *flags.split(), "--level", "word", "--steps", 1, "--force")
+        assert result.code == 0, result.err
+        words = set(rnncli.load().data.vocabulary.tokens[2:])
+        assert {"The", "river"} <= words <= {"The", "river", "rose", "We", "won", "."}, name
