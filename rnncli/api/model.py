@@ -236,7 +236,9 @@ class Model:
 
         `warn` is called, at most once, if a tagger of words is given Chinese without spaces.
         """
-        labeller = Labeller(self.data, options.threads)
+        labeller = Labeller(
+            self.data, options.threads, pretokenized=options.pretokenized, warn=warn
+        )
         reader, warned = Reader(options, "lm", warn), False
         for source in sources_of(files, options.encoding, options.encoding_errors):
             for records in reader.groups(source):
@@ -249,6 +251,7 @@ class Model:
                     warned = True
                 yield Answers(records, answers, spans=labeller.bio)
         reader.finish()
+        labeller.finish()
 
     @expected
     def trace(self, text: str, labels: Sequence[str] = ()) -> Trace:

@@ -30,6 +30,7 @@ from rnncli.inference.score import LineScore, Summary, TokenScore
 from rnncli.inference.tagging import Classified, Tagged
 from rnncli.model_data import ModelData
 from rnncli.text.records import Record
+from rnncli.text.schemes import parse
 from rnncli.text.vocabulary import Vocabulary
 
 ENTITY_STYLES = ["#000000 on " + colour for colour in ("#9ad0f5", "#f5c66b", "#8fd9b6", "#e7b5d3")]
@@ -70,7 +71,7 @@ def label_summary(scores: LabelSummary, spans: bool) -> Group:
     """Draw precision, recall and F1 for each label, or for each entity type if `spans` is set."""
     rows = table("entity" if spans else "label", "precision >", "recall >", "f1 >", "support >")
     for label, *shares, support in scores.labels:
-        name = truncate(one_line(label), 40)
+        name = truncate(one_line(label), 40) or "(no type)"
         rows.add_row(name, *(f"{share:.3f}" for share in shares), f"{support:,}")
     kind = "exact spans" if spans else "mean over labels"
     foot = f"loss {scores.loss:.3f}   accuracy {scores.accuracy:.1%}   f1 {scores.f1:.3f} ({kind})"
@@ -186,12 +187,13 @@ def _classified(answer: Classified, labels: Sequence[str]) -> Text:
 
 
 def _entities(answer: Tagged, labels: Sequence[str]) -> Text:
-    kinds = sorted({label[2:] for label in labels} - {""})
+    kinds = sorted({parse(label).type for label in labels} - {""})
     text, end = Text(), 0
     for entity in answer.entities:
-        style = ENTITY_STYLES[kinds.index(entity.type) % len(ENTITY_STYLES)]
+        style = ENTITY_STYLES[kinds.index(entity.type) % len(ENTITY_STYLES) if entity.type else 0]
+        marked = f"[{entity.text} {entity.type}]" if entity.type else f"[{entity.text}]"
         text.append(one_line(answer.text[end : entity.start]))
-        text.append(one_line(f"[{entity.text} {entity.type}]"), style)
+        text.append(one_line(marked), style)
         end = entity.end
     return text.append(one_line(answer.text[end:]))
 

@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnncli.inference import tagging
+from rnncli.errors import Warn
 from rnncli.inference.score import TokenScore
 from rnncli.inference.tagging import Labeller
 from rnncli.nn.functional import Array
 from rnncli.text.examples import tokens_of
+from rnncli.text.label_notices import UnknownLabels
 from rnncli.text.labelled import Example
+from rnncli.text.schemes import open_with_b, spans
 
 GROUP = 512  # examples graded together
 
@@ -45,24 +47,41 @@ class LabelSummary(NamedTuple):
     targets: int
     loss: float  # over the targets whose label the model knows
     accuracy: float
-    f1: float  # of exact spans for BIO tags, and otherwise the mean over labels
+    f1: float  # of exact spans for tags in a scheme, and otherwise the mean over labels
     labels: list[LabelRow]
 
 
-def evaluate(labeller: Labeller, examples: Iterable[Example]) -> Iterator[Evaluated]:
-    """Label each example, and score the labels that it should have had."""
+def evaluate(labeller: Labeller, examples: Iterable[Example], warn: Warn) -> Iterator[Evaluated]:
+    """Label each example, and score the labels that it should have had.
+
+    Tags are first converted to the model's scheme. At the end, `warn` is told of the labels that
+    the model lacks, and it is an error if the model lacks them all.
+    """
     model, examples = labeller.model, iter(examples)
     index = {label: k for k, label in enumerate(model.labels)}
+    unknown = UnknownLabels(model.labels)
     while group := list(islice(examples, GROUP)):
-        lines = [tokens_of(example, model.vocabulary.tokenizer) for example in group]
+        if model.task == "tag":
+            group = [_in_scheme(example, labeller) for example in group]
+        tokenizer = model.vocabulary.tokenizer
+        lines = [labeller.shortener.shorten(tokens_of(example, tokenizer)) for example in group]
         scores = labeller.log_probabilities(lines)
         for example, tokens, log_p in zip(group, lines, scores, strict=True):
             losses = [
                 -log_p.item(t, index[label]) if label in index else math.inf
                 for t, label in enumerate(example.labels)
             ]
-            predicted = [model.labels[k] for k in labeller.decode(log_p)]
+            predicted = labeller.names(labeller.decode(log_p))
+            unknown.add(example)
             yield Evaluated(example, tokens, log_p, losses, predicted)
+    unknown.require_some_known()
+    unknown.report(warn)
+    labeller.finish()
+
+
+def _in_scheme(example: Example, labeller: Labeller) -> Example:
+    tags = open_with_b(example.labels)
+    return example._replace(labels=labeller.scheme.convert(tags) if labeller.scheme else tags)
 
 
 def token_scores(labeller: Labeller, evaluated: Evaluated) -> Iterator[TokenScore]:
@@ -113,7 +132,7 @@ def summarize(labeller: Labeller, evaluated: Iterable[Evaluated]) -> LabelSummar
 
 def _items(labels: Sequence[str], bio: bool) -> set[tuple[str, int, int]]:
     """What f1 counts, with its place: each entity, or else each label."""
-    return set(tagging.spans(labels)) if bio else {(k, t, t + 1) for t, k in enumerate(labels)}
+    return set(spans(labels)) if bio else {(k, t, t + 1) for t, k in enumerate(labels)}
 
 
 def _row(label: str, both: int, guessed: int, true: int) -> LabelRow:

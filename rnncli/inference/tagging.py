@@ -1,21 +1,27 @@
 """Tagging and classifying raw text."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from rnncli import limits
-from rnncli.errors import RnncliError
+from rnncli.errors import RnncliError, UsageError, Warn
 from rnncli.inference.predictor import Predictor
+from rnncli.inference.viterbi import Transitions, viterbi
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
-from rnncli.text.batches import NO_TARGET
-from rnncli.text.examples import pack_lines
+from rnncli.nn.threads import parallel_map, split
+from rnncli.text.batches import NO_TARGET, Window
+from rnncli.text.examples import Shortener, pack_lines
 from rnncli.text.records import Record
-from rnncli.text.tokenizers import has_han
+from rnncli.text.schemes import scheme_of, spans
+from rnncli.text.tokenizers import Words, has_han
+from rnncli.text.vocabulary import Vocabulary
 
 ROWS, TOKENS_AT_ONCE = 64, 8_192
 
@@ -32,7 +38,7 @@ class TokenSpan(NamedTuple):
 class Entity:
     """A run of tagged tokens, such as a person's name, and where it is in its line."""
 
-    type: str
+    type: str  # empty if the tags have no types
     text: str
     start: int  # in characters
     end: int
@@ -62,50 +68,121 @@ class Classified:
 class Labeller:
     """Runs a tagger or a classifier on many lines at once."""
 
-    def __init__(self, model: ModelData, threads: int | None = None) -> None:
+    def __init__(
+        self,
+        model: ModelData,
+        threads: int | None = None,
+        *,
+        pretokenized: bool = False,
+        warn: Warn = lambda notice: None,
+    ) -> None:
+        """With `pretokenized`, text is split at spaces only. `finish` calls `warn`."""
         if model.task == "lm":
             raise RnncliError(
                 "This is a language model, and label needs a tagger or a classifier. "
                 "Use rnncli sample or rnncli eval, or train with --task."
             )
+        tokenizer = model.vocabulary.tokenizer
+        if pretokenized and model.task == "classify" and tokenizer.level != "word":
+            raise UsageError(
+                "--pretokenized does not go with this classifier, "
+                f"which was made with --level {tokenizer.level}."
+            )
         self.model, self._predictor = model, Predictor(model, threads)
-        self.bio = model.task == "tag" and is_bio(model.labels)
-        self._transition_mask = transition_mask(model.labels) if self.bio else None
+        self._output_layer = self._predictor.network.output_layer()
+        self._pretokenized, self._warn = pretokenized, warn
+        self._tokenizer = Words(pretokenized=True) if pretokenized else tokenizer
+        self.shortener = Shortener()
+        self.scheme = scheme_of(model.labels) if model.task == "tag" else None
+        self._transitions = Transitions(model.labels, self.scheme) if self.scheme else None
 
-    def log_probabilities(self, lines: Sequence[Sequence[str]]) -> list[Array]:
-        """log ŷ for each line: (T, labels) from a tagger, (1, labels) from a classifier."""
-        results = [np.zeros((0, len(self.model.labels)))] * len(lines)
+    @property
+    def bio(self) -> bool:
+        """Whether the tags mark spans, in BIO or in any other scheme."""
+        return self.scheme is not None
+
+    def log_probabilities(self, lines: Sequence[Sequence[str]]) -> Iterator[Array]:
+        """log ŷ for each line in turn: (T, labels) from a tagger, (1, labels) from a classifier.
+
+        There may be thousands of labels, so the output layer is run for one line at a time.
+        """
         for group in _groups(lines):
-            targets = [self.targets(len(lines[n])) for n in group]
-            inputs = [self.model.features.encode(lines[n]) for n in group]
-            window, places = pack_lines(list(zip(inputs, targets, strict=True)), ROWS)
-            log_p = self._predictor.log_probabilities(window)[places]
-            parts = np.split(log_p, np.cumsum([len(y) for y in targets])[:-1])
-            for n, y, part in zip(group, targets, parts, strict=True):
-                results[n] = part[y != NO_TARGET]
-        return results
+            states = iter(self._line_states([tokens for tokens in group if tokens]))
+            for tokens in group:
+                if not tokens:
+                    yield np.zeros((0, len(self.model.labels)))
+                    continue
+                with self._predictor.network.limit_blas(1):
+                    log_p = self._output_layer(next(states))
+                yield log_p.astype(np.float64)
+
+    def _line_states(self, lines: Sequence[Sequence[str]]) -> list[Array]:
+        """For each line, the hidden states that predict its labels, (labels in the line, F)."""
+        if not lines:
+            return []
+        encoded = [(self.model.features.encode(line), self.targets(len(line))) for line in lines]
+        window, places = pack_lines(encoded, ROWS)
+        states = self._window_states(window)[places][window.y[places] != NO_TARGET]
+        ends = np.cumsum([np.count_nonzero(y != NO_TARGET) for _, y in encoded])
+        return np.split(states, ends[:-1])
+
+    def _window_states(self, window: Window) -> Array:
+        """The hidden state that predicts each target, (T, B, F). The threads share the rows."""
+        network, batch = self._predictor.network, self._predictor.batch(window)
+        (T, B), threads = window.y.shape, self._predictor.threads
+
+        def read_rows(rows: slice) -> Array:
+            part = batch.rows(rows)
+            a = network.forward(part, network.initial_state(part.y.shape[1])).a
+            states = np.zeros(a.shape, a.dtype)
+            states[part.y != NO_TARGET] = network.readout(part).forward(a)
+            return states
+
+        with network.limit_blas(1):
+            parts = parallel_map(
+                read_rows, split(slice(0, B), network.count_workers(T, B, threads))
+            )
+        return np.concatenate(parts, axis=1)
 
     def targets(self, T: int) -> Array:
         """0 at the steps of a line that get a label."""
         return np.where((np.arange(T) == T - 1) | (self.model.task == "tag"), 0, NO_TARGET)
 
     def decode(self, log_p: Array) -> list[int]:
-        """The likeliest label for each row of log ŷ. Entity tags always form a valid sequence."""
-        if self._transition_mask is None or not len(log_p):
+        """The likeliest label for each row of log ŷ, within the rules of the tags' scheme."""
+        if self._transitions is None or not len(log_p):
             return list(log_p.argmax(axis=1).tolist())
-        return viterbi(log_p, self._transition_mask)
+        return viterbi(log_p, self._transitions)
 
-    def split(self, text: str) -> list[TokenSpan]:
-        """A tagger skips tabs and line ends, and spaces too unless it was trained on them."""
-        tokenizer, skipped = self.model.vocabulary.tokenizer, []
+    def names(self, path: Sequence[int]) -> list[str]:
+        """The labels with these indices. Tags in a scheme always come out as a valid sequence."""
+        labels = [self.model.labels[k] for k in path]
+        return self.scheme.convert(labels) if self.scheme else labels
+
+    def tokens(self, text: str) -> Sequence[str]:
+        """The tokens that the model reads in raw text."""
         if self.model.task == "tag":
-            skipped = ["\t", "\n"] if " " in self.model.vocabulary.index else [" ", "\t", "\n"]
-        found = zip(tokenizer.split(text), tokenizer.spans(text), strict=True)
-        return [TokenSpan(token, *span) for token, span in found if token not in skipped]
+            return [token.text for token in self._split(text)]
+        return self._tokenizer.split(text)
+
+    def _split(self, text: str) -> list[TokenSpan]:
+        """A tagger skips tabs and line ends, and spaces too unless it was trained on them."""
+        vocabulary = self.model.vocabulary
+        found = zip(self._tokenizer.split(text), self._tokenizer.spans(text), strict=True)
+        line = [TokenSpan(token, *span) for token, span in found if token not in (" ", "\t", "\n")]
+        if self._pretokenized:
+            return line
+        if " " in vocabulary.index:
+            line = _with_spaces(text, line)
+        return _join_known(text, line, vocabulary) if self._tokenizer.level == "word" else line
 
     def label(self, records: Sequence[Record]) -> list[Tagged | Classified]:
         """The answer for each record."""
-        found = [self.split(record.text) for record in records]
+        if self.model.task == "classify":
+            lines = [self.shortener.shorten(self.tokens(record.text)) for record in records]
+            pairs = zip(records, self.log_probabilities(lines), strict=True)
+            return [self._classified(record.text, log_p) for record, log_p in pairs]
+        found = [self._split(record.text) for record in records]
         for record, line in zip(records, found, strict=True):
             if len(line) > limits.LABELLED_LINE:
                 raise RnncliError(
@@ -114,9 +191,11 @@ class Labeller:
                 )
         scores = self.log_probabilities([[token.text for token in line] for line in found])
         answers = zip(records, found, scores, strict=True)
-        if self.model.task == "tag":
-            return [self._tagged(record.text, line, log_p) for record, line, log_p in answers]
-        return [self._classified(record.text, log_p) for record, _, log_p in answers]
+        return [self._tagged(record.text, line, log_p) for record, line, log_p in answers]
+
+    def finish(self) -> None:
+        """After the last text, give the one notice that counts those that were shortened."""
+        self.shortener.report(self._warn)
 
     def needs_spaces(self, answer: Tagged | Classified) -> bool:
         """Whether a tagger of words was given a run of Chinese that is no one word."""
@@ -133,7 +212,7 @@ class Labeller:
 
     def _tagged(self, text: str, line: list[TokenSpan], log_p: Array) -> Tagged:
         path = self.decode(log_p)
-        tags = [self.model.labels[k] for k in path]
+        tags = self.names(path)
         chances = [math.exp(log_p[t, k]) for t, k in enumerate(path)]
         marked = []
         for kind, first, after in spans(tags) if self.bio else []:
@@ -142,13 +221,12 @@ class Labeller:
         return Tagged(text, [token.text for token in line], tags, chances, marked)
 
 
-def _groups(lines: Sequence[Sequence[str]]) -> Iterator[list[int]]:
-    """The numbers of the lines that have tokens, about TOKENS_AT_ONCE tokens at a time."""
+def _groups(lines: Sequence[Sequence[str]]) -> Iterator[list[Sequence[str]]]:
+    """The lines in their order, about TOKENS_AT_ONCE tokens at a time."""
     group, size = [], 0
-    for n, tokens in enumerate(lines):
-        if tokens:
-            group.append(n)
-            size += len(tokens)
+    for tokens in lines:
+        group.append(tokens)
+        size += len(tokens)
         if size >= TOKENS_AT_ONCE:
             yield group
             group, size = [], 0
@@ -156,36 +234,33 @@ def _groups(lines: Sequence[Sequence[str]]) -> Iterator[list[int]]:
         yield group
 
 
-def is_bio(labels: Sequence[str]) -> bool:
-    """Whether the labels mark entities: B- begins one, I- is inside one, and O is outside."""
-    return all(label == "O" or label.startswith(("B-", "I-")) for label in labels)
+def _with_spaces(text: str, line: list[TokenSpan]) -> list[TokenSpan]:
+    """The tokens of `text`, and a token for each space between them."""
+    spaced, end = [], 0
+    for token in [*line, TokenSpan("", len(text), len(text))]:
+        spaced += [TokenSpan(" ", n, n + 1) for n in range(end, token.start) if text[n] == " "]
+        spaced.append(token)
+        end = token.end
+    return spaced[:-1]
 
 
-def transition_mask(labels: Sequence[str]) -> Array:
-    """(previous, next): -∞ where I-X would follow anything but B-X or I-X. Last row: the start."""
-    valid = [[not b.startswith("I-") or a[1:] == b[1:] for b in labels] for a in (*labels, "O")]
-    return np.where(valid, 0, -np.inf)
+def _join_known(text: str, line: list[TokenSpan], vocabulary: Vocabulary) -> list[TokenSpan]:
+    """Join each run of tokens that spells a known token, such as `U.S.`. The longest run wins."""
+    known, joined, first = _sorted_tokens(vocabulary), [], 0
+    while first < len(line):
+        start, last = line[first].start, first
+        for n in range(first + 1, len(line)):
+            run = text[start : line[n].end]
+            place = bisect_left(known, run)
+            if place == len(known) or not known[place].startswith(run):
+                break  # no known token begins like this
+            if known[place] == run:
+                last = n
+        joined.append(TokenSpan(text[start : line[last].end], start, line[last].end))
+        first = last + 1
+    return joined
 
 
-def viterbi(log_p: Array, mask: Array) -> list[int]:
-    """The sequence with the highest Σ_t log ŷ<t> that crosses no barrier."""
-    best, came_from = log_p[0] + mask[-1], []
-    for row in log_p[1:]:
-        options = best[:, None] + mask[:-1]
-        came_from.append(options.argmax(axis=0))
-        best = options.max(axis=0) + row
-    path = [int(best.argmax())]
-    for choices in reversed(came_from):
-        path.append(int(choices[path[-1]]))
-    return path[::-1]
-
-
-def spans(tags: Sequence[str]) -> list[tuple[str, int, int]]:
-    """(type, first token, one past the last). A stray I- opens one, as in seqeval."""
-    found: list[tuple[str, int, int]] = []
-    for t, tag in enumerate(tags):
-        if tag.startswith("I-") and found and found[-1][::2] == (tag[2:], t):
-            found[-1] = (tag[2:], found[-1][1], t + 1)
-        elif tag.startswith(("B-", "I-")):
-            found.append((tag[2:], t, t + 1))
-    return found
+@lru_cache(2)
+def _sorted_tokens(vocabulary: Vocabulary) -> list[str]:
+    return sorted(vocabulary.index)

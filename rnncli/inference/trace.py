@@ -102,7 +102,7 @@ def trace(model: ModelData, text: str, labels: Sequence[str] = ()) -> Trace:
 def _tokens(model: ModelData, text: str) -> Sequence[str]:
     tokens = model.vocabulary.tokenizer.split(text)
     if model.labels:
-        tokens = [token.text for token in Labeller(model).split(text)]
+        tokens = Labeller(model).tokens(text)
     if not 0 < len(tokens) <= limits.TRACE_TOKENS:
         raise UsageError(
             f"TEXT must have from 1 to {limits.TRACE_TOKENS:,} tokens, not {len(tokens):,}."
@@ -128,7 +128,7 @@ def _targets(model: ModelData, tokens: Sequence[str], labels: Sequence[str]) -> 
     y = labeller.targets(len(tokens))
     labelled = y != NO_TARGET
     if not labels:
-        y[labelled] = labeller.decode(labeller.log_probabilities([tokens])[0])
+        y[labelled] = labeller.decode(next(labeller.log_probabilities([tokens])))
     elif len(labels) == labelled.sum() and all(label in model.labels for label in labels):
         y[labelled] = [model.labels.index(label) for label in labels]
     else:

@@ -26,10 +26,20 @@ from rnncli.tasks.task import (
     TrainingData,
 )
 from rnncli.text.batches import Window
-from rnncli.text.examples import Examples, Features, common_features, tokens_of
+from rnncli.text.examples import (
+    Examples,
+    Features,
+    Shortener,
+    common_features,
+    digest_of,
+    tokens_of,
+)
+from rnncli.text.label_notices import UnknownLabels
 from rnncli.text.labelled import Example, read_examples
 from rnncli.text.read import Source
 from rnncli.text.reader import Reader
+from rnncli.text.schemes import open_with_b
+from rnncli.text.tagged import check_whole_words, in_one_scheme, retagged
 from rnncli.text.tokenizers import Tokenizer, Words
 from rnncli.text.vocabulary import Vocabulary, make_tokenizer, vocabulary_of
 
@@ -49,6 +59,17 @@ class Labelling(Task):
         self, examples: list[Example], options: TrainOptions, known: Tokenizer | None
     ) -> Tokenizer:
         """The tokenizer for these examples. A `known` one is kept, if it fits them."""
+
+    def prepare(
+        self,
+        examples: list[Example],
+        valid: list[Example],
+        old: ModelData | None,
+        fixed: Vocabulary | None,
+        warn: Warn,
+    ) -> tuple[list[Example], list[Example], str]:
+        """Both sets of examples with the labels that the model learns, and the files' digest."""
+        return examples, valid, digest_of(examples, valid)
 
     def check_options(self, options: TrainOptions) -> None:
         task = f"--task {options.task}"
@@ -74,9 +95,13 @@ class Labelling(Task):
         reader = Reader(options, str(options.task), listener.notice)
         examples = _read_all(sources, reader)
         reader.describe()
+        examples, valid_examples, digest = self.prepare(
+            examples, valid_examples, old, fixed, listener.notice
+        )
         known = fixed or (old.vocabulary if old else None)
         tokenizer = self.tokenizer(examples, options, known.tokenizer if known else None)
-        lines = [tokens_of(example, tokenizer) for example in examples]
+        shortener = Shortener()
+        lines = [shortener.shorten(tokens_of(example, tokenizer)) for example in examples]
         vocabulary = fixed or vocabulary_of(map(list, lines), tokenizer, options, known)
 
         labels, names = (old.labels, old.feature_names) if old else ([], [])
@@ -87,6 +112,15 @@ class Labelling(Task):
         for notice in _advice_on_labels(examples):
             listener.notice(notice)
 
+        unknown = UnknownLabels(labels)
+        for example in valid_examples:
+            unknown.add(example)
+            shortener.shorten(tokens_of(example, tokenizer))  # so that the notice counts it
+        if not _keeps_first_rules(old, fixed):
+            unknown.require_some_known()
+        unknown.report(listener.notice)
+        shortener.report(listener.notice)
+
         dataset = Examples(
             examples,
             valid_examples,
@@ -95,6 +129,8 @@ class Labelling(Task):
             fraction=options.valid_fraction,
             seed=options.random_seed or 0,
             word_dropout=self.word_dropout,
+            digest=digest,
+            distinct=not _keeps_first_rules(old, fixed),
         )
         return TrainingData(dataset, vocabulary, labels=labels, feature_names=names)
 
@@ -137,6 +173,23 @@ class Tagger(Labelling):
         recurrent_dropout_share=0,
         time_factor=2,
     )
+
+    def prepare(
+        self,
+        examples: list[Example],
+        valid: list[Example],
+        old: ModelData | None,
+        fixed: Vocabulary | None,
+        warn: Warn,
+    ) -> tuple[list[Example], list[Example], str]:
+        """The tags are converted to one scheme, after the digest is taken."""
+        examples, valid = retagged(examples, open_with_b), retagged(valid, open_with_b)
+        digest = digest_of(examples, valid)
+        if fixed and not old and fixed.tokenizer.level == "word":
+            check_whole_words(examples, fixed, warn)
+        if not _keeps_first_rules(old, fixed):
+            examples, valid = in_one_scheme(examples, valid, old.labels if old else [], warn)
+        return examples, valid, digest
 
     def tokenizer(
         self, examples: list[Example], options: TrainOptions, known: Tokenizer | None
@@ -184,12 +237,17 @@ class Classifier(Labelling):
         return results
 
 
+def _keeps_first_rules(old: ModelData | None, fixed: Vocabulary | None) -> bool:
+    """Whether this resumes a run that split by lines and left its tags unconverted."""
+    return bool(old and fixed and old.training.get("split", 1) < 2)
+
+
 def _score_examples(
     model: ModelData, sources: Sequence[Source], options: EvalOptions, warn: Warn
 ) -> Iterator[Result]:
-    labeller = Labeller(model, options.threads)
+    labeller = Labeller(model, options.threads, warn=warn)
     examples = read_examples(sources, Reader(options, model.task, warn))
-    evaluated = metrics.evaluate(labeller, examples)
+    evaluated = metrics.evaluate(labeller, examples, warn)
     if options.per_token:
         for sentence in evaluated:
             scores = list(metrics.token_scores(labeller, sentence))

@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from rnncli import limits
-from rnncli.errors import RnncliError
+from rnncli.errors import RnncliError, Warn
 from rnncli.text.batches import NO_TARGET, Window, pack
 from rnncli.text.corpus import HELD_OUT_TOKENS, VALID_ROWS, held_out_size
 from rnncli.text.labelled import Example
@@ -73,19 +73,46 @@ Line = tuple[Ids, Ids]  # x (T, K) and y (T,)
 
 
 def tokens_of(example: Example, tokenizer: Tokenizer) -> Sequence[str]:
-    """The tokens of an example. A tagger's files have split them already."""
-    tokens = tokenizer.split(example.text) if isinstance(example.text, str) else example.text
-    if len(tokens) > limits.LABELLED_LINE:
+    """All the tokens of an example. A tagger's files have split them already."""
+    if isinstance(example.text, str):
+        return tokenizer.split(example.text)
+    if len(example.text) > limits.LABELLED_LINE:
         raise RnncliError(
             f"{example.source}, line {example.lines[0]}: over {limits.LABELLED_LINE:,} tokens. "
-            "Shorten it, or train with --level word."
+            "Put a blank line after each sentence."
         )
-    return tokens
+    return example.text
+
+
+class Shortener:
+    """Cuts the texts that are too long to classify whole, and counts them."""
+
+    def __init__(self) -> None:
+        self._count = 0
+
+    def shorten(self, tokens: Sequence[str]) -> Sequence[str]:
+        """The tokens, up to the limit."""
+        if len(tokens) <= limits.LABELLED_LINE:
+            return tokens
+        self._count += 1
+        return tokens[: limits.LABELLED_LINE]
+
+    def report(self, warn: Warn) -> None:
+        """Say how many texts were shortened, if any were."""
+        if self._count:
+            texts = "1 text was" if self._count == 1 else f"{self._count:,} texts were"
+            warn(f"{texts} too long, and shortened to the first {limits.LABELLED_LINE:,} tokens.")
+
+
+def digest_of(examples: list[Example], valid: list[Example]) -> str:
+    """A hash of the texts and the labels, by which a resumed run knows its files."""
+    content = repr([[example[:2] for example in part] for part in (examples, valid)])
+    return hashlib.sha256(content.encode()).hexdigest()
 
 
 def encode_example(example: Example, features: Features, labels: dict[str, int]) -> Line:
     """A classifier's one label is the target of the last step. A new label is no target."""
-    x = features.encode(tokens_of(example, features.vocabulary.tokenizer))
+    x = features.encode(tokens_of(example, features.vocabulary.tokenizer)[: limits.LABELLED_LINE])
     y = np.full(len(x), NO_TARGET)
     y[-len(example.labels) :] = [labels.get(label, NO_TARGET) for label in example.labels]
     return x, y
@@ -102,6 +129,9 @@ class Examples:
 
     So that the network learns to do without rare inputs, one that was seen n times is read as
     <UNK> with probability k / (k + n), where k is `word_dropout`.
+
+    With `distinct`, the copies of an example stay on one side of the held-out split. If the split
+    then differs, the digest is marked, so that a version without this rule refuses the checkpoint.
     """
 
     def __init__(
@@ -113,19 +143,24 @@ class Examples:
         fraction: float | None,
         seed: int,
         word_dropout: float,
+        digest: str,
+        distinct: bool,
     ) -> None:
         index = {label: n for n, label in enumerate(labels)}
-        content = repr([[example[:2] for example in part] for part in (examples, valid or [])])
-        self.digest, self._seed = hashlib.sha256(content.encode()).hexdigest(), seed
+        self.digest, self._seed = digest, seed
         lines = [encode_example(example, features, index) for example in examples]
-        rng = np.random.default_rng(seed)
         if valid:
-            held = [encode_example(valid[n], features, index) for n in rng.permutation(len(valid))]
-            ends = np.cumsum([len(y) for _, y in held])
-            held = held[: 1 + ends.searchsorted(HELD_OUT_TOKENS)]
+            order = np.random.default_rng(seed).permutation(len(valid))
+            held = [encode_example(valid[n], features, index) for n in order]
+            held = _with_targets(_first_lines(held)) or _first_lines(_with_targets(held))
         else:
-            lines, held = _split(lines, fraction, rng)
-        held = [(x, y) for x, y in held if y.max() != NO_TARGET]
+            tokens = sum(len(y) for _, y in lines)
+            share = held_out_size(tokens, fraction) / tokens
+            chosen = _hold_out_lines(lines, share, seed)
+            if distinct and (whole := _hold_out_distinct(examples, lines, share, seed)) != chosen:
+                chosen, self.digest = whole, digest + "+distinct"
+            held = [lines[n] for n in sorted(chosen)]
+            lines = [line for n, line in enumerate(lines) if n not in chosen]
         self.valid: Window | None = pack_lines(held, VALID_ROWS)[0] if held else None
         self._lines, self.size = lines, len(lines)
         self._word_dropout = word_dropout
@@ -156,12 +191,49 @@ def _order(seed: int, epoch: int, size: int) -> Ids:
     return np.random.default_rng([seed, epoch, size]).permutation(size)
 
 
-def _split(
-    lines: list[Line], fraction: float | None, rng: np.random.Generator
-) -> tuple[list[Line], list[Line]]:
-    """Hold out the same share of each label, at random, however the file is sorted."""
-    tokens = sum(len(y) for _, y in lines)
-    share = held_out_size(tokens, fraction) / tokens
-    order = sorted(rng.permutation(len(lines)).tolist(), key=lambda n: lines[n][1][-1])
-    held = {n for place, n in enumerate(order) if int((place + 1) * share) > int(place * share)}
-    return [line for n, line in enumerate(lines) if n not in held], [lines[n] for n in sorted(held)]
+def _first_lines(lines: list[Line]) -> list[Line]:
+    """As many of the lines as validation reads."""
+    return lines[: 1 + np.cumsum([len(y) for _, y in lines]).searchsorted(HELD_OUT_TOKENS)]
+
+
+def _with_targets(lines: list[Line]) -> list[Line]:
+    return [(x, y) for x, y in lines if y.max() != NO_TARGET]
+
+
+def _by_label(lines: Sequence[Line], seed: int) -> list[int]:
+    """The numbers of the lines, sorted by their last label, and otherwise at random."""
+    order = np.random.default_rng(seed).permutation(len(lines)).tolist()
+    return sorted(order, key=lambda n: lines[n][1][-1])
+
+
+def _hold_out_lines(lines: list[Line], share: float, seed: int) -> set[int]:
+    """The numbers of the same share of each label's lines, however the file is sorted."""
+    order = _by_label(lines, seed)
+    return {n for place, n in enumerate(order) if int((place + 1) * share) > int(place * share)}
+
+
+def _hold_out_distinct(
+    examples: list[Example], lines: list[Line], share: float, seed: int
+) -> set[int]:
+    """Choose as `_hold_out_lines` does, but take all the copies of an example or none of them.
+
+    An example is passed over if its copies would exceed the share, or if training would be left
+    without one of its labels.
+    """
+    copies: dict[tuple[Sequence[str], ...], list[int]] = {}
+    for n, example in enumerate(examples):
+        text = example.text if isinstance(example.text, str) else tuple(example.text)
+        copies.setdefault((text, *example.labels), []).append(n)
+    groups = list(copies.values())
+    left = Counter(label for example in examples for label in example.labels)
+    held: set[int] = set()
+    passed = 0
+    for place in _by_label([lines[group[0]] for group in groups], seed):
+        group = groups[place]
+        passed += len(group)
+        if len(held) + len(group) <= int(passed * share):
+            taken = Counter(label for n in group for label in examples[n].labels)
+            if all(count < left[label] for label, count in taken.items()):
+                held.update(group)
+                left.subtract(taken)
+    return held

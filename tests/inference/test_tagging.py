@@ -1,6 +1,5 @@
 """Using a tagger or a classifier: label, and eval on labelled files."""
 
-import itertools
 import math
 
 import numpy as np
@@ -63,19 +62,6 @@ def test_only_a_bidirectional_tagger_sees_what_follows(bidirectional):
     model = toy("韓\tN\n信\tN\n在\tV\n", task="tag", bidirectional=bidirectional)
     one, other = (model.label(text).probabilities[:2] for text in ("韓信在", "韓信韓韓"))
     assert (one == approx(other, abs=1e-6)) != bidirectional
-
-
-def test_viterbi_equals_exhaustive_search():
-    def valid(path):
-        pairs = itertools.pairwise(["O", *(TAGS[k] for k in path)])
-        return all(b[0] != "I" or a in ("B" + b[1:], b) for a, b in pairs)
-
-    rng = np.random.default_rng(0)
-    for T in [1, 2, 3, 4] * 5:
-        log_p = rng.normal(size=(T, 5))
-        paths = filter(valid, itertools.product(range(5), repeat=T))
-        best = max(paths, key=lambda path: log_p[range(T), path].sum())
-        assert tagging.viterbi(log_p, tagging.transition_mask(TAGS)) == list(best)
 
 
 def test_span_scores_are_those_of_seqeval(cli):

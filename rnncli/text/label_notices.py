@@ -1,0 +1,70 @@
+"""What to tell the user about labels that a model lacks, and about tags outside their scheme."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from rnncli.errors import RnncliError, Warn
+from rnncli.text.labelled import Example
+from rnncli.text.schemes import Scheme
+
+MOST_NAMED = 5  # labels in one message
+
+
+class UnknownLabels:
+    """Counts the rows of held-out files whose label is not among a model's labels."""
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        self._labels, self._known = labels, set(labels)
+        self._rows, self._counts = 0, Counter[str]()
+        self._first_seen: dict[str, str] = {}
+
+    def add(self, example: Example) -> None:
+        """Count the rows of one example."""
+        self._rows += len(example.labels)
+        for label, line in zip(example.labels, example.lines, strict=True):
+            if label not in self._known:
+                self._counts[label] += 1
+                self._first_seen.setdefault(label, f"{example.source}, line {line}")
+
+    def require_some_known(self) -> None:
+        """Refuse to go on if there are rows and none of them can be scored."""
+        if self._counts and self._counts.total() == self._rows:
+            raise RnncliError(
+                f"{self._summary()} The model's labels are {_listed(list(map(repr, self._labels)))}"
+                ". Spell the labels as the training files do, and check their column."
+            )
+
+    def report(self, warn: Warn) -> None:
+        """Name the unknown labels in one notice, if there are any."""
+        if self._counts:
+            warn(f"{self._summary()} No answer can match these, and the loss leaves them out.")
+
+    def _summary(self) -> str:
+        names = [
+            f"{label!r} ({self._first_seen[label]})" for label, _ in self._counts.most_common()
+        ]
+        rows = f"{self._counts.total():,} of {self._rows:,} {'row' if self._rows == 1 else 'rows'}"
+        return f"The model lacks the label of {rows}: {_listed(names)}."
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
+    return ", ".join(names[:MOST_NAMED]) + more
+
+
+def stray_tags(examples: Iterable[Example], scheme: Scheme) -> Iterator[str]:
+    """A notice for each of the first few distinct tags that do not belong to the scheme."""
+    seen: set[str] = set()
+    named = 0
+    for example in examples:
+        for t, tag in enumerate(example.labels):
+            if tag not in seen and not scheme.has(tag):
+                read_as = scheme.convert(example.labels)[t]
+                outcome = f"read as {read_as!r}" if read_as != tag else "learnt as a tag of its own"
+                yield (
+                    f"{example.source}, line {example.lines[t]}: {tag!r} does not fit the "
+                    f"other {scheme.name} tags, so it is {outcome}. Is it a mistake?"
+                )
+                if (named := named + 1) == MOST_NAMED:
+                    return
+            seen.add(tag)
