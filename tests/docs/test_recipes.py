@@ -70,6 +70,16 @@ def test_the_tagger_finds_a_person(recipe):
     assert json.loads(line)["entities"] == [{"type": "PER", "text": "韓信", "start": 0, "end": 2}]
 
 
+def test_the_segmenter_gives_words_as_spans(recipe):
+    (line,) = recipe("Segment Chinese into words")
+    answer = json.loads(line)
+    words = [answer["text"][span["start"] : span["end"]] for span in answer["entities"]]
+    assert words == ["我們", "明天", "去", "圖書館", "看", "書", "。"]
+    assert "".join(answer["tags"]) == "BEBESBMESSS"
+    taught = (SAMPLES / "segments.tsv").read_text("utf-8")
+    assert answer["text"] not in re.sub(r"\t.\n", "", taught)
+
+
 def test_the_classifier_beats_a_guess(recipe):
     answer, summary = recipe("Classify sentences")
     assert answer.startswith("weather\t")
