@@ -342,6 +342,17 @@ def test_label_adds_its_answers_to_each_record(cli):
     assert next(csv.DictReader(io.StringIO(out)))["rnncli_tags"] == " ".join(tags)
 
 
+def test_label_can_split_at_spaces_only_and_says_what_it_shortened(cli, monkeypatch):
+    toy("U.S. B-LOC\nco-op O\n", task="tag")
+    for flags, last in ([], ["new", "-", "york"]), (["--pretokenized"], ["new-york"]):
+        [answer] = records(cli("label", "--text", "U.S. co-op new-york", "--json", *flags))
+        assert answer["tokens"] == ["U.S.", "co-op", *last]
+    toy(CLASSES, task="classify")
+    monkeypatch.setattr(limits, "LABELLED_LINE", 20)
+    result = cli("label", stdin="so fine " * 5 + "\n" + "so poor " * 5)
+    assert result.code == 0 and result.err.count("shortened") == 1
+
+
 PIECES = [*'{}[]",:;\t\n\n\r #\\\0\ufeff', '"text"', "text", "label", "1", "2", "null", "a", "O"]
 PIECES += ['{"text": ', '"\\ud83d"', "__label__", "sep=;", "text,label\n", "a\tO\n", "-DOCSTART-"]
 
