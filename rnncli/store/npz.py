@@ -21,6 +21,7 @@ from rnncli.nn.config import ModelConfig, laid_out
 from rnncli.nn.functional import Array, Params
 from rnncli.options import FilePath
 from rnncli.store import atomic
+from rnncli.text.spacing import Spacing
 from rnncli.text.subwords import Subwords
 from rnncli.text.tokenizers import SPECIAL, Tokenizer, Words
 from rnncli.text.vocabulary import Vocabulary
@@ -158,10 +159,15 @@ def load_model(path: FilePath) -> ModelData:
 def pack_vocabulary(vocabulary: Vocabulary) -> tuple[Meta, Params]:
     """A vocabulary as the `meta` and the arrays of a file."""
     tokenizer = vocabulary.tokenizer
+    meta = {"kind": "vocabulary", **tokenizer.settings, "tokens": vocabulary.tokens}
     arrays = {"counts": vocabulary.counts.astype(np.int64)}
     if isinstance(tokenizer, Subwords):
         arrays["tokenizer"] = np.frombuffer(tokenizer.proto, np.uint8)
-    return {"kind": "vocabulary", **tokenizer.settings, "tokens": vocabulary.tokens}, arrays
+    if isinstance(tokenizer, Words):
+        meta["graphemes"] = tokenizer.graphemes
+        if tokenizer.spacing is not None:
+            meta["spacing"] = tokenizer.spacing.to_json()
+    return meta, arrays
 
 
 def unpack_vocabulary(file: Archive) -> Vocabulary:
@@ -172,7 +178,12 @@ def unpack_vocabulary(file: Archive) -> Vocabulary:
         raise ValueError("its vocabulary is malformed")
     if meta["level"] == "subword":
         return Vocabulary(Subwords(file.array("tokenizer", "u1").tobytes(), tokens), tokens, counts)
-    words = Words(bool(meta["pretokenized"]), bool(meta.get("han_runs")))
+    words = Words(
+        pretokenized=bool(meta["pretokenized"]),
+        han_runs=bool(meta.get("han_runs")),
+        graphemes=bool(meta.get("graphemes")),
+        spacing=Spacing.from_json(meta["spacing"]) if "spacing" in meta else None,
+    )
     return Vocabulary({"char": Tokenizer(), "word": words}[meta["level"]], tokens, counts)
 
 

@@ -10,6 +10,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from rnncli import limits
+from rnncli.text.graphemes import split_between_clusters
+from rnncli.text.spacing import QUOTES, Context, Spacing, sticks, with_gaps
 
 Ids = NDArray[Any]  # token indices, or another array about tokens
 
@@ -18,11 +20,22 @@ SPECIAL = ["<UNK>", "\n"]
 
 # Han characters, as ranges for a regular expression.
 HAN = "\u3005\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+KANA = "\u3041-\u30fa\u31f0-\u31ff\uff66-\uff9d\U0001aff0-\U0001b16f"
+THAI = "\u0e01-\u0e3a\u0e40-\u0e5b"
+LAO = "\u0e80-\u0eff"
+TIBETAN = "\u0f00-\u0fd4"
+KHMER = "\u1780-\u17ff"
+MYANMAR = "\u1000-\u109f\ua9e0-\ua9ff\uaa60-\uaa7f"
 
 
 def has_han(text: str) -> bool:
     """Whether the text has any Chinese character."""
     return re.search(f"[{HAN}]", text) is not None
+
+
+def has_unspaced_script(text: str) -> bool:
+    """Whether the text has any character of a script that puts no spaces between its words."""
+    return re.search(f"[{HAN}{KANA}{THAI}{LAO}{TIBETAN}{KHMER}{MYANMAR}]", text) is not None
 
 
 class Tokenizer:
@@ -33,7 +46,7 @@ class Tokenizer:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """What a file must store in order to make this tokenizer again."""
+        """The choices that describe this tokenizer, without anything that it has learnt."""
         return {"level": self.level, "pretokenized": self.pretokenized}
 
     def split(self, text: str) -> Sequence[str]:
@@ -85,19 +98,15 @@ class Detokenizer:
         """Go on from `text`, which has these tokens and was written by someone else."""
 
 
-OPENS = {"Ps", "Pi", "Sc"}  # Unicode's categories for ( “ $
-CLOSES = {"Pe", "Pf"}
-STICKS_LEFT = set(",.;:!?%…।॥،؛؟-–—/@")
-STICKS_RIGHT = set("¿¡#-–—/@")
-QUOTES = {'"', "'"}  # which open and close by turns
-
-
 @cache
 def word_pattern(han_runs: bool) -> re.Pattern[str]:
     """A word, or else any one character but a space, with its combining marks."""
     points = chain(range(0x300, 0x1F000), range(0xE0100, 0xE01F0))
     marks = "".join(c for c in map(chr, points) if unicodedata.category(c)[0] == "M")
-    mark = f"(?:(?=[^\\x00-\\xff])[{marks}\u200c\u200d])"  # the look-ahead is a shortcut
+    # `re` tries a set's characters above U+FFFF one by one, so a look-ahead guards those.
+    low = "".join(c for c in marks if c <= "\uffff")
+    high = f"(?=[\U00010000-\U0001efff\U000e0100-\U000e01ef])[{marks[len(low) :]}]"
+    mark = f"(?:[{low}\u200c\u200d]|{high})"
     letter = r"\w" if han_runs else rf"[^\W{HAN}]"
     inner = rf"['’](?={letter})|(?<=\d)[.,:](?=\d)"  # don't, 3.14
     rest = f"{{0,{limits.TOKEN - 1}}}"
@@ -109,9 +118,17 @@ class Words(Tokenizer):
 
     level = "word"
 
-    def __init__(self, pretokenized: bool = False, han_runs: bool = False) -> None:
+    def __init__(
+        self,
+        pretokenized: bool = False,
+        han_runs: bool = False,
+        graphemes: bool = True,
+        spacing: Spacing | None = None,
+    ) -> None:
         self.pretokenized = pretokenized
         self.han_runs = han_runs  # a run of Han characters is one word, as a tagger needs
+        self.graphemes = graphemes  # no token ends inside a grapheme cluster
+        self.spacing = spacing  # without it, tokens are joined by fixed rules
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -124,20 +141,44 @@ class Words(Tokenizer):
         return word_pattern(self.han_runs)
 
     def split(self, text: str) -> Sequence[str]:
+        if self.graphemes:
+            return split_between_clusters(self.pattern, text)
         return self.pattern.findall(text)
 
     def boundary(self, text: str) -> int:
         cut = max(map(text.rfind, " \t\n")) + 1
         if len(text) - cut < 10 * limits.TOKEN:
             return cut
-        return [match.start() for match in self.pattern.finditer(text, cut)][-3]
+        return len(text) - sum(map(len, self.split(text[cut:])[-3:]))
 
     def detokenizer(self) -> Detokenizer:
-        return WordDetokenizer(self.pretokenized)
+        if self.spacing is None:
+            return WordDetokenizer(self.pretokenized)
+        return LearntDetokenizer(self.spacing)
+
+
+class LearntDetokenizer(Detokenizer):
+    """Puts spaces where the corpus has them."""
+
+    def __init__(self, spacing: Spacing) -> None:
+        self.spacing = spacing
+        self.context = Context()
+        self.after_space = False  # the text so far ends with a space
+
+    def write(self, token: str) -> str:
+        adds_space = not self.after_space and self.spacing.spaced(self.context.pair(token))
+        self.context = self.context.after(token, adds_space or self.after_space)
+        self.after_space = False
+        return " " + token if adds_space else token
+
+    def follow(self, tokens: Sequence[str], text: str) -> None:
+        for token, spaced in with_gaps(tokens, text):
+            self.context = self.context.after(token, spaced)
+        self.after_space = text.endswith((" ", "\t"))
 
 
 class WordDetokenizer(Detokenizer):
-    """Puts spaces where a writer would: `"Don't," he said.`"""
+    """Puts spaces by fixed rules, where a writer of English would: `"Don't," he said.`"""
 
     def __init__(self, pretokenized: bool) -> None:
         self.pretokenized = pretokenized
@@ -159,15 +200,7 @@ class WordDetokenizer(Detokenizer):
             closing = token in self.open_quotes
             self.open_quotes ^= {token}
             return closing, not closing
-        first = token[0]
-        is_hangul = "\uac00" <= first <= "\ud7af"  # wide, but written with spaces
-        if unicodedata.east_asian_width(first) in "WF" and not is_hangul:
-            return True, True
-        category = unicodedata.category(first)
-        return (
-            token in STICKS_LEFT or category in CLOSES,
-            token in STICKS_RIGHT or category in OPENS,
-        )
+        return sticks(token)
 
     def follow(self, tokens: Sequence[str], text: str) -> None:
         for token in tokens:

@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import repeat
 
@@ -12,7 +12,7 @@ import numpy as np
 from rnncli import limits
 from rnncli.errors import RnncliError
 from rnncli.options import TextOptions
-from rnncli.text import subwords
+from rnncli.text import spacing, subwords
 from rnncli.text.spool import SpooledText
 from rnncli.text.subwords import Subwords
 from rnncli.text.tokenizers import SPECIAL, UNK, Ids, Tokenizer, Words
@@ -88,10 +88,21 @@ def make_tokenizer(text: SpooledText | str, options: TextOptions) -> Tokenizer:
 def build_vocabulary(
     text: SpooledText, options: TextOptions, old: Vocabulary | None = None
 ) -> Vocabulary:
-    """Split and count `text`. The tokens of an `old` vocabulary keep their indices."""
+    """Split and count `text`, and at the word level learn where its spaces go.
+
+    The tokens of an `old` vocabulary keep their indices.
+    """
     tokenizer = old.tokenizer if old else make_tokenizer(text, options)
     blocks = map(tokenizer.split, tokenizer.blocks(text.chunks("counting")))
-    return vocabulary_of(blocks, tokenizer, options, old)
+    vocabulary = vocabulary_of(blocks, tokenizer, options, old)
+    if not isinstance(tokenizer, Words) or tokenizer.pretokenized:
+        return vocabulary
+    sample = text.sample(spacing.SAMPLE)
+    learnt = spacing.learn_spacing(
+        tokenizer.split(sample), sample, vocabulary.index, tokenizer.spacing
+    )
+    words = Words(han_runs=tokenizer.han_runs, graphemes=tokenizer.graphemes, spacing=learnt)
+    return replace(vocabulary, tokenizer=words)
 
 
 def vocabulary_of(
