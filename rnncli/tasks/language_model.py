@@ -31,7 +31,7 @@ from rnncli.text.corpus import Corpus
 from rnncli.text.read import Source, names_of
 from rnncli.text.reader import Reader
 from rnncli.text.spool import SpooledText, distinct
-from rnncli.text.tokenizers import Tokenizer, has_han
+from rnncli.text.tokenizers import Tokenizer, has_unspaced_script
 from rnncli.text.vocabulary import Vocabulary, build_vocabulary
 
 ENOUGH_LINES = 20  # to tell a list from prose
@@ -155,13 +155,14 @@ def _score_lines(
 
 
 def advise_on_vocabulary(vocabulary: Vocabulary, listener: Listener) -> None:
-    """Say so if the text is Chinese and was split at the word level, which suits it badly."""
+    """Say so if a script that is written without spaces was split at the word level."""
     tokenizer = vocabulary.tokenizer
     splits_words = tokenizer.level == "word" and not tokenizer.pretokenized
-    if splits_words and has_han("".join(vocabulary.tokens)):
+    if splits_words and has_unspaced_script("".join(vocabulary.tokens)):
         listener.notice(
-            "At --level word each Han character is one token. For longer ones use "
-            "--level subword, or split the words by spaces and use --pretokenized."
+            "--level word cannot find the words in a script that has no spaces: each Han character "
+            "is one token, and so is a whole run of Thai or kana. Use --level subword, or split "
+            "the words by spaces and use --pretokenized."
         )
 
 

@@ -163,10 +163,10 @@ class Reader:
         if task != "tag" and first.startswith("__label__"):
             return "fasttext"
         by_name = FORMATS_BY_SUFFIX.get(format_suffix(stream.source.name))
+        if by_name in (None, "jsonl") and re.match(r"\[\s*(\{|$)", first) and task != "tag":
+            return "json"
         if by_name and by_name not in UNSUITABLE[task]:
             return by_name
-        if re.match(r"\[\s*(\{|$)", first) and task != "tag":
-            return "json"
         return {"lm": "jsonl", "classify": "tsv", "tag": "conll"}[task]
 
     def _advise_on_plain_text(self, stream: Stream) -> None:

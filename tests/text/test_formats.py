@@ -62,6 +62,7 @@ SAVED = {
     "any name.txt": JSONL,
     "a.json": json.dumps(OBJECTS, indent=2, ensure_ascii=False),
     "one line.json": json.dumps(OBJECTS),
+    "array.jsonl": json.dumps(OBJECTS, indent=1),
     "lines.json": JSONL,
     "from jq.json": "\n".join(json.dumps(item, indent=1) for item in OBJECTS),
     "a.csv": table(ROWS),
@@ -209,6 +210,13 @@ def test_records_that_are_read_as_plain_text_get_a_notice(cli, name, content, wo
         result = cli(*command, name)
         assert result.code == 0 and all(word in result.err for word in words), command
         assert "plain text" not in cli(*command, name, "--format", "text").err
+
+
+@pytest.mark.parametrize(
+    ("text", "told"), [("สวัสดีครับ", True), ("韓信", True), ("안녕 하세요", False)]
+)
+def test_a_script_without_spaces_gets_a_notice_at_the_word_level(cli, text, told):
+    assert ("--level subword" in cli("build-vocab", "--level", "word", stdin=text).err) == told
 
 
 def test_prose_and_verse_get_no_such_notice(cli):
