@@ -26,7 +26,7 @@ def import_extra(module: str, extra: str) -> Any:
     """Import an optional package, or say how to install it."""
     try:
         return importlib.import_module(module)
-    except (ImportError, RuntimeError) as error:  # mpi4py without libmpi: RuntimeError
+    except ImportError as error:
         raise RnncliError(
             f"This needs {module.partition('.')[0]}, which did not load. "
             f'In the rnncli folder, run: pip install ".[{extra}]"'

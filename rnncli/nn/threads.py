@@ -20,18 +20,38 @@ R = TypeVar("R")
 MOST_THREADS = 8  # by default; a step's products are too small to feed more
 MOST_POOL_THREADS = 256  # the most that --threads allows
 
-_lock = threading.Lock()
-_limits: list[Any] = []  # one for each caller inside `blas_threads`, oldest first
+_blas_is_limited = threading.Lock()
 
 
 def default_threads() -> int:
     """The CPUs that this process may use, by its affinity and its container's quota."""
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    quota = MOST_THREADS
-    with suppress(OSError, ValueError):  # no such file, or a quota of "max"
-        allowed, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        quota = math.ceil(int(allowed) / int(period))
-    return min(cpus or 1, quota, MOST_THREADS)
+    return math.ceil(min(cpus or 1, cpu_quota(), MOST_THREADS))
+
+
+@cache
+def cpu_quota(root: Path = Path("/")) -> float:
+    """How many CPUs' worth of time Linux's control groups allow. Without a limit it is infinite.
+
+    A limit may be set on the process's own group or on any group above it.
+    """
+    quota = math.inf
+    with suppress(OSError, ValueError):  # another system
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            if controllers == "" or "cpu" in controllers.split(","):  # version 2, or version 1
+                top, below = root / "sys/fs/cgroup" / controllers, Path(group.lstrip("/"))
+                quota = min(quota, *(_quota_of(top / part) for part in (below, *below.parents)))
+    return quota
+
+
+def _quota_of(group: Path) -> float:
+    for files in ["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]:
+        with suppress(OSError, ValueError):  # no such file, or a quota of "max"
+            allowed, period = " ".join((group / name).read_text() for name in files).split()
+            if int(allowed) > 0:
+                return int(allowed) / int(period)
+    return math.inf
 
 
 @cache
@@ -41,14 +61,19 @@ def _blas() -> Any:
 
 @contextmanager
 def blas_threads(count: int) -> Iterator[None]:
-    """Limit the BLAS library's threads. The last caller out restores the first setting."""
-    with _lock:
-        _limits.append(_blas().limit(limits=count))
-    try:
+    """Limit the BLAS library's threads within a block, and put its setting back afterwards.
+
+    The setting belongs to the whole process, and only the thread that changed it can change it
+    back. So while one caller has changed it, the others leave it alone.
+    """
+    if not _blas_is_limited.acquire(blocking=False):
         yield
+        return
+    try:
+        with _blas().limit(limits=count):
+            yield
     finally:
-        with _lock:
-            _limits.pop().restore_original_limits()
+        _blas_is_limited.release()
 
 
 def split(rows: slice, count: int) -> list[slice]:

@@ -1,5 +1,6 @@
 """Data parallelism: threads and MPI ranks share a batch's rows, and add up their gradients."""
 
+import importlib
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -88,7 +89,14 @@ class MPIParallel(Parallel):
     """
 
     def __init__(self) -> None:
-        self._mpi = import_extra("mpi4py.MPI", "mpi")
+        import_extra("mpi4py", "mpi")
+        try:
+            self._mpi: Any = importlib.import_module("mpi4py.MPI")
+        except (ImportError, RuntimeError) as error:
+            raise RnncliError(
+                "mpi4py is installed, but it found no MPI library. "
+                "Load your cluster's MPI, or run: pip install mpich"
+            ) from error
         self._world = self._mpi.COMM_WORLD
         self.rank, self.size = self._world.rank, self._world.size
         self._ranks_on_this_machine = int(self._world.Split_type(self._mpi.COMM_TYPE_SHARED).size)

@@ -50,10 +50,10 @@ sys.exit(run(sys.argv[1:]))
 """
 
 
-def two_ranks(*arguments, program=("-m", "rnncli")):
+def two_ranks(*arguments, program=("-m", "rnncli"), env=None):
     command = [MPIEXEC, "-n", "2", sys.executable, *program, *arguments, "--mpi"]
     return subprocess.run(
-        command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120
+        command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120, env=env
     )
 
 
@@ -89,6 +89,42 @@ def test_a_signal_stops_all_ranks_and_saves():
     result = two_ranks(*TRAIN, program=("-c", program))
     assert result.returncode == 143 and result.stderr.count("mpiexec -n 2 rnncli train") == 1
     assert os.listdir() == ["model.resume.npz"]
+
+
+# MPICH's settings for treating the ranks as strangers, who talk by TCP on the loopback address.
+OVER_TCP = {
+    "MPIR_CVAR_NOLOCAL": "1",
+    "MPIR_CVAR_CH4_NETMOD": "ofi",
+    "FI_PROVIDER": "tcp",
+    "FI_TCP_IFACE": "lo",
+}
+
+# The command, which then prints the address and the bytes sent of each TCP socket that it has.
+COUNT_TCP = """
+import os, socket, struct, sys
+from contextlib import suppress
+from mpi4py import MPI
+from rnncli.cli import run
+
+code = run(sys.argv[1:])
+for descriptor in map(int, os.listdir("/proc/self/fd")):
+    with suppress(OSError, struct.error), socket.socket(fileno=os.dup(descriptor)) as connection:
+        info = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 256)
+        (sent,) = struct.unpack_from("Q", info, 120)
+        os.write(1, f"{connection.getpeername()[0]} {sent}\\n".encode())
+MPI.COMM_WORLD.Barrier()
+sys.exit(code)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's counters for a socket")
+def test_two_ranks_that_talk_over_tcp_give_the_model_of_one_process(cli):
+    result = two_ranks(*TRAIN, program=("-c", COUNT_TCP), env=os.environ | OVER_TCP)
+    assert result.returncode == 0, result.stderr
+    sockets = [line.split() for line in result.stdout.splitlines()]
+    sent = sum(int(count) for address, count in sockets if address in ("127.0.0.1", "::1"))
+    assert sent > 20 * 4 * rnncli.load().data.config.parameters  # each step's gradients
+    assert_like_one_process(cli, TRAIN)
 
 
 def test_standard_input_is_refused_once():

@@ -1,10 +1,16 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from equations import loss_of, random_batch, random_network
+from project import SAMPLES, process
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from rnncli.nn.layers import Dropout
-from rnncli.nn.threads import blas_threads, default_threads
+from rnncli.nn.threads import blas_threads, cpu_quota, default_threads
 from rnncli.training import parallel
 from rnncli.training.trainer import forward_backward
 
@@ -50,7 +56,68 @@ def test_blas_threads_come_back_whoever_leaves_first():
     with threadpool_limits(3, user_api="blas"):  # so that 1 is a change, on any machine
         before, first, second = counts(), blas_threads(1), blas_threads(1)
         first.__enter__(), second.__enter__()
-        first.__exit__(None, None, None)
         assert 1 in counts()
+        first.__exit__(None, None, None)
         second.__exit__(None, None, None)
         assert counts() == before == {3}
+
+
+HOST = """
+import signal, sys
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np
+from threadpoolctl import threadpool_info
+import rnncli
+
+def state():
+    return threadpool_info(), np.geterr(), signal.getsignal(signal.SIGINT)
+
+def work(n):
+    np.seterr(all="raise")
+    if n % 20 == 0:
+        rnncli.train(sys.argv[1], hidden=8, steps=3, lr=0.5, optimizer="sgd")
+    model.score("word " * (n % 7)), model.samples(count=2, length=5)
+    assert set(np.geterr().values()) == {"raise"}
+
+model = rnncli.train(sys.argv[1], hidden=8, steps=1)
+before = state()
+with ThreadPoolExecutor(4) as pool:
+    list(pool.map(work, range(100)))
+assert state() == before
+"""
+
+
+@pytest.mark.parametrize("backend", ["", "numpy"])
+def test_a_host_with_many_threads_is_left_as_it_was(backend):
+    settings = {"RNNCLI_BACKEND": backend, "OPENBLAS_NUM_THREADS": "2"}
+    command = [sys.executable, "-c", HOST, SAMPLES / "places.txt"]
+    done = subprocess.run(command, env=os.environ | settings, capture_output=True, timeout=300)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "expected"),
+    [
+        ("0::/", {"cpu.max": "max 100000"}, np.inf),
+        ("0::/", {"cpu.max": "150000 100000"}, 1.5),
+        ("0::/a/b", {"a/cpu.max": "100000 100000", "a/b/cpu.max": "400000 100000"}, 1),
+        ("4:cpu,cpuacct:/a", {"cpu,cpuacct/a/cpu.cfs_quota_us": "200000"}, 2),
+        ("4:cpu,cpuacct:/outside", {"cpu,cpuacct/cpu.cfs_quota_us": "50000"}, 0.5),
+        ("4:cpu:/\n3:memory:/", {"cpu/cpu.cfs_quota_us": "-1"}, np.inf),
+    ],
+)
+def test_a_quota_is_found_in_any_control_group(tmp_path, groups, files, expected):
+    periods = {name.replace("quota", "period"): "100000" for name in files if "quota" in name}
+    contents = {f"sys/fs/cgroup/{name}": text for name, text in (files | periods).items()}
+    for name, text in (contents | {"proc/self/cgroup": groups}).items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text + "\n")
+    assert cpu_quota(tmp_path) == expected
+
+
+def test_mpi4py_without_an_mpi_library_names_mpich():
+    Path("mpi4py").mkdir()
+    Path("mpi4py/__init__.py").touch()
+    Path("mpi4py/MPI.py").write_text("raise RuntimeError('cannot load MPI library')")
+    result = process("train", SAMPLES / "places.txt", "--mpi", text=True)
+    assert result.returncode == 1 and "pip install mpich" in result.stderr
