@@ -8,7 +8,6 @@ from typing import IO, Protocol, Self
 from rnncli.api import Model
 from rnncli.display import describe
 from rnncli.display.escape import escape_controls
-from rnncli.errors import RnncliError
 from rnncli.model_data import ModelData
 from rnncli.training.events import Done, Event, Notice, Reading, Start, Step, Validation
 
@@ -46,7 +45,7 @@ class Progress:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        with suppress(OSError):
+        with suppress(Exception):
             self._view.close()
 
     def show(self, event: Event) -> None:
@@ -55,14 +54,25 @@ class Progress:
             self.start = event
         elif isinstance(event, Done):
             self.done = event
-        if not self._quiet:
-            with suppress(OSError, RnncliError):
-                self._view.show(event)
+        if self._quiet:
+            return
+        try:
+            self._view.show(event)
+        except Exception:  # whatever it was, the plain log takes over
+            with suppress(Exception):
+                self._view.close()
+            self._view = Log(sys.stderr)
 
 
 def preview(model: ModelData, length: int = 100) -> str:
-    """Write one sample, or five from a line model, without using training's random numbers."""
-    samples = Model(model).samples(length=length, count=5 if model.lines else 1)
+    """Write one sample, or five from a line model, without using training's random numbers.
+
+    It is empty if the model cannot write, as when its weights have just blown up.
+    """
+    try:
+        samples = Model(model).samples(length=length, count=5 if model.lines else 1)
+    except Exception:
+        return ""
     return "\n".join(sample.text for sample in samples)
 
 

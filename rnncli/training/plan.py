@@ -182,6 +182,8 @@ def _learning_rates(
         if CELLS[config.cell].gates == 1:  # it has no gates to steady it
             lr /= 2
     if options.lr:
+        if math.isinf(input_lr * (options.lr / lr)):
+            raise RnncliError(f"--lr {options.lr:g} is far too large. The usual rate is {lr:g}.")
         return options.lr, input_lr * (options.lr / lr)
     return (lr / 2, input_lr / 2) if fine_tuning else (lr, input_lr)
 
