@@ -6,7 +6,8 @@ imports nothing from below this package.
 
 from rnncli.api.model import Model, load, load_any, read_seeds, save_trace
 from rnncli.api.training import build_vocab, is_first_rank, train
-from rnncli.store.atomic import check_destination, kept_notice
+from rnncli.options import DEFAULT_ENCODING
+from rnncli.store.atomic import check_destination, check_standard_output, kept_notice
 from rnncli.store.atomic import write as write_file
 from rnncli.store.npz import resume_path
 from rnncli.tasks.task import (
@@ -18,7 +19,7 @@ from rnncli.tasks.task import (
     TokenScores,
     UnknownCount,
 )
-from rnncli.text.read import Source
+from rnncli.text.read import Source, sources_of
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.training.events import Event
 from rnncli.training.parallel import connect
@@ -42,12 +43,19 @@ __all__ = [
     "load",
     "load_any",
     "read_seeds",
+    "refuse_own_output",
     "resume_path",
     "save_trace",
     "train",
     "world_size",
     "write_file",
 ]
+
+
+def refuse_own_output(sources: list[Source]) -> None:
+    """Raise a UsageError if standard output goes to one of these files, or into their folders."""
+    files = sources_of(sources, DEFAULT_ENCODING)
+    check_standard_output(source.path for source in files if source.text is None)
 
 
 def world_size() -> int:

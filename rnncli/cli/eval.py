@@ -17,7 +17,7 @@ from rnncli.api import (
 from rnncli.cli import flags, output
 from rnncli.display import rows
 from rnncli.display.write_back import RecordWriter, can_write_back, score_results
-from rnncli.options import EvalOptions
+from rnncli.options import LINE_OPTIONS, EvalOptions
 
 if TYPE_CHECKING:
     from rnncli.display.report import HtmlReport
@@ -50,6 +50,8 @@ def command(files: tuple[str, ...], path: str, text: str | None, **given: Any) -
     results = model.evaluate_stream(sources, options, warn=output.notify)
     if options.html is not None:
         api.check_destination(options.html, [path, *(source.path for source in sources)])
+    if options.per_token or options.reads_records or options.given(*LINE_OPTIONS):
+        api.refuse_own_output(sources)
     printer = ResultPrinter(model, options)
     for result in results:
         printer.show(result)

@@ -33,6 +33,7 @@ def command(
     model = api.load(path)
     model.require_labeller()  # the wrong model is reported before any fault in the input
     sources = flags.sources(files, options.encoding, 'rnncli label --text "韓信將兵"', text)
+    api.refuse_own_output(sources)
     writer = RecordWriter(as_json)
     for records, answers, spans in model.label_stream(sources, options, warn=output.notify):
         if can_write_back(records[0]):

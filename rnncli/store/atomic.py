@@ -4,7 +4,9 @@ import glob
 import itertools
 import os
 import shutil
-import tempfile
+import stat
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,6 +14,14 @@ from typing import BinaryIO
 
 from rnncli.errors import RnncliError, UsageError
 from rnncli.options import FilePath
+from rnncli.store.lock import companion, try_lock
+
+# On Windows a file cannot be replaced or deleted while a program, such as a virus scanner, has it
+# open. These are the seconds to wait before each new try.
+RETRY_WAITS = 0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6
+TURN_SECONDS = 60  # the longest wait for another process to finish moving the same file
+
+_threads_turn = threading.RLock()
 
 
 class WriteError(RnncliError):
@@ -27,20 +37,38 @@ def check_destination(path: FilePath, inputs: Iterable[FilePath] = ()) -> None:
             raise WriteError(f"Cannot write {name!r}: give the name of a plain file.")
         with suppress(FileNotFoundError):
             target.stat()  # fails on a name that is too long
-        tempfile.TemporaryFile(dir=target.parent).close()
-    for source in inputs:
-        with suppress(OSError):  # one of the two does not exist
-            if os.path.samestat(os.fstat(0) if source == "-" else os.stat(source), target.stat()):
-                raise UsageError(f"{path} is also an input. Choose another name for the output.")
+        with _part_file(target):  # fails in a folder that cannot be written to
+            pass
+    if any(_is_same_file(0 if source == "-" else source, target) for source in inputs):
+        raise UsageError(f"{path} is also an input. Choose another name for the output.")
+
+
+def check_standard_output(inputs: Iterable[FilePath]) -> None:
+    """Refuse to read a file that standard output is being added to, since it would never end."""
+    with suppress(OSError):
+        if stat.S_ISREG(os.fstat(1).st_mode):
+            for source in inputs:
+                if _is_same_file(0 if source == "-" else source, 1):
+                    name = "Standard input" if source == "-" else source
+                    raise UsageError(f"{name} is also the output. Write to another file.")
+
+
+def _is_same_file(first: FilePath | int, second: FilePath | int) -> bool:
+    """Whether two paths or open descriptors are the same file."""
+    try:
+        one, other = os.stat(first), os.stat(second)
+    except OSError:  # one of them does not exist
+        return False
+    if one.st_ino:
+        return os.path.samestat(one, other)
+    if isinstance(first, int) or isinstance(second, int):  # this drive does not number its files
+        return False
+    return Path(first).resolve() == Path(second).resolve()
 
 
 def _is_a_stream(path: FilePath) -> bool:
     """Whether it is a link, as /dev/stdout is, to the file that output is redirected to."""
-    for number in 1, 2:
-        with suppress(OSError):
-            if os.path.islink(path) and os.path.samestat(os.stat(path), os.fstat(number)):
-                return True
-    return False
+    return os.path.islink(path) and (_is_same_file(path, 1) or _is_same_file(path, 2))
 
 
 def write(path: FilePath, fill: Callable[[BinaryIO], object], force: bool) -> Path | None:
@@ -50,13 +78,33 @@ def write(path: FilePath, fill: Callable[[BinaryIO], object], force: bool) -> Pa
     """
     check_destination(path)
     target = Path(os.path.realpath(path))
-    with _explained(path), _replacing(target) as file:
+    with _explained(path), _part_file(target) as file:
         fill(file)
         file.flush()
         os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, file.name)
-        return _keep(Path(path)) if target.exists() and not force else None
+        file.close()
+        with _turn(target):
+            kept = None
+            if target.exists():
+                with suppress(OSError):  # some file systems have no permissions
+                    shutil.copymode(target, file.name)
+                kept = None if force else _keep(Path(path))
+            try:
+                _retry(lambda: os.replace(file.name, target))
+            except OSError:
+                if kept:  # the earlier file still has its own name, so it needs no second one
+                    remove(kept)
+                raise
+    return kept
+
+
+def remove(path: Path) -> bool:
+    """Delete a file if it is there, and say whether it has gone."""
+    try:
+        _retry(lambda: path.unlink(missing_ok=True))
+    except OSError:
+        return False
+    return True
 
 
 def kept_notice(path: FilePath, kept: Path) -> str:
@@ -66,21 +114,45 @@ def kept_notice(path: FilePath, kept: Path) -> str:
 
 def remove_parts(path: FilePath) -> None:
     """Delete what killed processes left of their attempts to write `path`."""
-    target = Path(os.path.realpath(path))
-    for part in target.parent.glob(f".{glob.escape(target.name[:50])}.????????.part"):
-        with suppress(OSError):
-            part.unlink()
+    pattern = companion(Path(os.path.realpath(path)), "")
+    for part in pattern.parent.glob(glob.escape(pattern.name) + "[0-9a-f]" * 8 + ".part"):
+        remove(part)
 
 
 @contextmanager
-def _replacing(target: Path) -> Iterator[BinaryIO]:
-    part = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.part")
+def _part_file(target: Path) -> Iterator[BinaryIO]:
+    """A new hidden file beside `target`. It is deleted afterwards, unless it has been moved."""
+    part = companion(target, f"{os.urandom(4).hex()}.part")
+    file = part.open("xb")
     try:
-        with part.open("xb") as file:
+        with file:
             yield file
-        os.replace(part, target)
     finally:
-        part.unlink(missing_ok=True)
+        remove(part)
+
+
+@contextmanager
+def _turn(target: Path) -> Iterator[None]:
+    """Wait until nobody else is replacing `target`, so that each one keeps what the last wrote."""
+    deadline = time.perf_counter() + TURN_SECONDS
+    with _threads_turn:
+        while True:
+            with try_lock(companion(target, "saving")) as is_mine:
+                if is_mine:
+                    yield
+                    return
+            if time.perf_counter() > deadline:
+                raise TimeoutError("another process is still saving it")
+            time.sleep(0.01)
+
+
+def _retry(action: Callable[[], object]) -> None:
+    for wait in RETRY_WAITS:
+        with suppress(PermissionError):
+            action()
+            return
+        time.sleep(wait)
+    action()
 
 
 def _keep(path: Path) -> Path:

@@ -9,9 +9,9 @@ from typing import NoReturn
 import numpy as np
 
 from rnncli import keys
-from rnncli.errors import Interrupted, RnncliError
+from rnncli.errors import Interrupted, RnncliError, Warn
 from rnncli.options import TrainOptions
-from rnncli.store import npz
+from rnncli.store import atomic, npz
 from rnncli.store.atomic import WriteError
 from rnncli.training.plan import Plan
 from rnncli.training.run import Diverged, Run
@@ -59,21 +59,32 @@ def load(path: Path) -> Run:
 class Checkpoints:
     """Saves a run every so often, and when it stops early. With no path, it saves nothing."""
 
-    def __init__(self, run: Run, path: Path | None) -> None:
-        self._run, self._path = run, path
-        self._saved_at, self._saved_step = 0.0, 0
+    def __init__(self, run: Run, path: Path | None, warn: Warn) -> None:
+        """A resumed run is taken to be saved already, as it is now."""
+        self._run, self._path, self._warn = run, path, warn
+        self._tried_at, self._saved_step = time.monotonic(), run.step
+        self._is_failing = False
 
     def save(self) -> None:
         """Save the run now."""
         if self._path:
             with mention_resume(self._path):
                 save(self._run, self._path)
-        self._saved_at, self._saved_step = time.monotonic(), self._run.step
+        self._tried_at, self._saved_step = time.monotonic(), self._run.step
 
     def save_if_due(self) -> None:
-        """Save the run if the last save was CHECKPOINT_SECONDS ago."""
-        if time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
-            self.save()
+        """Save the run every CHECKPOINT_SECONDS. If that fails, say so once and go on."""
+        if self._path is None or time.monotonic() - self._tried_at <= CHECKPOINT_SECONDS:
+            return
+        try:
+            save(self._run, self._path)
+        except WriteError as error:
+            if not self._is_failing:
+                self._warn(f"{error} Training goes on, and will try to save again.")
+            self._is_failing = True
+        else:
+            self._is_failing, self._saved_step = False, self._run.step
+        self._tried_at = time.monotonic()
 
     def save_and_stop(self) -> NoReturn:
         """Save a run that was asked to stop, and raise `Interrupted`."""
@@ -82,17 +93,19 @@ class Checkpoints:
         raise Interrupted(f"Stopped at step {self._run.step:,}.{saved}")
 
     @contextmanager
-    def explain_divergence(self) -> Iterator[None]:
-        """If the run diverges, point to its checkpoint, or delete one that has learnt nothing."""
+    def on_failure(self) -> Iterator[None]:
+        """If the run fails, delete a checkpoint that has learnt nothing and is in the way."""
         try:
             yield
-        except Diverged as error:
-            if self._path and self._saved_step:
+        except Interrupted:
+            raise
+        except Exception as error:
+            if self._path and not self._saved_step and not isinstance(error, WriteError):
+                atomic.remove(self._path)
+            elif self._path and isinstance(error, Diverged):
                 raise Diverged(
                     f"{error} {self._path} has the last good weights; to start again, add --force."
                 ) from None
-            if self._path:
-                self._path.unlink(missing_ok=True)
             raise
 
 
@@ -104,4 +117,4 @@ def mention_resume(path: Path) -> Iterator[None]:
     except WriteError as error:
         if not path.exists():
             raise
-        raise RnncliError(f"{error} Put that right, and --resume goes on from {path}.") from None
+        raise WriteError(f"{error} Put that right, and --resume goes on from {path}.") from None

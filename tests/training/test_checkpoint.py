@@ -154,3 +154,11 @@ def test_another_vocabulary_or_validation_file_is_refused(cli):
     for flag, name in ("--vocab", "vocab.npz"), ("--valid", "valid.txt"):
         result = cli(*RESUME, flag, name)
         assert result.code == 1 and f"{flag} {name}" in result.err
+
+
+def test_a_callback_may_be_none_but_nothing_else_that_is_no_function():
+    assert rnncli.train(SAMPLES / "places.txt", on_event=None, stop=None, **SMALL).sample(length=1)
+    assert rnncli.build_vocab(SAMPLES / "places.txt", on_event=None).tokens
+    for mistake in {"on_event": "print"}, {"stop": True}, {"output": 3}:
+        with pytest.raises(rnncli.RnncliError, match=next(iter(mistake))):
+            rnncli.train(SAMPLES / "places.txt", **SMALL, **mistake)
