@@ -3,6 +3,7 @@
 VOCABULARY = 1_000_000  # tokens
 DISTINCT_TOKENS = 3_000_000  # counted at once while a vocabulary is built
 TOKEN = 1_000  # characters; a longer run without a space is read as several words
+MARKS = 1_000  # combining marks in a row, in decomposed text
 LINE = 1_000_000  # characters, wherever text is taken a line at a time
 RECORD = 20_000_000  # characters in a record of JSON or CSV, as it is written
 JSON_FILE = 30_000_000  # characters in a JSON array, which is held in memory

@@ -28,7 +28,7 @@ from rnncli.tasks.task import (
 )
 from rnncli.text.batches import Window
 from rnncli.text.corpus import Corpus
-from rnncli.text.read import Source, names_of
+from rnncli.text.read import Source, check_readable, names_of
 from rnncli.text.reader import Reader
 from rnncli.text.spool import SpooledText, distinct
 from rnncli.text.tokenizers import Tokenizer, has_unspaced_script
@@ -67,6 +67,7 @@ class LanguageModel(Task):
         fixed: Vocabulary | None,
         listener: Listener,
     ) -> TrainingData:
+        check_readable([*sources, *valid])
         valid_text = None
         if valid:
             valid_text = SpooledText(

@@ -4,6 +4,7 @@ import codecs
 import io
 import os
 import re
+import stat
 import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,9 +16,12 @@ from rnncli import limits
 from rnncli.errors import RnncliError, UsageError
 from rnncli.options import DEFAULT_ENCODING, FilePath
 from rnncli.text.containers import files_in, unpacked
+from rnncli.text.marks import check_marks
 
 CHUNK = 1 << 20  # bytes
 ENCODINGS = "cp950 for Big5, gb18030, utf-16 (utf-16-le if it has no BOM) or cp1252"
+SURROGATE = re.compile("[\ud800-\udfff]")
+LONG_PATH = 260  # characters; a longer name that no file has is taken for a text
 
 
 @dataclass(frozen=True)
@@ -57,12 +61,33 @@ class Source:
             for number, data in enumerate(unpacked(self._bytes(on_bytes), str(self), CHUNK)):
                 if number == 0:
                     self._refuse_binary(data)
-                text = decoder.decode(data)
+                text = self._without_surrogates(decoder.decode(data))
                 lines += text.count("\n")
                 yield text
-            yield decoder.decode(b"", final=True)
+            yield self._without_surrogates(decoder.decode(b"", final=True))
         except UnicodeError as error:
             raise self._undecodable(error, lines) from None
+
+    def check_readable(self) -> None:
+        """Fail now if the file is missing or may not be read. A pipe is left unopened."""
+        if self.text is not None or self.path == "-":
+            return
+        try:
+            if stat.S_ISREG(os.stat(self.path).st_mode):
+                open(self.path, "rb").close()
+        except OSError as error:
+            raise self._unreadable(error) from None
+
+    def _unreadable(self, error: OSError) -> RnncliError:
+        return RnncliError(f"Cannot read {self}: {error.strerror}.")
+
+    def _without_surrogates(self, text: str) -> str:
+        """UTF-7 and a few other decoders let half of a surrogate pair through, unlike UTF-8."""
+        if self._encoding_name == "utf-8" or not (found := SURROGATE.search(text)):
+            return text
+        if self.errors == "strict":
+            raise UnicodeError(f"the lone surrogate U+{ord(found[0]):04X}")
+        return SURROGATE.sub("\ufffd", text)
 
     def _bytes(self, on_bytes: Callable[[int], None] | None) -> Iterator[bytes]:
         try:
@@ -72,7 +97,7 @@ class Source:
                         on_bytes(len(data))
                     yield data
         except OSError as error:
-            raise RnncliError(f"Cannot read {self}: {error.strerror}.") from None
+            raise self._unreadable(error) from None
 
     def _open(self) -> AbstractContextManager[Any]:
         if self.path != "-":
@@ -116,6 +141,8 @@ Files = FilePath | Source | Iterable[FilePath | Source]
 
 def sources_of(files: Files, encoding: str, errors: str = "strict") -> list[Source]:
     """One path or several as sources, with each folder replaced by its files."""
+    if hasattr(files, "read"):  # it is iterable, but its lines are not paths
+        raise UsageError("Give the path of a text file, not an open file.")
     listed = list(files) if isinstance(files, Iterable) and not isinstance(files, str) else [files]
     if not listed or not all(isinstance(file, str | os.PathLike | Source) for file in listed):
         raise UsageError("Give the path of a text file, or a list of paths.")
@@ -123,11 +150,29 @@ def sources_of(files: Files, encoding: str, errors: str = "strict") -> list[Sour
     for file in listed:
         source = file if isinstance(file, Source) else Source(file)
         source = replace(source, encoding=encoding, errors=errors)
+        check_path(source.path)
         if source.text is None and source.path != "-" and os.path.isdir(source.path):
             sources += [replace(source, path=path) for path in files_in(source.name)]
         else:
             sources.append(source)
     return sources
+
+
+def check_path(path: FilePath) -> None:
+    """Refuse a text that was given in place of a path, without repeating all of it."""
+    name = os.fsdecode(path)
+    looks_like_text = len(name) > LONG_PATH or "\n" in name or "\0" in name
+    if looks_like_text and not os.path.lexists(name):
+        raise RnncliError(
+            f"There is no file {name[:40]!r}{'…' if name[40:] else ''}. "
+            "If this is the text itself, write it to a file and give that file's path."
+        )
+
+
+def check_readable(sources: Iterable[Source]) -> None:
+    """Fail before any reading if one of the files could not be read when its turn came."""
+    for source in sources:
+        source.check_readable()
 
 
 def names_of(sources: Sequence[Source]) -> str:
@@ -172,7 +217,10 @@ def typed(text: str) -> str:
 
 def clean(text: str) -> str:
     """The clean-up, for text that may go on: spaces stay at the end of its last line."""
-    *lines, last = text.replace("\ufeff", "").replace("\xa0", " ").split("\n")
+    text = text.replace("\ufeff", "").replace("\xa0", " ")
+    if not text.isascii():
+        check_marks(text)
+    *lines, last = text.split("\n")
     lines = [line.rstrip(" \t") for line in lines] + [last]
     return "\n".join([unicodedata.normalize("NFC", line) for line in lines])
 
@@ -219,6 +267,6 @@ def cleaned(chunks: Iterable[str]) -> Iterator[str]:
 def _last_character(text: str) -> int:
     """Where the last character starts, counting its combining marks as part of it."""
     start = len(text) - 1
-    while start > 0 and len(text) - start < limits.TOKEN and unicodedata.combining(text[start]):
+    while start > 0 and unicodedata.combining(text[start]):
         start -= 1
     return start

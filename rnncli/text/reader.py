@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from rnncli import limits
@@ -11,6 +12,7 @@ from rnncli.text.columns import CSV_DELIMITERS, find_layout, read_table
 from rnncli.text.conll import read_conll, read_conllu
 from rnncli.text.containers import format_suffix
 from rnncli.text.json_records import as_object, first_keys, read_json, read_json_lines
+from rnncli.text.marks import TooManyMarks
 from rnncli.text.read import Source, clean_line, cleaned
 from rnncli.text.records import HEAD_LINES, Malformed, Parsed, Record, Stream, Wanted, listed, short
 
@@ -57,9 +59,10 @@ class Reader:
 
     def text(self, source: Source, on_bytes: OnBytes = None) -> Iterator[str]:
         """The clean text of a plain file, in pieces. It need not have any line end."""
-        stream = Stream(source, on_bytes)
-        self._advise_on_plain_text(stream)
-        return cleaned(stream.chunks())
+        with _naming(source):
+            stream = Stream(source, on_bytes)
+            self._advise_on_plain_text(stream)
+            yield from cleaned(stream.chunks())
 
     def groups(self, source: Source, ids: bool = False) -> Iterator[list[Record]]:
         """All the records, blank ones too, in groups. No group waits for more input to arrive.
@@ -68,13 +71,14 @@ class Reader:
         """
         stream, group, size = Stream(source), list[Record](), 0
         try:
-            for record in self._read(stream, ids, longest=limits.LINE):
-                if record:
-                    group.append(record)
-                    size += len(record.raw) + 1
-                if group and (size >= GROUP or not stream.more_has_arrived):
-                    yield group
-                    group, size = [], 0
+            with _naming(source):
+                for record in self._read(stream, ids, longest=limits.LINE):
+                    if record:
+                        group.append(record)
+                        size += len(record.raw) + 1
+                    if group and (size >= GROUP or not stream.more_has_arrived):
+                        yield group
+                        group, size = [], 0
         except RnncliError:
             if group:  # the records before a bad one are still answered
                 yield group
@@ -84,12 +88,13 @@ class Reader:
 
     def records(self, source: Source, on_bytes: OnBytes = None) -> Iterator[Record]:
         """The records that have some text, for training or for a summary."""
-        for record in self._read(Stream(source, on_bytes), False, longest=limits.RECORD):
-            if record and (record.text or record.tokens):
-                self._count += 1
-                yield record
-            elif record:
-                self._empty += 1
+        with _naming(source):
+            for record in self._read(Stream(source, on_bytes), False, longest=limits.RECORD):
+                if record and (record.text or record.tokens):
+                    self._count += 1
+                    yield record
+                elif record:
+                    self._empty += 1
 
     def describe(self) -> None:
         """Say how the records were understood, so that a wrong choice shows before training."""
@@ -176,6 +181,15 @@ class Reader:
         if advice := _looks_like_records(stream):
             self._has_advised = True
             self._warn(f"{stream.source} is read as plain text, but {advice}")
+
+
+@contextmanager
+def _naming(source: Source) -> Iterator[None]:
+    """Add the file's name to a refusal from the clean-up, which sees only text."""
+    try:
+        yield
+    except TooManyMarks as error:
+        raise RnncliError(f"{source}: {error}") from None
 
 
 def _read_lines(stream: Stream, ids: bool) -> Parsed:

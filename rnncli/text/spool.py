@@ -12,7 +12,7 @@ import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError
-from rnncli.text.read import CHUNK, Source, names_of
+from rnncli.text.read import CHUNK, Source, check_readable, names_of
 from rnncli.text.reader import Reader
 from rnncli.text.tokenizers import Ids, Tokenizer
 
@@ -79,6 +79,7 @@ class SpooledText:
     """The clean text of some sources, which are read once, so that a pipe will do."""
 
     def __init__(self, sources: Sequence[Source], reader: Reader, progress: Progress) -> None:
+        check_readable(sources)
         self._spool, self._progress = Spool(), progress
         self._ends = [0]  # of chunks, so that each decodes alone
         self.name = names_of(sources)
