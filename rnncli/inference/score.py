@@ -57,6 +57,7 @@ class Scored:
     line: int  # of its first token,
     t: int  # and that token's place in the line
     text: str
+    length: int  # the characters that bits_per_char divides by
     tokens: Sequence[str]
     ids: Array
     scores: Array
@@ -79,7 +80,7 @@ class Scored:
         """The sums over the whole stretch, which must be one text with its line end."""
         loss, spelling, n = float(self.scores["loss"].sum()), self.spelling, len(self.ids)
         bits = loss / math.log(2) + sum(spelling.values())
-        per_char = bits / len(self.text)
+        per_char = bits / self.length
         return LineScore(-loss, n, len(spelling), exp(loss / n), bits, per_char, self.text[:-1])
 
     def token_scores(self, model: ModelData) -> Iterator[TokenScore]:
@@ -128,6 +129,7 @@ def _score_lines(predictor: Predictor, source: Source, reader: Reader) -> Iterat
 def _score_stream(predictor: Predictor, source: Source, reader: Reader) -> Iterator[Scored]:
     vocabulary = predictor.model.vocabulary
     state, before, line, t = None, LINE_END, 1, 1
+    previous_text = ""
     chunks = (c[n : n + BLOCK] for c in reader.text(source) for n in range(0, len(c), BLOCK))
     for text in vocabulary.tokenizer.blocks(chunks):
         tokens = vocabulary.tokenizer.split(text)
@@ -137,7 +139,9 @@ def _score_stream(predictor: Predictor, source: Source, reader: Reader) -> Itera
             window = Window(inputs_for(y, before)[:, None], y[:, None], np.zeros((len(y), 1), bool))
             scores, state = predictor.score(window, state)
             before = y[-1]
-        yield Scored(source.name, line, t, text, tokens, y, scores[:, 0])
+        length = vocabulary.tokenizer.counted_length(text, previous_text)
+        yield Scored(source.name, line, t, text, length, tokens, y, scores[:, 0])
+        previous_text = text
         ends = np.flatnonzero(y == LINE_END)
         line += len(ends)
         t = len(y) - int(ends[-1]) if len(ends) else t + len(y)
@@ -155,7 +159,9 @@ def score_records(predictor: Predictor, records: Sequence[Record]) -> list[Score
     ids = [model.vocabulary.encode(line) for line in tokens]
     window, places = pack_texts(ids, ROWS)
     scores = np.split(predictor.score(window)[0][places], np.cumsum([len(y) for y in ids]))
-    found = dict(zip(texts, zip(texts.values(), tokens, ids, scores, strict=False), strict=True))
+    lengths = map(model.vocabulary.tokenizer.counted_length, texts.values())
+    fields = zip(texts.values(), lengths, tokens, ids, scores, strict=False)
+    found = dict(zip(texts, fields, strict=True))
     return [Scored(record.file, record.line, 1, *found[record.text]) for record in records]
 
 
@@ -197,13 +203,14 @@ class Totals:
         self._guess["loss"] = -np.log(counts / counts.sum())
         self._guess["predicted"] = counts.argmax()
         self._model, self._baseline = Sums(), Sums()
-        self.tokens = self.characters = self.unknown = self._spelling = 0
+        self.tokens = self.characters = self.unknown = self._spelling = self._length = 0
 
     def add(self, part: Scored) -> None:
         """Count one more stretch of text."""
         spelling = part.spelling
         self.tokens += len(part.ids)
         self.characters += len(part.text)
+        self._length += part.length
         self.unknown += len(spelling)
         self._spelling += sum(spelling.values())
         self._model.add(part.scores, part.ids)
@@ -219,6 +226,6 @@ class Totals:
             loss=sums.loss / n,
             perplexity=exp(sums.loss / n),
             perplexity_known=exp(sums.known_loss / (n - self.unknown)),
-            bits_per_char=(sums.loss / math.log(2) + self._spelling) / self.characters,
+            bits_per_char=(sums.loss / math.log(2) + self._spelling) / self._length,
             accuracy=sums.right / n,
         )

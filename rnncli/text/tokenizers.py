@@ -78,6 +78,10 @@ class Tokenizer:
         if carry:
             yield carry
 
+    def counted_length(self, text: str, before: str = "") -> int:
+        """How many characters of `text` its bits are shared among. It follows the text `before`."""
+        return len(text)
+
     def shown(self, token: str) -> str:
         """A token as a table lists it."""
         return token
@@ -150,6 +154,11 @@ class Words(Tokenizer):
         if len(text) - cut < 10 * limits.TOKEN:
             return cut
         return len(text) - sum(map(len, self.split(text[cut:])[-3:]))
+
+    def counted_length(self, text: str, before: str = "") -> int:
+        """Spaces and tabs are not tokens and cost nothing, so a run of them counts once."""
+        runs = re.findall("  +", (before[-1:] + text).replace("\t", " "))
+        return len(text) - sum(len(run) - 1 for run in runs)
 
     def detokenizer(self) -> Detokenizer:
         if self.spacing is None:

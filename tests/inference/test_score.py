@@ -134,6 +134,21 @@ def test_unseen_words_do_not_look_fluent(cli):
     assert "2 of 3 tokens are unknown" in result.err
 
 
+@pytest.mark.parametrize("flags", [[], ["--per-line"]])
+@pytest.mark.parametrize("block", [7, 1000])
+def test_padding_does_not_make_unseen_words_look_fluent(cli, monkeypatch, flags, block):
+    monkeypatch.setattr("rnncli.inference.score.BLOCK", block)
+    toy(WORDS, level="word")
+    plain, padded = (summary(cli, *flags, text=f"qqq{gap}zzz") for gap in (" ", " \t" * 100))
+    assert padded["bits_per_char"] == approx(plain["bits_per_char"])
+    assert flags or (plain["characters"], padded["characters"]) == (8, 207)
+
+
+def test_every_space_counts_for_a_model_of_characters():
+    score = toy().score("a    b")
+    assert score.bits_per_char == approx(score.bits / 7)
+
+
 def test_tsv_escapes_tabs_line_ends_and_backslashes(cli):
     toy()
     rows = cells(cli("eval", "--per-token", stdin="\t\\a\n"))
