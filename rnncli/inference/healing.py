@@ -12,6 +12,7 @@ import numpy as np
 
 from rnncli.inference.constraints import Constraint, token_bytes
 from rnncli.inference.decoder import Decoder, Hypothesis
+from rnncli.inference.overflow import require_finite
 from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, log_softmax
@@ -78,7 +79,7 @@ class TokenHealingDecoder(Decoder):
             parent.row = self._batch_size
             self._batch_size += 1
         log_odds = np.tile(self._log_odds, (len(hypotheses), 1))  # (B, C)
-        return log_softmax(np.concatenate([log_p, log_odds], axis=1))
+        return require_finite(log_softmax(np.concatenate([log_p, log_odds], axis=1)))
 
     def constrain(self, hypotheses: Sequence[Hypothesis], log_p: Array) -> None:
         """Mask the vocabulary's columns. The candidates have already met their constraints."""

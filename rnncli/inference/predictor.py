@@ -1,18 +1,21 @@
 """The one way to ask a model for predictions. Scoring, sampling and validation all use it."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
+from rnncli.inference.overflow import NotFinite, require_finite
 from rnncli.model_data import ModelData
 from rnncli.nn.batch import Batch
-from rnncli.nn.functional import Array
+from rnncli.nn.functional import Array, log_softmax
 from rnncli.nn.threads import default_threads, parallel_map, split
 from rnncli.text.batches import NO_TARGET, Window, line_resets
 
 TOKENS_AT_ONCE = 2_048  # that one thread reads before they are scored
 STATE_AT_ONCE, LOGITS_AT_ONCE = 1 << 22, 1 << 21  # numbers; these bound the memory
+SCALED_AT_ONCE = 1 << 17  # logits that stay in the cache while each scale is tried on them
 LEAST_LOGITS = 1 << 15  # that are worth another thread
 GUESSES = 5
 
@@ -32,7 +35,7 @@ class Predictor:
     """Runs a model over token ids, a window or a step at a time.
 
     It shares the work among threads, and starts a line model again at each line end. The caller
-    holds the state, and need not know what is in it.
+    holds the state, and need not know what is in it. A prediction that overflows raises NotFinite.
     """
 
     def __init__(self, model: ModelData, threads: int | None = None, kind: np.dtype = LOSS) -> None:
@@ -72,9 +75,11 @@ class Predictor:
         if self.model.lines and (reset := line_resets(x, self.model.lines)).any():
             state = np.where(reset[:, None], self.initial_state(1), state)
         if len(x) == 1:
-            return self._step(x, state)
-        with self.network.limit_blas(1):  # on such small products, more threads only spin
-            return self._step(x, state)
+            log_p, state = self._step(x, state)
+        else:
+            with self.network.limit_blas(1):  # on such small products, more threads only spin
+                log_p, state = self._step(x, state)
+        return require_finite(log_p), state
 
     @cached_property
     def _output_layer(self) -> Callable[[Array], Array]:
@@ -96,30 +101,55 @@ class Predictor:
         return self._score_rows(window, state)
 
     def mean_loss(self, window: Window, stop: Callable[[], bool]) -> float | None:
-        """The mean loss of a window's targets, or None if `stop()` comes true first."""
+        """The mean loss of a window's targets, or None if `stop()` comes true first.
+
+        It is NaN if a prediction overflows, which the trainer reports as a divergence.
+        """
         total = 0.0
-        for scores, _ in self._score_in_parts(window, self.initial_state(window.y.shape[1])):
-            if stop():
-                return None
-            total += scores["loss"].sum()
+        try:
+            for scores, _ in self._score_in_parts(window, self.initial_state(window.y.shape[1])):
+                if stop():
+                    return None
+                total += scores["loss"].sum()
+        except NotFinite:
+            return math.nan
         return float(total / np.count_nonzero(window.y >= 0))
 
-    def log_probabilities(self, window: Window) -> Array:
-        """All of log ŷ for each target, as (T, B, outputs). It suits labels, which are few."""
+    def scaled_losses(self, window: Window, scales: Sequence[float]) -> list[float]:
+        """For each scale, the mean loss of a window's targets with the logits multiplied by it."""
+        has_target = window.y >= 0
+        a, y = self.target_states(window)[has_target], window.y[has_target]
+        totals, blocks = np.zeros(len(scales)), len(y) * self.model.config.outputs // SCALED_AT_ONCE
+        for rows in split(slice(0, len(y)), 1 + blocks):
+            log_p = self.log_probabilities(a[rows])
+            targets = np.arange(len(log_p)), y[rows]
+            totals -= [log_softmax(scale * log_p)[targets].sum() for scale in scales]
+        return list((totals / len(y)).tolist())
+
+    def target_states(self, window: Window) -> Array:
+        """The hidden state that predicts each target, (T, B, F), with every row read from a<0>.
+
+        There may be thousands of outputs, so give `log_probabilities` a few of these at a time.
+        """
         (T, B), batch = window.y.shape, self.batch(window)
-        log_p = np.zeros((T, B, self.model.config.outputs))
-        output_layer, workers = self._output_layer, self.network.count_workers(T, B, self.threads)
+        states = np.zeros((T, B, self.model.config.width), self.network.start.dtype)
+        workers = self.network.count_workers(T, B, self.threads)
         groups = split(slice(0, B), workers * (1 + T * B // (2 * workers * TOKENS_AT_ONCE)))
 
-        def predict_groups(first: int) -> None:
+        def read_groups(first: int) -> None:
             for rows in groups[first::workers]:
                 part = batch.rows(rows)
                 a, _ = self._hidden_states(part, self.initial_state(part.y.shape[1]))
-                log_p[:, rows][part.y >= 0] = output_layer(a)
+                states[:, rows][part.y >= 0] = a
 
         with self.network.limit_blas(1):
-            parallel_map(predict_groups, range(workers))
-        return log_p
+            parallel_map(read_groups, range(workers))
+        return states
+
+    def log_probabilities(self, a: Array) -> Array:
+        """All of log ŷ in float64, (n, outputs), from the hidden states a, (n, F)."""
+        with self.network.limit_blas(1):
+            return require_finite(self._output_layer(a)).astype(np.float64)
 
     def _score_long_row(self, window: Window, state: Array) -> tuple[Array, Array]:
         """Score one long row as several short ones side by side, which is many times faster.
@@ -195,7 +225,7 @@ class Predictor:
 
         def score_blocks(first: int) -> None:
             for rows in blocks[first::workers]:
-                log_p = output_layer(a[rows])
+                log_p = require_finite(output_layer(a[rows]))
                 scores[rows] = token_metrics(log_p, y[rows], self.kind)
 
         parallel_map(score_blocks, range(workers))

@@ -11,12 +11,12 @@ import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError, UsageError, Warn
+from rnncli.inference.overflow import quiet
 from rnncli.inference.predictor import Predictor
 from rnncli.inference.viterbi import Transitions, viterbi
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
-from rnncli.nn.threads import parallel_map, split
-from rnncli.text.batches import NO_TARGET, Window
+from rnncli.text.batches import NO_TARGET
 from rnncli.text.examples import Shortener, pack_lines
 from rnncli.text.records import Record
 from rnncli.text.schemes import scheme_of, spans
@@ -89,7 +89,6 @@ class Labeller:
                 f"which was made with --level {tokenizer.level}."
             )
         self.model, self._predictor = model, Predictor(model, threads)
-        self._output_layer = self._predictor.network.output_layer()
         self._pretokenized, self._warn = pretokenized, warn
         self._tokenizer = Words(pretokenized=True) if pretokenized else tokenizer
         self.shortener = Shortener()
@@ -109,12 +108,10 @@ class Labeller:
         for group in _groups(lines):
             states = iter(self._line_states([tokens for tokens in group if tokens]))
             for tokens in group:
-                if not tokens:
+                if tokens:
+                    yield self._predictor.log_probabilities(next(states))
+                else:
                     yield np.zeros((0, len(self.model.labels)))
-                    continue
-                with self._predictor.network.limit_blas(1):
-                    log_p = self._output_layer(next(states))
-                yield log_p.astype(np.float64)
 
     def _line_states(self, lines: Sequence[Sequence[str]]) -> list[Array]:
         """For each line, the hidden states that predict its labels, (labels in the line, F)."""
@@ -122,27 +119,9 @@ class Labeller:
             return []
         encoded = [(self.model.features.encode(line), self.targets(len(line))) for line in lines]
         window, places = pack_lines(encoded, ROWS)
-        states = self._window_states(window)[places][window.y[places] != NO_TARGET]
+        states = self._predictor.target_states(window)[places][window.y[places] != NO_TARGET]
         ends = np.cumsum([np.count_nonzero(y != NO_TARGET) for _, y in encoded])
         return np.split(states, ends[:-1])
-
-    def _window_states(self, window: Window) -> Array:
-        """The hidden state that predicts each target, (T, B, F). The threads share the rows."""
-        network, batch = self._predictor.network, self._predictor.batch(window)
-        (T, B), threads = window.y.shape, self._predictor.threads
-
-        def read_rows(rows: slice) -> Array:
-            part = batch.rows(rows)
-            a = network.forward(part, network.initial_state(part.y.shape[1])).a
-            states = np.zeros(a.shape, a.dtype)
-            states[part.y != NO_TARGET] = network.readout(part).forward(a)
-            return states
-
-        with network.limit_blas(1):
-            parts = parallel_map(
-                read_rows, split(slice(0, B), network.count_workers(T, B, threads))
-            )
-        return np.concatenate(parts, axis=1)
 
     def targets(self, T: int) -> Array:
         """0 at the steps of a line that get a label."""
@@ -176,6 +155,7 @@ class Labeller:
             line = _with_spaces(text, line)
         return _join_known(text, line, vocabulary) if self._tokenizer.level == "word" else line
 
+    @quiet
     def label(self, records: Sequence[Record]) -> list[Tagged | Classified]:
         """The answer for each record."""
         if self.model.task == "classify":

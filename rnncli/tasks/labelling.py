@@ -1,5 +1,6 @@
 """The two tasks that learn from labelled text: tagging tokens, and classifying lines."""
 
+import math
 import unicodedata
 from abc import abstractmethod
 from collections import Counter
@@ -10,10 +11,11 @@ import numpy as np
 from rnncli import limits
 from rnncli.errors import RnncliError, UsageError, Warn
 from rnncli.inference import metrics
+from rnncli.inference.overflow import NotFinite, quiet
 from rnncli.inference.predictor import Predictor
 from rnncli.inference.tagging import Labeller
 from rnncli.model_data import ModelData
-from rnncli.nn.functional import Params, log_softmax
+from rnncli.nn.functional import Params
 from rnncli.options import LINE_OPTIONS, EvalOptions, TrainOptions
 from rnncli.options.declare import flag
 from rnncli.tasks.task import (
@@ -36,7 +38,7 @@ from rnncli.text.examples import (
 )
 from rnncli.text.label_notices import UnknownLabels
 from rnncli.text.labelled import Example, read_examples
-from rnncli.text.read import Source
+from rnncli.text.read import Source, check_readable
 from rnncli.text.reader import Reader
 from rnncli.text.schemes import open_with_b
 from rnncli.text.tagged import check_whole_words, in_one_scheme, retagged
@@ -90,6 +92,7 @@ class Labelling(Task):
         fixed: Vocabulary | None,
         listener: Listener,
     ) -> TrainingData:
+        check_readable([*sources, *valid])
         valid_reader = Reader(options, str(options.task), listener.notice)
         valid_examples = _read_all(valid, valid_reader) if valid else []
         reader = Reader(options, str(options.task), listener.notice)
@@ -134,6 +137,7 @@ class Labelling(Task):
         )
         return TrainingData(dataset, vocabulary, labels=labels, feature_names=names)
 
+    @quiet
     def validate(
         self, predictor: Predictor, valid: Window, stop: Callable[[], bool]
     ) -> tuple[float, Params]:
@@ -143,13 +147,11 @@ class Labelling(Task):
         logits down changes no answer, but it corrects the probabilities, so the loss can then be
         trusted to pick the best weights.
         """
-        has_target = valid.y >= 0
-        log_p, y = predictor.log_probabilities(valid)[has_target], valid.y[has_target]
-
-        def loss_at(scale: float) -> float:
-            return -float(log_softmax(scale * log_p)[np.arange(len(y)), y].mean())
-
-        loss, scale = min((loss_at(scale), scale) for scale in LOGIT_SCALES)
+        try:
+            losses = predictor.scaled_losses(valid, LOGIT_SCALES)
+        except NotFinite:  # the trainer reports this as a divergence
+            return math.nan, predictor.model.params
+        loss, scale = min(zip(losses, LOGIT_SCALES, strict=True))
         params = predictor.model.params
         return loss, params | {name: scale * params[name] for name in ("W_ya", "b_y")}
 
@@ -287,6 +289,8 @@ def _advice_on_labels(examples: list[Example]) -> Iterator[str]:
     first, once = examples[0], [label for label, count in counts.items() if count == 1]
     spellings: dict[str, str] = {}
     for label in counts:
+        if len(label) > limits.TOKEN:  # too long to be a misspelling, and slow to normalize
+            continue
         other = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)
         if other != label:
             yield f"{other!r} and {label!r} are learnt as two labels. Is one misspelt?"

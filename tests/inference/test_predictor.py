@@ -62,6 +62,18 @@ def test_a_long_text_scores_as_one_row_even_if_the_network_never_forgets(threads
     assert state == approx(scorer.read(window.x[:, 0], scorer.initial_state(1)), abs=1e-4)
 
 
+def test_scaled_losses_are_found_a_few_targets_at_a_time(monkeypatch):
+    monkeypatch.setattr(predictor, "SCALED_AT_ONCE", 20)
+    model, text, sizes = toy(), "abcab\ncca" * 5, []
+    scorer, y = Predictor(model.data), ids_of(model, text)
+    whole = scorer.log_probabilities
+    monkeypatch.setattr(scorer, "log_probabilities", lambda a: sizes.append(len(a)) or whole(a))
+    found = scorer.scaled_losses(pack_texts([np.array(y)], 1)[0], [1, 0.5])
+    halved = with_arrays(model, **{name: model.data.params[name] / 2 for name in ("W_ya", "b_y")})
+    assert found == approx([losses(m, text).mean() for m in (model, halved)], abs=1e-5)
+    assert max(sizes) <= 4
+
+
 @pytest.mark.parametrize("command", ["label text.txt", "eval tags.tsv --per-token"])
 def test_the_threads_flag_sets_the_threads_and_changes_no_answer(cli, monkeypatch, command):
     share_any_work(monkeypatch)
