@@ -1,7 +1,7 @@
 """Constraints on generated text: which tokens may come next, and where the text ends.
 
-Sampling, beam search and the particle search all see them through `Constraint`. Two more kinds
-have modules of their own: `template.Template` and `healing.RequiredPrefix`.
+Sampling, beam search and the particle search all see them through `Constraint`. The modules
+`template`, `repeats` and `healing` have more kinds.
 """
 
 import codecs
@@ -33,6 +33,7 @@ class Constraint:
     stop_reason: str | None = None  # why the text has ended, if this constraint has ended it
     can_end = True  # whether the text would satisfy this constraint if it ended here
     forces_token = False  # whether it dictates the next token, overruling the other constraints
+    is_optional = False  # whether a search that finds no text may try again without it
     held_text = ""  # what `advance` has kept back, to be added if the text ends here
 
     def mask(self, log_p: Array) -> None:
@@ -100,44 +101,6 @@ class StopStrings(Constraint):
             return text[: min(matches)]
         self.held_text = max(filter(text.endswith, self._prefixes), key=len, default="")
         return text.removesuffix(self.held_text)
-
-
-class NoRepeat(Constraint):
-    """Forbids any run of N tokens (an N-gram) from occurring twice, for --no-repeat N.
-
-    The N-grams of the seed count too.
-    """
-
-    def __init__(self, N: int, seed_ids: Sequence[int]) -> None:
-        self._N = N
-        self._context: tuple[int, ...] = ()  # the last N - 1 tokens
-        self._followers: dict[tuple[int, ...], tuple[int, ...]] = {}  # of each earlier context
-        for token in seed_ids:
-            self._record(token)
-
-    def mask(self, log_p: Array) -> None:
-        """Forbid the tokens that have followed the last N - 1 tokens before."""
-        if self._context in self._followers:
-            log_p[list(self._followers[self._context])] = -np.inf
-
-    def advance(self, token: int, text: str) -> str:
-        """Remember the N-gram that this token completes."""
-        self._record(token)
-        return text
-
-    def fork(self) -> Self:
-        """Return a copy with its own table of N-grams."""
-        forked = copy.copy(self)
-        forked._followers = self._followers.copy()
-        return forked
-
-    def _record(self, token: int) -> None:
-        ngram = (*self._context, token)
-        if len(ngram) < self._N:
-            self._context = ngram
-        else:
-            self._followers[self._context] = (*self._followers.get(self._context, ()), token)
-            self._context = ngram[1:]
 
 
 class ValidUtf8(Constraint):

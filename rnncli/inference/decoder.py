@@ -11,19 +11,19 @@ import numpy as np
 
 from rnncli.inference.constraints import (
     Constraint,
-    NoRepeat,
     NoUnknown,
     OneLine,
     StopStrings,
     ValidUtf8,
 )
 from rnncli.inference.predictor import Predictor
+from rnncli.inference.repeats import NoFixedRepeat, NoRepeat, SeedNgrams
 from rnncli.inference.template import Template, parse_template, unescape
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.options import DEFAULT_LENGTH, SampleOptions
 from rnncli.text.read import clean, typed
-from rnncli.text.tokenizers import LINE_END, Detokenizer
+from rnncli.text.tokenizers import LINE_END, UNK, Detokenizer
 
 MAX_LINE_LENGTH = 5_000  # new tokens in a line model's line, unless --length is given
 
@@ -113,9 +113,10 @@ class Decoder:
         self.max_length = self._max_length()
 
         self._predictor = predictor
+        ids = self.vocabulary.encode(self.seed_tokens)
+        self._ngrams = SeedNgrams(options.no_repeat, ids.tolist()) if options.no_repeat else None
         self._root = self._new_hypothesis(self.seed_tokens)
-        inputs = np.append(LINE_END, self.vocabulary.encode(self.seed_tokens))
-        self._seed_state = self._read_seed(inputs)
+        self._seed_state = self._read_seed(np.append(LINE_END, ids))
         self._state = self._seed_state
         self._batch_size = 1  # the rows of self._state
 
@@ -178,8 +179,12 @@ class Decoder:
             constraints.append(OneLine(self.seed))
         if self.vocabulary.tokenizer.level == "subword":
             constraints.append(ValidUtf8(self.vocabulary))
-        if self.options.no_repeat:
-            constraints.append(NoRepeat(self.options.no_repeat, ids))
+        if self._ngrams:
+            constraints.append(NoRepeat(self._ngrams, len(ids)))
+        if self._ngrams and self.slots:
+            index = self.vocabulary.index
+            template = [index.get(slot.token, UNK) if slot.token else None for slot in self.slots]
+            constraints.append(NoFixedRepeat(self._ngrams, template))
         stops = [stop for stop in map(unescape, self.options.stop) if stop]
         if stops:  # last, so that it sees the text as the others have left it
             constraints.append(StopStrings(stops))

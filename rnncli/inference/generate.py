@@ -17,7 +17,7 @@ from rnncli.inference.constraints import NoveltyFilter
 from rnncli.inference.decoder import Decoder, Hypothesis
 from rnncli.inference.healing import TokenHealingDecoder
 from rnncli.inference.predictor import Predictor
-from rnncli.inference.search import PARTICLES, beam_search, particle_search
+from rnncli.inference.search import beam_search, particle_search
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.options import DEFAULT_TEMPERATURE, SampleOptions
@@ -199,7 +199,7 @@ def _search(
         for hypothesis in beam_search(decoder, options.beam, accept):
             yield _as_sample(decoder.seed, hypothesis)
     elif _is_greedy(temperature, options.top_k):
-        while best := beam_search(decoder, PARTICLES, accept):
+        while best := beam_search(decoder, 1, accept):
             yield _as_sample(decoder.seed, best[0])
     else:
         sampler = _make_sampler(options)

@@ -19,15 +19,32 @@ def beam_search(
 ) -> list[Hypothesis]:
     """Return up to `width` of the likeliest finished hypotheses that `accept` allows, best first.
 
-    Each step scores every token after every hypothesis in the beam, and keeps the `width` best.
+    A beam can lose the path that a narrower one keeps. So the search that --temperature 0 makes is
+    always run too, and the best result is never worse than that one's.
     """
     widest = limits.BEAM_NUMBERS // len(decoder.vocabulary)
     if width > widest:
         raise RnncliError(f"For this model --beam can be at most {widest:,}.")
-    beam = decoder.start(1)
     if decoder.max_length == 0:
-        return list(filter(accept, beam))
+        return list(filter(accept, decoder.start(1)))
 
+    # A template's blanks can be judged only by the fixed tokens after them, which takes many tries.
+    greedy_width = min(PARTICLES, widest) if decoder.slots else 1
+    widths = sorted({greedy_width, max(width, greedy_width)})
+    for strict in True, False:
+        results = [_beam(decoder, _start(decoder, 1, strict), n, accept) for n in widths]
+        if any(result is not None for result in results):
+            return _best_distinct([found for result in results for found in result or []])[:width]
+    raise RnncliError(DEAD_END)
+
+
+def _beam(
+    decoder: Decoder, beam: list[Hypothesis], width: int, accept: Callable[[Hypothesis], bool]
+) -> list[Hypothesis] | None:
+    """Grow the beam to its end, or return None if the constraints leave no way there.
+
+    Each step scores every token after every hypothesis in the beam, and keeps the `width` best.
+    """
     finished: list[Hypothesis] = []
     while beam:
         log_p = decoder.predict(beam)  # (B, V)
@@ -39,7 +56,7 @@ def beam_search(
         stuck = [beam[row] for row in np.flatnonzero(log_p.max(axis=1) == -np.inf)]
         ended = [hypothesis for hypothesis in stuck if hypothesis.can_end]
         if len(stuck) == len(beam) and not ended and not finished:
-            raise RnncliError(DEAD_END)
+            return None
         for hypothesis in ended:
             hypothesis.finish("stop")
         finished += filter(accept, ended)
@@ -70,8 +87,22 @@ def particle_search(
     `sampler` gives to log probabilities. At a forced token they are resampled in proportion to
     its probability, so the particles that predicted it well multiply and the rest die out.
     """
+    for strict in True, False:
+        particles = _start(decoder, PARTICLES, strict)
+        if finished := _grow_particles(decoder, particles, sampler, temperature, rng):
+            return finished[rng.integers(len(finished))]
+    raise RnncliError(DEAD_END)
+
+
+def _grow_particles(
+    decoder: Decoder,
+    particles: list[Hypothesis],
+    sampler: Callable[[Array], Array],
+    temperature: float,
+    rng: np.random.Generator,
+) -> list[Hypothesis]:
+    """Return the particles that reach their end."""
     finished: list[Hypothesis] = []
-    particles = decoder.start(PARTICLES)
     while particles:
         log_p = decoder.predict(particles)  # (B, V)
         decoder.constrain(particles, log_p)
@@ -89,9 +120,16 @@ def particle_search(
         children = [_branch(decoder, particles, log_p, index) for index in indices]
         finished += [child for child in children if child.stop_reason]
         particles = [child for child in children if not child.stop_reason]
-    if not finished:
-        raise RnncliError(DEAD_END)
-    return finished[rng.integers(len(finished))]
+    return finished
+
+
+def _start(decoder: Decoder, count: int, strict: bool) -> list[Hypothesis]:
+    """Return new hypotheses. Unless `strict`, they are free of the optional constraints."""
+    hypotheses = decoder.start(count)
+    if not strict:
+        for hypothesis in hypotheses:
+            hypothesis.constraints = [c for c in hypothesis.constraints if not c.is_optional]
+    return hypotheses
 
 
 def _branch(
