@@ -59,8 +59,9 @@ def _forward(trace: Trace, model: ModelData, inputs: list[str], width: int) -> G
     targets = [_name(y or "", width) for y in trace.targets]
     numbers = len(str(len(inputs))) + 5 + 5 + 6 + 2 * (len(headers) - 1)  # with the gaps
     free = width - 1 - numbers - widest(["x<t>", *inputs]) - widest(["y<t>", *targets])
+    best, probabilities = trace.likeliest(3)
     for count in 3, 2, 1:
-        guesses = _guesses(trace, model, count, width)
+        guesses = _guesses(best[:, :count], probabilities[:, :count], model, width)
         room = free - widest(["top of ŷ<t>", *guesses])
         if room >= FEWEST_UNITS:
             break
@@ -104,13 +105,12 @@ def _units(a: Array) -> Text:
     return Text.assemble(*((HEIGHTS[level], UNITS[level]) for level in levels))
 
 
-def _guesses(trace: Trace, model: ModelData, count: int, width: int) -> list[Text]:
+def _guesses(best: Array, probabilities: Array, model: ModelData, width: int) -> list[Text]:
     """Each step's likeliest outputs, in columns of their own."""
-    cells = [Text() for _ in trace.y_hat]
-    best = np.argsort(-trace.y_hat, axis=1, kind="stable")[:, :count]
-    for column in best.T:
+    cells = [Text() for _ in best]
+    for column, chances in zip(best.T, probabilities.T, strict=True):
         names = [_name(model.output(k), width) for k in column]
-        shares = [f"{y_hat[k]:.0%}" for y_hat, k in zip(trace.y_hat, column, strict=True)]
+        shares = [f"{chance:.0%}" for chance in chances]
         name_width, share_width = widest(names), widest(shares)
         for cell, name, share in zip(cells, names, shares, strict=True):
             cell.append("  " if cell else "").append(pad(name, name_width))

@@ -1,20 +1,23 @@
 """The network unrolled over a short text, with every number from the real two passes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import cast
 
 import numpy as np
 
 from rnncli import limits
-from rnncli.errors import UsageError
-from rnncli.inference.predictor import Predictor
+from rnncli.errors import RnncliError, UsageError
+from rnncli.inference.overflow import quiet
+from rnncli.inference.predictor import LOGITS_AT_ONCE, Predictor
 from rnncli.inference.tagging import Labeller
 from rnncli.model_data import ModelData
+from rnncli.nn import heads
 from rnncli.nn.backend import NUMPY
 from rnncli.nn.batch import Batch
 from rnncli.nn.bptt import RecurrentLayer
-from rnncli.nn.functional import Array, Params
+from rnncli.nn.functional import Array, Params, accumulate
 from rnncli.nn.network import Network
 from rnncli.text.batches import NO_TARGET, Window, inputs_for
 from rnncli.text.read import clean, typed
@@ -30,7 +33,6 @@ class Trace:
     y: Array  # (T,) ids
     a0: Array  # (H,)
     a: Array  # (T, H)
-    y_hat: Array  # (T, V)
     losses: Array  # (T,)
     gradient: Array  # (T,) ‖∂L/∂a<t>‖
     last_gradient: Array  # (T,) ‖∂L<T>/∂a<t>‖
@@ -39,6 +41,38 @@ class Trace:
     gap: float  # ‖Σ_t share<t> - dW_aa‖
     grads: Params
     warning: str  # of unknown tokens, if there are any
+    # ŷ can be far larger than all the rest, so it is computed from these when it is asked for.
+    readout: Array = field(repr=False)  # (targets, F) the hidden state that predicts each target
+    W_ya: Array = field(repr=False)
+    b_y: Array = field(repr=False)
+
+    @cached_property
+    @quiet
+    def y_hat(self) -> Array:
+        """ŷ<t>, as (T, V). It is zero at a step that has no target."""
+        y_hat = np.zeros((len(self.y), len(self.b_y)))
+        for steps, block in self._predictions():
+            y_hat[steps] = block
+        return y_hat
+
+    @quiet
+    def likeliest(self, count: int) -> tuple[Array, Array]:
+        """The ids of each step's likeliest outputs and their probabilities, both (T, count)."""
+        shape = len(self.y), min(count, len(self.b_y))
+        ids, probabilities = np.zeros(shape, int), np.zeros(shape)
+        for steps, block in self._predictions():
+            rows = np.arange(len(block))
+            for place in range(shape[1]):
+                best = block.argmax(axis=1)
+                ids[steps, place], probabilities[steps, place] = best, block[rows, best]
+                block[rows, best] = -1
+        return ids, probabilities
+
+    def _predictions(self) -> Iterator[tuple[Array, Array]]:
+        """A few of the steps that have a target at a time, with their ŷ."""
+        steps, output_layer = np.flatnonzero(self.y >= 0), heads.output_layer(self.W_ya, self.b_y)
+        for rows in _blocks(len(steps), self.W_ya):
+            yield steps[rows], np.exp(output_layer(self.readout[rows]))
 
     @property
     def arrays(self) -> Params:
@@ -61,12 +95,10 @@ def trace(model: ModelData, text: str, labels: Sequence[str] = ()) -> Trace:
 
     # float64, so that a gradient can vanish a long way before it is rounded to nothing.
     params = {name: W.astype(np.float64) for name, W in model.params.items()}
-    network = Network(config, params, NUMPY)
+    network = Network(config, params, replace(NUMPY, cross_entropy=_cross_entropy))
     start, top = network.initial_state(1), config.prefixes[-1]
     forward = network.forward(batch, start)
     layers = cast(dict[str, RecurrentLayer], forward.layers)  # NumPy's, which keep each step
-    y_hat = np.zeros((T, config.outputs))
-    y_hat[y >= 0] = np.exp(network.output_layer()(network.readout(batch).forward(forward.a)))
 
     # One backward pass from the last step's loss alone, and one from the whole loss.
     last_target = batch.y.copy()
@@ -77,6 +109,10 @@ def trace(model: ModelData, text: str, labels: Sequence[str] = ()) -> Trace:
     loss = network.loss(forward)
     grads = network.backward(forward, loss)
     shares, sums, total = _shares_of_dW_aa(layers[""])
+    gradient = _norms([layers[prefix] for prefix in top])
+    norms = [*gradient, *last_gradient, *shares, *sums, *map(np.linalg.norm, grads.values())]
+    if not np.isfinite(norms).all():
+        raise RnncliError("The gradients explode until they are not finite. Trace a shorter text.")
 
     written = [model.vocabulary.tokenizer.shown(token) for token in tokens]
     named = [model.labels[k] if k >= 0 else None for k in y] if model.labels else []
@@ -87,16 +123,34 @@ def trace(model: ModelData, text: str, labels: Sequence[str] = ()) -> Trace:
         y=y,
         a0=start[-len(top) :, 0, : config.hidden].ravel(),
         a=forward.a[:, 0],
-        y_hat=y_hat,
         losses=loss.losses[:, 0],
-        gradient=_norms([layers[prefix] for prefix in top]),
+        gradient=gradient,
         last_gradient=last_gradient,
         shares=shares,
         sums=sums,
         gap=float(np.linalg.norm(total - grads["W_aa"])),
         grads={name: grads[name] for name in config.learnt},
         warning=model.vocabulary.warning(tokens),
+        readout=network.readout(batch).forward(forward.a),
+        W_ya=network.W_ya,
+        b_y=params["b_y"],
     )
+
+
+def _blocks(n: int, W_ya: Array) -> list[slice]:
+    """Cut n rows into blocks. A block's logits are few, or else no more than the weights."""
+    V, F = W_ya.shape
+    size = max(F, LOGITS_AT_ONCE // V)
+    return [slice(start, start + size) for start in range(0, n, size)]
+
+
+def _cross_entropy(W_ya: Array, b_y: Array, a: Array, y: Array) -> tuple[Array, Array, Params]:
+    """`heads.cross_entropy` in smaller blocks, which suit float64 and a large vocabulary."""
+    losses, da, grads = np.empty(len(a)), np.empty_like(a), Params()
+    for rows in _blocks(len(a), W_ya):
+        losses[rows], da[rows], more = heads.cross_entropy(W_ya, b_y, a[rows], y[rows])
+        accumulate(grads, more)
+    return losses, da, grads
 
 
 def _tokens(model: ModelData, text: str) -> Sequence[str]:
@@ -111,7 +165,7 @@ def _tokens(model: ModelData, text: str) -> Sequence[str]:
 
 
 def _batch(model: ModelData, tokens: Sequence[str], labels: Sequence[str]) -> Batch:
-    """The text as one row."""
+    """The text as one row. It is refused if the model's own float32 overflows on it."""
     reset = np.arange(len(tokens)) == 0
     if model.labels:
         x, y = model.features.encode(tokens), _targets(model, tokens, labels)
@@ -120,7 +174,9 @@ def _batch(model: ModelData, tokens: Sequence[str], labels: Sequence[str]) -> Ba
     else:
         y = model.vocabulary.encode(tokens)
         x = inputs_for(y)
-    return Predictor(model).batch(Window(x[:, None], y[:, None], reset[:, None]))
+    predictor, window = Predictor(model), Window(x[:, None], y[:, None], reset[:, None])
+    predictor.score(window)
+    return predictor.batch(window)
 
 
 def _targets(model: ModelData, tokens: Sequence[str], labels: Sequence[str]) -> Array:

@@ -118,3 +118,16 @@ def test_text_or_labels_that_do_not_fit_are_a_usage_error(cli, words):
     toy(TAGGED, task="tag")
     result = cli("trace", *words)
     assert result.code == 2 and "must" in result.err
+
+
+def test_predictions_are_computed_in_blocks_and_kept_only_when_read(monkeypatch):
+    model, text = toy(), "abcab\ncca" * 3
+    whole = model.trace(text)
+    monkeypatch.setattr("rnncli.inference.trace.LOGITS_AT_ONCE", 1)
+    trace = model.trace(text)
+    ids, probabilities = trace.likeliest(3)
+    assert "y_hat" not in vars(trace)
+    assert trace.y_hat == approx(whole.y_hat)
+    assert ids.tolist() == np.argsort(-whole.y_hat)[:, :3].tolist()
+    assert probabilities == approx(-np.sort(-whole.y_hat)[:, :3])
+    assert all(trace.grads[name] == approx(grad) for name, grad in whole.grads.items())
