@@ -1,17 +1,18 @@
 """A trained model, with a method for each thing that it can do."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
 import numpy as np
 
+from rnncli.api import arguments
 from rnncli.api.keywords import SampleKeywords
 from rnncli.errors import UsageError, Warn, expected
 from rnncli.inference import generate
 from rnncli.inference.generate import End, NextToken, Sample
 from rnncli.inference.metrics import LabelSummary
+from rnncli.inference.overflow import quiet, quietly
 from rnncli.inference.predictor import DETAIL, LOSS, Predictor
 from rnncli.inference.score import LineScore, Scored, Summary, TokenScore, score_records
 from rnncli.inference.similar import similar
@@ -33,12 +34,8 @@ from rnncli.options import (
 from rnncli.store import atomic, npz
 from rnncli.store.onnx import to_onnx
 from rnncli.tasks import TASKS
-from rnncli.tasks.task import (
-    LabelMetrics,
-    Result,
-    TextMetrics,
-)
-from rnncli.text.read import Files, Source, sources_of
+from rnncli.tasks.task import LabelMetrics, Result, TextMetrics
+from rnncli.text.read import Files, Source, check_readable, sources_of
 from rnncli.text.reader import Reader
 from rnncli.text.records import Record, whole_text
 from rnncli.text.vocabulary import Vocabulary
@@ -53,29 +50,23 @@ class Answers(NamedTuple):
     spans: bool  # whether the tags mark entities
 
 
-def _ignore_warning(warning: str) -> None:
-    pass
-
-
 @expected
 def load(path: FilePath = DEFAULT_MODEL_PATH) -> "Model":
     """Open a saved model, or the checkpoint of a run that has not finished."""
-    return Model(npz.load_model(_path(path)))
+    return Model(npz.load_model(arguments.existing_path(path)))
 
 
 @expected
 def load_any(path: FilePath) -> "Model | Vocabulary":
     """Open any file that rnncli writes: a model, a checkpoint or a vocabulary."""
-    found = npz.load_any(_path(path))
+    found = npz.load_any(arguments.existing_path(path))
     return found if isinstance(found, Vocabulary) else Model(found)
 
 
 def read_seeds(source: Source) -> Iterator[str]:
-    """Yield each line of `source` that is not blank, as a seed for `Model.stream`."""
+    """Yield each line of `source`, blank ones too, as a seed for `Model.stream`."""
     for lines in source.lines():
-        for line in lines:
-            if line.strip(" \t\ufeff"):
-                yield line.replace("\ufeff", "")
+        yield from (line.replace("\ufeff", "") for line in lines)
 
 
 def save_trace(trace: Trace, path: FilePath, force: bool) -> Path | None:
@@ -102,13 +93,14 @@ class Model:
 
         Unless `force` is set, a file that was there is kept, under the name that is returned.
         """
-        return npz.save_model(self.data, _path(path), force)
+        return npz.save_model(self.data, arguments.path(path), arguments.force(force))
 
     @expected
     def export(self, path: FilePath = DEFAULT_ONNX_PATH, *, force: bool = False) -> Path | None:
         """Write a language model as an ONNX graph. An earlier file is kept as by `save`."""
         graph = to_onnx(self.data)
-        return atomic.write(_path(path), lambda file: file.write(graph), force)
+        path, force = arguments.path(path), arguments.force(force)
+        return atomic.write(path, lambda file: file.write(graph), force)
 
     def sample(self, seed: str = "", **options: Unpack[SampleKeywords]) -> str:
         """Write one text that opens with `seed`. The options are the flags of `rnncli sample`."""
@@ -125,7 +117,7 @@ class Model:
         self,
         seeds: Iterable[str],
         *,
-        warn: Warn = _ignore_warning,
+        warn: Warn | None = None,
         **options: Unpack[SampleKeywords],
     ) -> Iterator[str | End]:
         """Yield samples for each seed as they are written: pieces of text, then an `End`.
@@ -134,41 +126,43 @@ class Model:
         """
         settings = SampleOptions.of(options)
         settings.refuse("writing text; call next_tokens()", "next")
-        return generate.generate(self.data, _texts(seeds), settings, warn)
+        seeds, warn = arguments.texts(seeds), arguments.warn(warn)
+        return quietly(generate.generate(self.data, seeds, settings, warn))
 
     @expected
+    @quiet
     def next_tokens(
         self,
         seed: str = "",
         next: int = 10,
         *,
-        warn: Warn = _ignore_warning,
+        warn: Warn | None = None,
         **options: Unpack[SampleKeywords],
     ) -> list[NextToken]:
         """Return the `next` likeliest tokens after `seed`, with their probabilities."""
-        return generate.next_tokens(
-            self.data, seed, SampleOptions.of({**options, "next": next}), warn
-        )
+        settings = SampleOptions.of({**options, "next": next})
+        return generate.next_tokens(self.data, seed, settings, arguments.warn(warn))
 
     def score(self, text: str) -> LineScore:
         """Score `text` and a line end after it. The result has the fields of `eval --per-line`."""
         return self.score_all([text])[0]
 
     @expected
+    @quiet
     def score_all(self, texts: Iterable[str]) -> list[LineScore]:
         """Score each text by itself, as `score` does, but all in one batch."""
         return [part.line_score() for part in self._scored(texts, LOSS)]
 
     @expected
+    @quiet
     def score_tokens(self, text: str) -> list[TokenScore]:
         """Score each token of `text` and a line end after it, as `eval --per-token` does."""
         return list(self._scored([text], DETAIL)[0].token_scores(self.data))
 
     def _scored(self, texts: Iterable[str], kind: np.dtype) -> list[Scored]:
         self.data.require_language_model("scoring text")
-        return score_records(
-            Predictor(self.data, kind=kind), [_record(text) for text in _texts(texts)]
-        )
+        records = [_record(text) for text in arguments.texts(texts)]
+        return score_records(Predictor(self.data, kind=kind), records)
 
     @expected
     def evaluate(
@@ -211,14 +205,16 @@ class Model:
         )
 
     def evaluate_stream(
-        self, files: Files, options: EvalOptions, warn: Warn = _ignore_warning
+        self, files: Files, options: EvalOptions, warn: Warn | None = None
     ) -> Iterator[Result]:
         """Evaluate the model on files, and yield the results that `options` ask for as they come.
 
-        An option that does not suit this model is refused at once, before any file is read.
+        An option that does not suit this model is refused at once, and then a missing file is.
         """
         sources = sources_of(files, options.encoding, options.encoding_errors)
-        return TASKS[self.data.task].evaluate(self.data, sources, options, warn)
+        results = TASKS[self.data.task].evaluate(self.data, sources, options, arguments.warn(warn))
+        check_readable(sources)
+        return quietly(results)
 
     @expected
     def label(self, text: str) -> Tagged | Classified:
@@ -230,17 +226,20 @@ class Model:
         Labeller(self.data)  # which refuses a language model
 
     def label_stream(
-        self, files: Files, options: LabelOptions, warn: Warn = _ignore_warning
+        self, files: Files, options: LabelOptions, warn: Warn | None = None
     ) -> Iterator[Answers]:
         """Label each line or record of the files, and yield the answers as the lines arrive.
 
         `warn` is called, at most once, if a tagger of words is given Chinese without spaces.
         """
+        warn = arguments.warn(warn)
         labeller = Labeller(
             self.data, options.threads, pretokenized=options.pretokenized, warn=warn
         )
         reader, warned = Reader(options, "lm", warn), False
-        for source in sources_of(files, options.encoding, options.encoding_errors):
+        sources = sources_of(files, options.encoding, options.encoding_errors)
+        check_readable(sources)
+        for source in sources:
             for records in reader.groups(source):
                 answers = labeller.label(records)
                 if not warned and any(map(labeller.needs_spaces, answers)):
@@ -254,6 +253,7 @@ class Model:
         labeller.finish()
 
     @expected
+    @quiet
     def trace(self, text: str, labels: Sequence[str] = ()) -> Trace:
         """Run the forward and the backward pass over `text`, and return each step's numbers.
 
@@ -261,32 +261,18 @@ class Model:
         """
         if isinstance(labels, str):
             labels = [labels] if self.data.config.whole_line else labels.split()
-        return trace(self.data, text, list(_texts(labels)))
+        return trace(self.data, text, list(arguments.texts(labels)))
 
+    @quiet
     def similar(self, token: str, count: int = 10) -> list[tuple[str, float]]:
         """Return the tokens nearest to `token` in the input weights, each with its cosine."""
         if not isinstance(count, int) or count < 1:
-            raise UsageError(f"count must be a whole number from 1, not {count!r}.")
+            raise UsageError(f"count must be a whole number from 1, not {count!r:.40}.")
         return similar(self.data, token, count)
 
     def suggested_minutes(self, seconds: float) -> int:
         """Suggest a length for a longer run than this one of `seconds`, or 0 if none would help."""
         return more_time_would_help(self.data, seconds)
-
-
-def _path(path: FilePath) -> FilePath:
-    if not isinstance(path, str | os.PathLike):
-        raise UsageError(f"Expected a path, not {type(path).__name__}.")
-    return path
-
-
-def _texts(texts: Iterable[str]) -> Iterable[str]:
-    """One string is one text, not a text for each of its characters."""
-    if isinstance(texts, str):
-        return [texts]
-    if not isinstance(texts, Iterable):
-        raise UsageError(f"Expected a list of texts, not {type(texts).__name__}.")
-    return texts
 
 
 def _record(text: str) -> Record:

@@ -5,6 +5,7 @@ import numpy as np
 from rnncli.errors import RnncliError
 from rnncli.model_data import ModelData
 from rnncli.text.read import clean, typed
+from rnncli.text.records import short
 from rnncli.text.tokenizers import UNK
 
 
@@ -14,7 +15,7 @@ def similar(model: ModelData, token: str, count: int) -> list[tuple[str, float]]
     index = {vocabulary.shown(n): n for n in range(len(vocabulary))}
     n = index.get(token, index.get(" " + token))  # a subword carries the space before it
     if n is None:
-        raise RnncliError(f"'{token}' is not one of the model's tokens. --tokens lists them.")
+        raise RnncliError(f"{short(token)} is not one of the model's tokens. --tokens lists them.")
     vectors = model.params[model.config.tables[0]].T[: len(vocabulary)]
     vectors = vectors - vectors.mean(axis=0)
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)

@@ -117,6 +117,42 @@ def test_a_mistake_raises_the_one_error_type(call):
         eval(call, {"rnncli": rnncli, "model": toy()})
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "model.evaluate(file)",
+        "model.evaluate([file])",
+        "model.evaluate(text)",
+        "model.evaluate(text.replace('\\n', ' '))",
+        "model.evaluate('a\\0b')",
+        "model.evaluate('a.txt', adapt='no')",
+        "model.evaluate('a.txt', skip_bad='no')",
+        "rnncli.train(file)",
+        "rnncli.train(text)",
+        "rnncli.train('a.txt', valid=text)",
+        "rnncli.build_vocab(text)",
+        "rnncli.load(text)",
+        "rnncli.load(file)",
+        "model.save('a.txt', force='no')",
+        "model.export('a.txt', force='no')",
+        "model.save('a\\0b')",
+        "model.similar(text)",
+        "model.score_all(b'abc')",
+        "model.next_tokens('z', warn='no')",
+    ],
+)
+def test_a_wrong_kind_of_argument_gives_a_short_message(call):
+    Path("a.txt").write_text(ABC)
+    with open("a.txt") as file, pytest.raises(rnncli.RnncliError) as caught:
+        eval(call, {"rnncli": rnncli, "model": toy(), "file": file, "text": ABC * 2000})
+    assert len(str(caught.value)) < 200 and "Cannot read" not in str(caught.value)
+    assert Path("a.txt").read_text() == ABC
+
+
+def test_warnings_may_be_dropped_with_none():
+    assert toy().next_tokens("z", warn=None) and list(toy().stream("z", warn=None, length=1))
+
+
 def test_similar_ranks_tokens_by_the_cosine_of_their_centred_columns():
     model = toy()
     columns = model.data.params["W_ax"].T - model.data.params["W_ax"].mean(axis=1)

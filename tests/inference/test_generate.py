@@ -105,9 +105,11 @@ def test_seeds_are_read_one_a_line(cli):
     model, seeds = toy(), "\ufeffab \r\n\nc"
     flags = "--length", 4, "--temperature", 0, "-n", 2, "--json"
     texts = [row["text"] for row in records(cli("sample", "--seeds", "-", *flags, stdin=seeds))]
-    assert texts == [model.sample(s, length=4, temperature=0) for s in ("ab ", "ab ", "c", "c")]
+    assert texts == [
+        model.sample(s, length=4, temperature=0) for s in ("ab ", "ab ", "", "", "c", "c")
+    ]
     rows = records(cli("sample", "--seeds", "-", "--next", 1, "--json", stdin=seeds))
-    assert [row["seed"] for row in rows] == ["ab ", "c"]
+    assert [row["seed"] for row in rows] == ["ab ", "", "c"]
 
 
 @pytest.mark.parametrize("seed", ["", "the", "the ", "the red fox ran,", WORDS[:35], WORDS[:-8]])

@@ -1,0 +1,48 @@
+"""Checks of the arguments that are not options, so that a mistake gives one short message."""
+
+import os
+from collections.abc import Iterable
+
+from rnncli.errors import UsageError, Warn
+from rnncli.options import FilePath
+from rnncli.text.read import check_path
+
+
+def path(value: FilePath) -> FilePath:
+    """Return a path to write to."""
+    if not isinstance(value, str | os.PathLike):
+        raise UsageError(f"Expected a path, not {type(value).__name__}.")
+    if "\0" in os.fsdecode(value):
+        raise UsageError("A path cannot have a NUL character in it.")
+    return value
+
+
+def existing_path(value: FilePath) -> FilePath:
+    """Return a path to read from."""
+    check_path(path(value))
+    return value
+
+
+def force(value: bool | None) -> bool:
+    """Return whether to overwrite. A string such as "no" must not pass for true."""
+    if not isinstance(value, bool | None):
+        raise UsageError(f"force must be True or False, not {value!r:.40}.")
+    return bool(value)
+
+
+def warn(value: Warn | None) -> Warn:
+    """Return the function that takes warnings. With None, they are dropped."""
+    if value is None:
+        return lambda warning: None
+    if not callable(value):
+        raise UsageError(f"warn must be a function, not {type(value).__name__}.")
+    return value
+
+
+def texts(value: Iterable[str]) -> Iterable[str]:
+    """Return the texts. One string is one text, not a text for each of its characters."""
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, bytes) or not isinstance(value, Iterable):
+        raise UsageError(f"Expected a list of texts, not {type(value).__name__}.")
+    return value
