@@ -23,6 +23,15 @@ from rnncli.text.batches import NO_TARGET, Window, inputs_for
 from rnncli.text.read import clean, typed
 
 
+@quiet
+def _y_hat(trace: "Trace") -> Array:
+    """ŷ<t>, as (T, V). It is zero at a step that has no target."""
+    y_hat = np.zeros((len(trace.y), len(trace.b_y)))
+    for steps, block in trace._predictions():
+        y_hat[steps] = block
+    return y_hat
+
+
 @dataclass(frozen=True)
 class Trace:
     """`a` and its gradients are the top layer's. `W_aa` is the first layer's."""
@@ -33,6 +42,8 @@ class Trace:
     y: Array  # (T,) ids
     a0: Array  # (H,)
     a: Array  # (T, H)
+    # (T, V), which can be far larger than all the rest, so it is computed when it is first read.
+    y_hat: Array = field(default=cast(Array, cached_property(_y_hat)), init=False, repr=False)
     losses: Array  # (T,)
     gradient: Array  # (T,) ‖∂L/∂a<t>‖
     last_gradient: Array  # (T,) ‖∂L<T>/∂a<t>‖
@@ -41,19 +52,10 @@ class Trace:
     gap: float  # ‖Σ_t share<t> - dW_aa‖
     grads: Params
     warning: str  # of unknown tokens, if there are any
-    # ŷ can be far larger than all the rest, so it is computed from these when it is asked for.
+    # ŷ is computed from these three.
     readout: Array = field(repr=False)  # (targets, F) the hidden state that predicts each target
     W_ya: Array = field(repr=False)
     b_y: Array = field(repr=False)
-
-    @cached_property
-    @quiet
-    def y_hat(self) -> Array:
-        """ŷ<t>, as (T, V). It is zero at a step that has no target."""
-        y_hat = np.zeros((len(self.y), len(self.b_y)))
-        for steps, block in self._predictions():
-            y_hat[steps] = block
-        return y_hat
 
     @quiet
     def likeliest(self, count: int) -> tuple[Array, Array]:
