@@ -101,6 +101,13 @@ def test_an_unknown_seed_is_echoed_and_named(cli):
     assert "--random-seed 42" in cli("sample", "--seed", "42").err
 
 
+@pytest.mark.parametrize("flags", [[], ["--beam", 1], ["--json"]])
+def test_blank_seeds_get_a_line_each(cli, flags):
+    toy(lines=True)
+    result = cli("sample", "--seeds", "-", "--length", 3, *flags, stdin="\n \t\na\n\n")
+    assert (result.code, result.out.count("\n")) == (0, 4)
+
+
 def test_seeds_are_read_one_a_line(cli):
     model, seeds = toy(), "\ufeffab \r\n\nc"
     flags = "--length", 4, "--temperature", 0, "-n", 2, "--json"
