@@ -1,6 +1,7 @@
 """The limit on combining marks in a row, which Unicode's normalization sorts in quadratic time."""
 
 import unicodedata
+from functools import lru_cache
 from itertools import groupby
 
 from rnncli import limits
@@ -31,6 +32,7 @@ def check_marks(text: str) -> None:
                 )
 
 
+@lru_cache(maxsize=1_024)
 def _is_mark(character: str) -> bool:
     """Whether normalization may move it. A few Tibetan vowels move only once decomposed."""
     return unicodedata.combining(unicodedata.normalize("NFD", character)[0]) > 0
