@@ -10,6 +10,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from rnncli import keys
+from rnncli.api import arguments
 from rnncli.api.keywords import TextKeywords, TrainKeywords
 from rnncli.api.model import Model
 from rnncli.errors import RnncliError, UsageError, expected
@@ -34,7 +35,7 @@ from rnncli.training.run import Run
 from rnncli.training.setup import new_run, resumed_run
 
 
-def _ignore(*arguments: object) -> None:
+def _ignore(*given: object) -> None:
     pass
 
 
@@ -43,11 +44,6 @@ def _callback(name: str, function: Callable[..., Any] | None) -> Callable[..., A
     if function is not None and not callable(function):
         raise UsageError(f"{name} must be a function, not {type(function).__name__}.")
     return function or _ignore
-
-
-def _check_path(output: FilePath | None) -> None:
-    if not isinstance(output, str | os.PathLike | None):
-        raise UsageError(f"output must be a path, not {type(output).__name__}.")
 
 
 @expected
@@ -60,8 +56,9 @@ def build_vocab(
     **options: Unpack[TextKeywords],
 ) -> Vocabulary:
     """Count the tokens in `files`. The options are those of `rnncli build-vocab`."""
+    force = arguments.force(force)
     settings, on_event = TextOptions.of(options), _callback("on_event", on_event)
-    _check_path(output)
+    output = None if output is None else arguments.path(output)
     sources = sources_of(files, settings.encoding, settings.encoding_errors)
     if output is not None:
         atomic.check_destination(output, [source.path for source in sources])
@@ -91,7 +88,7 @@ def train(
     """
     settings = TrainOptions.of(options)
     on_event, stop = _callback("on_event", on_event), _callback("stop", stop)
-    _check_path(output)
+    output = None if output is None else arguments.path(output)
     sources, parallel = (
         sources_of(files, settings.encoding, settings.encoding_errors),
         connect(settings.mpi),

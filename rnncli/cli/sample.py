@@ -51,6 +51,8 @@ def command(
     model = api.load(path)
     if seed and seed.isascii() and seed.isdigit() and options.random_seed is None:
         output.notify(f"--seed is the opening text. To repeat a sample, use --random-seed {seed}.")
+    if seeds is not None:
+        api.refuse_own_output([flags.source(seeds, encoding)])
     openings = [seed or ""] if seeds is None else api.read_seeds(flags.source(seeds, encoding))
     writer = output.RowWriter(as_json, header)
 

@@ -10,7 +10,7 @@ from rnncli.inference.overflow import NotFinite, require_finite
 from rnncli.model_data import ModelData
 from rnncli.nn.batch import Batch
 from rnncli.nn.functional import Array, log_softmax
-from rnncli.nn.threads import default_threads, parallel_map, split
+from rnncli.nn.threads import cpu_quota, default_threads, parallel_map, split
 from rnncli.text.batches import NO_TARGET, Window, line_resets
 
 TOKENS_AT_ONCE = 2_048  # that one thread reads before they are scored
@@ -42,6 +42,7 @@ class Predictor:
         """`kind` names the fields that `score` gives: LOSS, BEST, DETAIL or TOP."""
         self.model, self.network, self.kind = model, model.network(), kind
         self.threads = threads or default_threads()
+        self._has_quota = cpu_quota() < math.inf  # BLAS counts the cores, and knows nothing of it
 
     def initial_state(self, B: int) -> Array:
         """a<0> for B rows."""
@@ -67,14 +68,15 @@ class Predictor:
         for t in range(0, len(x), TOKENS_AT_ONCE):
             part = x[t : t + TOKENS_AT_ONCE, None]
             window = Window(part, np.full(part.shape, NO_TARGET), np.zeros(part.shape, bool))
-            state = self.network.forward(self.batch(window), state).state
+            with self.network.limit_blas(self.threads):
+                state = self.network.forward(self.batch(window), state).state
         return state
 
     def step(self, x: Array, state: Array) -> tuple[Array, Array]:
         """Read one more input on each row, x (B,). Returns log ŷ, (B, V), and the new state."""
         if self.model.lines and (reset := line_resets(x, self.model.lines)).any():
             state = np.where(reset[:, None], self.initial_state(1), state)
-        if len(x) == 1:
+        if len(x) == 1 and not self._has_quota:
             log_p, state = self._step(x, state)
         else:
             with self.network.limit_blas(1):  # on such small products, more threads only spin

@@ -42,7 +42,7 @@ class Option:
         else:
             wanted, fits = f"a {self.kind.__name__}", isinstance(value, self.kind)
         if not fits:
-            raise UsageError(f"{flag(name)} must be {wanted}, not {value!r}.")
+            raise UsageError(f"{flag(name)} must be {wanted}, not {value!r:.60}.")
         return self.kind(value) if self.kind in (int, float) else value
 
     def _in_range(self, value: Any) -> bool:

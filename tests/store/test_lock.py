@@ -227,6 +227,7 @@ def test_a_drive_that_does_not_number_its_files(monkeypatch):
         "eval texts/a.txt --keep-below 99",
         "eval texts --per-token",
         "eval --per-line",
+        "sample --seeds texts/a.txt",
         "label -m c.npz",
     ],
 )

@@ -8,7 +8,9 @@ import pytest
 from equations import loss_of, random_batch, random_network
 from project import SAMPLES, process
 from threadpoolctl import threadpool_info, threadpool_limits
+from toys import toy
 
+from rnncli.nn.cells.elman import Elman
 from rnncli.nn.layers import Dropout
 from rnncli.nn.threads import blas_threads, cpu_quota, default_threads
 from rnncli.training import parallel
@@ -113,6 +115,22 @@ def test_a_quota_is_found_in_any_control_group(tmp_path, groups, files, expected
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text + "\n")
     assert cpu_quota(tmp_path) == expected
+
+
+def test_sampling_on_numpy_keeps_blas_within_a_quota(monkeypatch):
+    monkeypatch.setenv("RNNCLI_BACKEND", "numpy")
+    for module in "rnncli.nn.threads", "rnncli.inference.predictor":
+        monkeypatch.setattr(f"{module}.cpu_quota", lambda: 1)
+    model, forward, seen = toy(), Elman.forward, []
+
+    def watched(*arguments):
+        seen.append(min(pool["num_threads"] for pool in threadpool_info()))
+        return forward(*arguments)
+
+    monkeypatch.setattr(Elman, "forward", watched)
+    with threadpool_limits(3):
+        model.sample("ab", length=2)
+    assert seen == [1] * 4
 
 
 def test_mpi4py_without_an_mpi_library_names_mpich():
