@@ -160,5 +160,5 @@ def test_a_callback_may_be_none_but_nothing_else_that_is_no_function():
     assert rnncli.train(SAMPLES / "places.txt", on_event=None, stop=None, **SMALL).sample(length=1)
     assert rnncli.build_vocab(SAMPLES / "places.txt", on_event=None).tokens
     for mistake in {"on_event": "print"}, {"stop": True}, {"output": 3}:
-        with pytest.raises(rnncli.RnncliError, match="a function|a path"):
+        with pytest.raises(rnncli.RnncliError, match=r"a function|a path"):
             rnncli.train(SAMPLES / "places.txt", **SMALL, **mistake)
