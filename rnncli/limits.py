@@ -20,5 +20,6 @@ WINDOW_NUMBERS = 500_000_000  # activations kept for one backward pass
 ARCHIVE_BYTES = 6 << 30  # all the arrays in a .npz
 META_BYTES = 256 << 20
 BEAM_NUMBERS = 50_000_000  # the beam times the vocabulary
+PATTERN_PARTS = 5_000  # in --pattern, once each count such as {3} is written out
 TRACE_TOKENS = 1_000
 REPORT_TOKENS = 20_000

@@ -1,0 +1,164 @@
+"""A regular expression as an automaton over a model's characters.
+
+Python's own parser reads the expression, and Python's own engine decides which characters each
+part of it matches, so `\\w` and the flags mean exactly what they do in `re`.
+"""
+
+import heapq
+import importlib
+import math
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rnncli import limits
+from rnncli.errors import UsageError
+from rnncli.nn.functional import Array
+
+parser: Any = importlib.import_module("re._parser")
+compiler: Any = importlib.import_module("re._compiler")
+
+ACCEPT = 0  # the node that a whole match ends at
+ONE_CHARACTER = ("LITERAL", "NOT_LITERAL", "ANY", "IN")
+UNSUPPORTED = {
+    "GROUPREF": r"a backreference, such as \1",
+    "GROUPREF_EXISTS": "a conditional group",
+    "ASSERT": "a lookahead or a lookbehind",
+    "ASSERT_NOT": "a lookahead or a lookbehind",
+    "FAILURE": "a lookahead or a lookbehind",
+    "ATOMIC_GROUP": "an atomic group",
+    "POSSESSIVE_REPEAT": "a possessive repeat, such as *+",
+    "AT": r"\b, \B, or an anchor away from the ends of the pattern",
+}
+
+
+class Node(NamedTuple):
+    """A node reads one of its `tokens` and goes on to `next`. With no tokens, it reads nothing."""
+
+    tokens: Array | None  # ids
+    next: list[int]
+
+
+class Automaton:
+    """A nondeterministic automaton, built by Thompson's construction.
+
+    A state of a match is the set of nodes that the text so far could have reached. States are
+    worked out only as they are needed, since some short patterns have millions.
+    """
+
+    def __init__(self, pattern: str, characters: dict[str, int]) -> None:
+        """`characters` gives the id of each character that a match may hold."""
+        self._characters, self._alphabet = characters, "".join(characters)
+        self._matching: dict[tuple[str, int], Array] = {}
+        self._steps = 0  # of the construction, which the limit applies to
+        self.nodes = [Node(None, [])]
+        self.missing: list[str] = []  # characters that the pattern names but the model lacks
+        try:
+            parsed = parser.parse(pattern)
+            self.first = self._sequence(parsed, parsed.state.flags, ACCEPT, opens=True, ends=True)
+        except (re.error, OverflowError, ValueError) as error:
+            raise UsageError(f"--pattern is not a regular expression: {error}.") from None
+        except RecursionError:
+            raise UsageError("--pattern has too many groups inside one another.") from None
+
+    def closure(self, starts: Iterable[int]) -> frozenset[int]:
+        """The nodes that read a token, or accept, and that `starts` reach without reading."""
+        seen, waiting = set(starts), list(starts)
+        while waiting:
+            node = self.nodes[waiting.pop()]
+            if node.tokens is None:
+                waiting += [n for n in node.next if n not in seen]
+                seen.update(node.next)
+        return frozenset(n for n in seen if n == ACCEPT or self.nodes[n].tokens is not None)
+
+    def costs_to_accept(self, cost_of: Callable[[Array], float]) -> list[float]:
+        """For each node, the cheapest way on to a match, if reading one of some tokens has a cost.
+
+        This is Dijkstra's algorithm, run backwards from the accepting node.
+        """
+        leads_to: list[list[int]] = [[] for _ in self.nodes]
+        for n, node in enumerate(self.nodes):
+            if node.tokens is None or len(node.tokens):
+                for after in node.next:
+                    leads_to[after].append(n)
+        costs, heap = [math.inf] * len(self.nodes), [(0.0, ACCEPT)]
+        while heap:
+            cost, n = heapq.heappop(heap)
+            if cost < costs[n]:
+                costs[n] = cost
+                for before in leads_to[n]:
+                    tokens = self.nodes[before].tokens
+                    heapq.heappush(
+                        heap, (cost + (0 if tokens is None else cost_of(tokens)), before)
+                    )
+        return costs
+
+    def _sequence(self, items: Any, flags: int, after: int, opens: bool, ends: bool) -> int:
+        """Add the nodes that match `items` and then go on to `after`, and give the first one.
+
+        `opens` and `ends` say whether the items stand at the start and the end of the pattern.
+        """
+        self._count_a_step()
+        for n in reversed(range(len(items))):
+            at_start, at_end = opens and n == 0, ends and n == len(items) - 1
+            after = self._item(items, n, flags, after, at_start, at_end)
+        return after
+
+    def _item(self, items: Any, n: int, flags: int, after: int, opens: bool, ends: bool) -> int:
+        kind, value = str(items[n][0]), items[n][1]
+        if kind in ONE_CHARACTER:
+            tokens = self._tokens(items[n : n + 1], flags)
+            if kind == "LITERAL" and not len(tokens):
+                self.missing.append(chr(value))
+            return self._add(tokens, [after])
+        if kind == "SUBPATTERN":
+            _, added, removed, inner = value
+            flags = compiler._combine_flags(flags, added, removed)
+            return self._sequence(inner, flags, after, opens, ends)
+        if kind == "BRANCH":
+            return self._add(None, [self._sequence(b, flags, after, opens, ends) for b in value[1]])
+        if kind in ("MAX_REPEAT", "MIN_REPEAT"):  # greedy or not, they match the same texts
+            least, most, inner = value
+            return self._repeat(least, most, inner, flags, after)
+        if kind == "AT" and (
+            (opens and "BEGINNING" in str(value)) or (ends and "END" in str(value))
+        ):
+            return after  # a whole match is anchored there already
+        raise UsageError(f"--pattern cannot use {UNSUPPORTED.get(kind, kind)}.")
+
+    def _repeat(self, least: int, most: int, items: Any, flags: int, after: int) -> int:
+        first = after
+        if most == parser.MAXREPEAT:
+            first = self._add(None, [after])
+            self.nodes[first].next.append(self._sequence(items, flags, first, False, False))
+        else:
+            for _ in range(most - least):
+                first = self._add(None, [after, self._sequence(items, flags, first, False, False)])
+        for _ in range(least):
+            first = self._sequence(items, flags, first, False, False)
+        return first
+
+    def _tokens(self, item: Any, flags: int) -> Array:
+        """The ids of the characters that one item, such as `[a-z]`, matches."""
+        key = repr(item), flags
+        if key not in self._matching:
+            state = parser.State()
+            state.flags = flags
+            found = compiler.compile(parser.SubPattern(state, item.data)).findall(self._alphabet)
+            self._matching[key] = np.array([self._characters[c] for c in found], np.intp)
+        return self._matching[key]
+
+    def _add(self, tokens: Array | None, after: list[int]) -> int:
+        self._count_a_step()
+        self.nodes.append(Node(tokens, after))
+        return len(self.nodes) - 1
+
+    def _count_a_step(self) -> None:
+        self._steps += 1
+        if self._steps > limits.PATTERN_PARTS:
+            raise UsageError(
+                f"--pattern is past the limit of {limits.PATTERN_PARTS:,} parts, once its counts "
+                "are written out. Lower the counts, or use * or + with --length."
+            )
