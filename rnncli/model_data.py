@@ -52,6 +52,16 @@ class ModelData:
         """The token or label that an output stands for."""
         return self.labels[index] if self.labels else self.vocabulary.shown(index)
 
+    def require_characters(self, what: str) -> None:
+        """Refuse to do `what` with anything but a language model of characters."""
+        level = self.vocabulary.tokenizer.level
+        if self.task != "lm" or level != "char":
+            kind = f"{level} model" if self.task == "lm" else KINDS[self.task]
+            raise RnncliError(
+                f"This is a {kind}, and {what} needs a language model of characters. "
+                "Train one with: rnncli train FILE --level char"
+            )
+
     def require_language_model(self, what: str) -> None:
         """Refuse to do `what` with a tagger or a classifier."""
         if self.task != "lm":

@@ -86,4 +86,5 @@ class SampleKeywords(TypedDict, total=False):
     no_repeat: int | None
     novel: bool | None
     template: str | None
+    pattern: str | None
     beam: int | None

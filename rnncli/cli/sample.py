@@ -1,6 +1,10 @@
 """`rnncli sample`: write text with a language model."""
 
+import importlib
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +13,8 @@ from rnncli.cli import flags, output
 from rnncli.display import rows
 from rnncli.options import SampleOptions, TextOptions
 from rnncli.options.declare import Options, option
+
+PROMPT = "seed> "
 
 
 @dataclass(frozen=True)
@@ -27,10 +33,11 @@ class SeedOptions(Options):
     'rnncli sample --seed "韓"',
     "rnncli sample -m names.npz -n 20 --novel",
     'rnncli sample --template "韓____，信____。"',
+    "rnncli sample -m names.npz -n 20 --pattern '[a-z]{3,6}(don|lyn)'",
     'rnncli sample --seed "To be or not to" --next 5',
 )
 @flags.model("Text")
-@flags.declared(SeedOptions, "seed")
+@flags.option("--seed", "--prompt", "seed", type=flags.TEXT, help="The opening text.", group="Text")
 @flags.declared(SampleOptions)
 @flags.declared(SeedOptions, "seeds")
 @flags.declared(TextOptions, "encoding", group="Pipelines")
@@ -51,9 +58,7 @@ def command(
     model = api.load(path)
     if seed and seed.isascii() and seed.isdigit() and options.random_seed is None:
         output.notify(f"--seed is the opening text. To repeat a sample, use --random-seed {seed}.")
-    if seeds is not None:
-        api.refuse_own_output([flags.source(seeds, encoding)])
-    openings = [seed or ""] if seeds is None else api.read_seeds(flags.source(seeds, encoding))
+    openings = [seed or ""] if seeds is None else _read_seeds(flags.source(seeds, encoding))
     writer = output.RowWriter(as_json, header)
 
     if options.next:
@@ -78,3 +83,25 @@ def command(
     else:
         for piece in rows.sample_text(stream, separator="" if model.data.lines else "---\n"):
             output.write(piece)
+
+
+def _read_seeds(source: api.Source) -> Iterator[str]:
+    """Return the lines of a file, or ask for each one if a person is typing them."""
+    api.refuse_own_output([source])
+    if source.path == "-" and sys.stdin and sys.stdin.isatty():
+        return _ask_for_seeds()
+    return api.read_seeds(source)
+
+
+def _ask_for_seeds() -> Iterator[str]:
+    with suppress(ImportError):  # Windows has none, but its console can edit lines by itself
+        importlib.import_module("readline")  # gives `input` its line editing and history
+    output.notify("Type the opening of a text, and press Enter. Ctrl-C ends.")
+    with suppress(EOFError):
+        while True:
+            if output.on_terminal():
+                yield input(PROMPT)
+            else:  # the prompt must stay out of the results
+                print(PROMPT, end="", file=sys.stderr, flush=True)
+                yield input()
+    output.notify("")

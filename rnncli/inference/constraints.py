@@ -1,7 +1,7 @@
 """Constraints on generated text: which tokens may come next, and where the text ends.
 
 Sampling, beam search and the particle search all see them through `Constraint`. The modules
-`template`, `repeats` and `healing` have more kinds.
+`template`, `pattern`, `repeats` and `healing` have more kinds.
 """
 
 import codecs
@@ -35,9 +35,17 @@ class Constraint:
     forces_token = False  # whether it dictates the next token, overruling the other constraints
     is_optional = False  # whether a search that finds no text may try again without it
     held_text = ""  # what `advance` has kept back, to be added if the text ends here
+    outlook = 0.0  # what `outlooks` gave for the last token
 
     def mask(self, log_p: Array) -> None:
         """Set to -∞ the log probability of each token that may not come next. log_p is (V,)."""
+
+    def outlooks(self) -> Array | None:
+        """For each token, (V,), a rough log probability that the text can end well after it.
+
+        A search uses this to prefer the tokens that lead somewhere. None means no opinion.
+        """
+        return None
 
     def advance(self, token: int, text: str) -> str:
         """Move past the chosen token, which is spelt `text`, and return the text to write."""

@@ -16,6 +16,7 @@ from rnncli.inference.constraints import (
     StopStrings,
     ValidUtf8,
 )
+from rnncli.inference.pattern import Matcher, Pattern
 from rnncli.inference.predictor import Predictor
 from rnncli.inference.repeats import NoFixedRepeat, NoRepeat, SeedNgrams
 from rnncli.inference.template import Template, parse_template, unescape
@@ -59,6 +60,17 @@ class Hypothesis:
                 return
         for constraint in self.constraints:
             constraint.mask(log_p)
+
+    @property
+    def outlook(self) -> float:
+        """A rough log probability that the text can end well from here."""
+        return sum(constraint.outlook for constraint in self.constraints)
+
+    def add_outlooks(self, scores: Array) -> None:
+        """Add to each token's score, (V,), the outlook that it would lead to."""
+        for constraint in self.constraints:
+            if (outlooks := constraint.outlooks()) is not None:
+                scores += outlooks
 
     def append(self, token: int, text: str, log_prob: float) -> None:
         """Add a token. Its text passes through each constraint, any of which may end it."""
@@ -111,6 +123,13 @@ class Decoder:
         if options.template is not None:
             self.slots = parse_template(options.template, self.vocabulary)
         self.max_length = self._max_length()
+        self.pattern: Pattern | None = None  # as it is before the first token
+        if options.pattern is not None:
+            self.pattern = Pattern(
+                Matcher(options.pattern, model, self.max_length), self.max_length
+            )
+            # The pattern keeps to the length itself, and its closing line end is not counted.
+            self.max_length = 0 if self.pattern.stop_reason else self.max_length + 1
 
         self._predictor = predictor
         ids = self.vocabulary.encode(self.seed_tokens)
@@ -119,6 +138,11 @@ class Decoder:
         self._seed_state = self._read_seed(np.append(LINE_END, ids))
         self._state = self._seed_state
         self._batch_size = 1  # the rows of self._state
+
+    @property
+    def needs_search(self) -> bool:
+        """Whether a later part of the text is fixed, so that the earlier tokens must suit it."""
+        return bool(self.slots or self.pattern)
 
     def start(self, count: int) -> list[Hypothesis]:
         """Go back to the end of the seed, and return that many hypotheses with no text yet."""
@@ -173,6 +197,8 @@ class Decoder:
         detokenizer.follow(tokens, clean(self.seed))
 
         constraints: list[Constraint] = [NoUnknown()]
+        if self.pattern:
+            constraints.append(self.pattern.fork())
         if self.slots:
             constraints.append(Template(self.slots, self.vocabulary, copy.copy(detokenizer)))
         elif self.model.lines:

@@ -17,7 +17,7 @@ from rnncli.inference.constraints import NoveltyFilter
 from rnncli.inference.decoder import Decoder, Hypothesis
 from rnncli.inference.healing import TokenHealingDecoder
 from rnncli.inference.predictor import Predictor
-from rnncli.inference.search import beam_search, particle_search
+from rnncli.inference.search import Sampler, beam_search, particle_search
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.options import DEFAULT_TEMPERATURE, SampleOptions
@@ -27,9 +27,7 @@ LOWEST_FLOAT = float(np.finfo(np.float32).min)
 MAX_BATCH_SIZE = 64  # samples drawn side by side
 MAX_BUFFERED_TOKENS = 1 << 20  # in the samples of a batch that wait for their turn to be shown
 NOVEL_PATIENCE = 2_000  # rejected samples in a row after which --novel gives up
-NOVEL_TEMPLATE_PATIENCE = 100  # the same with --template, whose samples cost more
-
-Sampler = Callable[[Array], Array]  # from log probabilities to weights, both (B, V)
+NOVEL_SEARCH_PATIENCE = 100  # the same with a search, whose samples cost more
 
 
 class End(NamedTuple):
@@ -130,7 +128,7 @@ def generate(
         rngs = _independent_rngs(randomness.spawn(1)[0])
         if novelty:
             yield from _as_stream(decoder.seed, _novel_samples(decoder, rngs, novelty, count))
-        elif options.beam or decoder.slots:
+        elif options.beam or decoder.needs_search:
             samples = _search(decoder, rngs, accept=lambda hypothesis: True)
             yield from _as_stream(decoder.seed, itertools.islice(samples, count))
         else:
@@ -192,7 +190,7 @@ def _sample_text(decoder: Decoder, rngs: Iterator[Generator]) -> Iterator[str | 
 def _search(
     decoder: Decoder, rngs: Iterator[Generator], accept: Callable[[Hypothesis], bool]
 ) -> Iterator[Sample]:
-    """Yield the results of --beam, or any number of fillings of --template."""
+    """Yield the results of --beam, or any number of texts for --template or --pattern."""
     options = decoder.options
     temperature = _temperature(options)
     if options.beam:
@@ -212,14 +210,14 @@ def _novel_samples(
 ) -> Iterator[Sample]:
     """Yield `count` samples that are new, or fail once too many in a row are not."""
     options = decoder.options
-    if options.beam or decoder.slots:
+    if options.beam or decoder.needs_search:
         samples = _search(decoder, rngs, lambda found: novelty.is_new(decoder.seed + found.text))
     else:
         samples = collect(_sample_text(decoder, rngs))
     if _is_greedy(_temperature(options), options.top_k):
         patience = 1  # another try would give the same text
     else:
-        patience = NOVEL_TEMPLATE_PATIENCE if decoder.slots else NOVEL_PATIENCE
+        patience = NOVEL_SEARCH_PATIENCE if decoder.needs_search else NOVEL_PATIENCE
 
     accepted = rejected_in_a_row = 0
     for sample in samples:
@@ -255,6 +253,8 @@ def _make_decoder(
     model: ModelData, predictor: Predictor, seed: str, options: SampleOptions, warn: Warn
 ) -> Decoder:
     """Return the decoder for a seed, and warn of any token that the model does not know."""
+    if options.template and "＿" in options.template:
+        warn("The full-width ＿ in --template is fixed text. For a blank, type _ instead.")
     if model.vocabulary.tokenizer.level == "subword" and options.template is None:
         decoder: Decoder = TokenHealingDecoder(model, predictor, seed, options)
     else:

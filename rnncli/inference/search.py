@@ -1,5 +1,6 @@
 """Two searches that compare many hypotheses before giving a result: beams and particles."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -7,11 +8,16 @@ import numpy as np
 from rnncli import limits
 from rnncli.errors import RnncliError
 from rnncli.inference.decoder import Decoder, Hypothesis
-from rnncli.nn.functional import Array
+from rnncli.nn.functional import Array, log_softmax
+from rnncli.text.tokenizers import UNK
 
 PARTICLES = 64
 CANDIDATES_PER_BEAM = 8  # more than one, because some candidates finish or are rejected
-DEAD_END = "--no-repeat leaves no token for a blank in --template. Raise it."
+# A pattern gets as many particles as make about this many predictions in a step, within bounds.
+PATTERN_PREDICTIONS, LEAST_PARTICLES = 40_000, 6
+PATTERN_TRIES = 10  # so few particles can all run into --no-repeat by bad luck
+
+Sampler = Callable[[Array], Array]  # from log probabilities to weights, both (B, V)
 
 
 def beam_search(
@@ -28,14 +34,14 @@ def beam_search(
     if decoder.max_length == 0:
         return list(filter(accept, decoder.start(1)))
 
-    # A template's blanks can be judged only by the fixed tokens after them, which takes many tries.
-    greedy_width = min(PARTICLES, widest) if decoder.slots else 1
+    # Free tokens can be judged only by the fixed ones after them, which takes many tries.
+    greedy_width = min(PARTICLES, widest) if decoder.needs_search else 1
     widths = sorted({greedy_width, max(width, greedy_width)})
     for strict in True, False:
         results = [_beam(decoder, _start(decoder, 1, strict), n, accept) for n in widths]
         if any(result is not None for result in results):
             return _best_distinct([found for result in results for found in result or []])[:width]
-    raise RnncliError(DEAD_END)
+    raise _dead_end(decoder)
 
 
 def _beam(
@@ -61,8 +67,11 @@ def _beam(
             hypothesis.finish("stop")
         finished += filter(accept, ended)
 
+        scores[scores <= floor] = -np.inf
+        for hypothesis, row in zip(beam, scores, strict=True):
+            hypothesis.add_outlooks(row)
         next_beam: list[Hypothesis] = []
-        for index in _highest(scores.ravel(), CANDIDATES_PER_BEAM * width, floor):
+        for index in _highest(scores.ravel(), CANDIDATES_PER_BEAM * width):
             child = _branch(decoder, beam, log_p, index)
             if not child.stop_reason:
                 next_beam.append(child)
@@ -77,50 +86,101 @@ def _beam(
 
 def particle_search(
     decoder: Decoder,
-    sampler: Callable[[Array], Array],
+    sampler: Sampler,
     temperature: float,
     rng: np.random.Generator,
 ) -> Hypothesis:
-    """Draw one text that leads naturally into its forced tokens, by sequential Monte Carlo.
+    """Draw one text that leads naturally into what is required of it, by sequential Monte Carlo.
 
-    Many hypotheses, the particles, choose their free tokens at random, with the weights that
-    `sampler` gives to log probabilities. At a forced token they are resampled in proportion to
-    its probability, so the particles that predicted it well multiply and the rest die out.
+    Many hypotheses, the particles, choose their tokens at random. At each step they are drawn
+    again, in proportion to how well they meet the constraints. So the particles that predicted a
+    fixed token well multiply, and the rest die out.
     """
-    for strict in True, False:
-        particles = _start(decoder, PARTICLES, strict)
-        if finished := _grow_particles(decoder, particles, sampler, temperature, rng):
-            return finished[rng.integers(len(finished))]
-    raise RnncliError(DEAD_END)
+    count, weigh = PARTICLES, _weigh_for_template
+    if decoder.pattern:
+        count = min(PARTICLES, max(LEAST_PARTICLES, PATTERN_PREDICTIONS // len(decoder.vocabulary)))
+        weigh = _weigh_for_pattern
+    if decoder.max_length == 0:
+        return decoder.start(1)[0]
+    for strict in [True] * (PATTERN_TRIES if decoder.pattern else 1) + [False]:
+        particles = _start(decoder, count, strict)
+        finished: list[Hypothesis] = []
+        log_weights: list[float] = []  # of the finished ones
+        log_weight = 0.0  # of each particle that is still growing
+        while particles:
+            log_p = decoder.predict(particles)  # (B, V)
+            weights, log_growth = weigh(decoder, particles, log_p, sampler, temperature)
+            if log_growth == -np.inf:
+                break
+            log_weight += log_growth
+            indices = _stratified_resample(weights.ravel(), len(particles), rng)
+            children = [_branch(decoder, particles, log_p, index) for index in indices]
+            particles = [child for child in children if not child.stop_reason]
+            finished += [child for child in children if child.stop_reason]
+            log_weights += [log_weight] * (len(children) - len(particles))
+        if finished:
+            chances = np.exp(np.subtract(log_weights, max(log_weights)))
+            return finished[_stratified_resample(chances, 1, rng)[0]]
+    raise _dead_end(decoder)
 
 
-def _grow_particles(
+def _weigh_for_template(
     decoder: Decoder,
     particles: list[Hypothesis],
-    sampler: Callable[[Array], Array],
+    log_p: Array,
+    sampler: Sampler,
     temperature: float,
-    rng: np.random.Generator,
-) -> list[Hypothesis]:
-    """Return the particles that reach their end."""
-    finished: list[Hypothesis] = []
-    while particles:
-        log_p = decoder.predict(particles)  # (B, V)
-        decoder.constrain(particles, log_p)
-        if log_p.max() == -np.inf:
-            break
+) -> tuple[Array, float]:
+    """Constrain log_p, and give the weight of each token after each particle, (B, V).
 
-        if all(particle.next_is_forced for particle in particles):
-            weights = np.exp((log_p - log_p.max()) / np.float64(min(temperature, 1)))
-        else:  # Every particle that has a token left gets the same total weight.
-            weights = sampler(log_p)
-            totals = weights.sum(axis=1, keepdims=True)  # (B, 1)
-            np.divide(weights, totals, out=weights, where=totals > 0)
+    The second result is the log of the factor by which the particles' own weight changes. Here it
+    stays the same, unless there is no way on.
+    """
+    decoder.constrain(particles, log_p)
+    if log_p.max() == -np.inf:
+        return log_p, -np.inf
+    if all(particle.next_is_forced for particle in particles):
+        return np.exp((log_p - log_p.max()) / np.float64(min(temperature, 1))), 0
+    weights = sampler(log_p)  # Every particle that has a token left gets the same total weight.
+    totals = weights.sum(axis=1, keepdims=True)  # (B, 1)
+    return np.divide(weights, totals, out=weights, where=totals > 0), 0
 
-        indices = _stratified_resample(weights.ravel(), len(particles), rng)
-        children = [_branch(decoder, particles, log_p, index) for index in indices]
-        finished += [child for child in children if child.stop_reason]
-        particles = [child for child in children if not child.stop_reason]
-    return finished
+
+def _weigh_for_pattern(
+    decoder: Decoder,
+    particles: list[Hypothesis],
+    log_p: Array,
+    sampler: Sampler,
+    temperature: float,
+) -> tuple[Array, float]:
+    """The same for a pattern, whose texts should be as likely as they are among free samples.
+
+    So a token keeps the probability that free sampling gives it, and a particle that has few good
+    tokens left loses weight. The outlooks only hasten that: each one is divided out again at the
+    next step.
+    """
+    scores = log_p / np.float32(temperature)
+    scores[:, UNK] = -np.inf
+    scores = log_softmax(scores)
+    decoder.constrain(particles, log_p)
+    is_cut = decoder.options.top_k or decoder.options.top_p
+    scores[sampler(log_p) == 0 if is_cut else log_p == -np.inf] = -np.inf
+    for particle, row in zip(particles, scores, strict=True):
+        particle.add_outlooks(row)
+        row -= particle.outlook
+    highest = float(scores.max())
+    if highest == -np.inf:
+        return scores, -np.inf
+    weights = np.exp(scores - highest)
+    return weights, highest + math.log(weights.sum() / len(particles))
+
+
+def _dead_end(decoder: Decoder) -> RnncliError:
+    if not decoder.pattern:
+        return RnncliError("--no-repeat leaves no token for a blank in --template. Raise it.")
+    if decoder.options.no_repeat:
+        return RnncliError("Found no text that matches --pattern and obeys --no-repeat. Raise it.")
+    return RnncliError("--pattern matches only an empty line, which a line model cannot write.")
 
 
 def _start(decoder: Decoder, count: int, strict: bool) -> list[Hypothesis]:
@@ -140,10 +200,10 @@ def _branch(
     return decoder.append(hypotheses[row].fork(), token, log_p.item(row, token))
 
 
-def _highest(scores: Array, count: int, floor: float) -> list[int]:
-    """Return the indices of up to `count` of the highest scores above `floor`, best first."""
+def _highest(scores: Array, count: int) -> list[int]:
+    """Return the indices of up to `count` of the highest scores above -∞, best first."""
     cutoff = np.partition(scores, -count)[-count] if len(scores) > count else -np.inf
-    indices = np.flatnonzero((scores > floor) & (scores >= cutoff))
+    indices = np.flatnonzero((scores > -np.inf) & (scores >= cutoff))
     order = np.argsort(-scores[indices], kind="stable")
     return list(indices[order[:count]].tolist())
 
@@ -157,6 +217,6 @@ def _best_distinct(hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
 
 def _stratified_resample(weights: Array, count: int, rng: np.random.Generator) -> list[int]:
     """Draw `count` indices by weight, one from each equal share of the total weight."""
-    cumulative = weights.cumsum()
+    cumulative = weights.cumsum(dtype=np.float64)
     positions = (np.arange(count) + rng.random(count)) / count
     return list(cumulative.searchsorted(positions * cumulative[-1], side="right").tolist())

@@ -245,6 +245,9 @@ class SampleOptions(Options):
     template: str | None = option(
         str, r"Fill each _ with a token; \_ is an underscore.", "Steering", metavar="TEXT"
     )
+    pattern: str | None = option(
+        str, "Write text that matches this regular expression.", "Steering", metavar="REGEX"
+    )
     beam: int | None = option(
         int, "Search for the N likeliest continuations.", "Steering", low=1, high=10_000
     )
@@ -254,6 +257,7 @@ class SampleOptions(Options):
 
     def __post_init__(self) -> None:
         self.exclude("next", "length", "count", "stop", "novel", "template", "beam")
+        self.exclude("pattern", "template", "stop", "next")
         if self.beam:
             self.refuse("--beam, which is not random", "count", "temperature", "top_k", "top_p")
         if self.template is not None:
