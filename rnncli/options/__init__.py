@@ -35,6 +35,7 @@ DEFAULT_WINDOW = 32
 DEFAULT_CLIP = 0.5
 DEFAULT_TEMPERATURE = 0.8
 DEFAULT_LENGTH = 300
+DEFAULT_ERROR_RATE = 0.03
 
 PLANNED = "from the corpus"
 
@@ -335,3 +336,35 @@ class LabelOptions(ReadOptions):
 
     pretokenized: bool = option(bool, "Split a tagger's text at spaces only.", "Options", False)
     threads: int | None = same_as(TrainOptions, "threads", "Options")
+
+
+@dataclass(frozen=True)
+class CorrectOptions(ReadOptions):
+    """Which edits `correct` may make, and how hard it searches."""
+
+    insert: str | None = option(
+        str, "Only add these characters, such as punctuation or a space.", "Edits", metavar="TEXT"
+    )
+    accents: bool = option(bool, "Only restore accents.", "Edits", False)
+    map: FilePath | None = option(
+        os.PathLike, "Only make the rewrites in this file: from, a tab, and to.", "Edits"
+    )
+    error_rate: float | None = option(
+        float,
+        "The share of letters that are wrong. Higher makes more fixes.",
+        "Search",
+        open="low",
+        high=0.5,
+        shown=str(DEFAULT_ERROR_RATE),
+    )
+    beam: int = option(
+        int, "Versions of a line to keep at a time.", "Search", 12, low=1, high=1_000
+    )
+    threads: int | None = same_as(TrainOptions, "threads", "Search")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.insert == "":
+            raise UsageError("--insert needs at least one character.")
+        if self.map is None:  # the other edits cost next to nothing
+            self.exclude("error_rate", "insert", "accents")
