@@ -48,7 +48,7 @@ class Predictor:
         """a<0> for B rows."""
         return self.network.initial_state(B)
 
-    def select(self, state: Array, rows: Sequence[int]) -> Array:
+    def select(self, state: Array, rows: Sequence[int] | Array) -> Array:
         """The state of these rows, in this order. A row may be named more than once."""
         return state.take(rows, axis=1)
 
