@@ -91,6 +91,10 @@ SAMPLE_END = ("log_prob", "stop_reason")  # these follow `text`
 BEAM = ("log_prob", "text")
 NEXT_TOKEN = ("token", "probability")
 
+# `correct`
+CORRECTED = ("text", "original")  # `edits` follows
+EDIT = ("start", "end", "old", "new", "bits")
+
 # `label`
 TAGGED = ("text", "tokens", "tags", "probabilities")  # `entities` follows
 ENTITY = ("type", "text", "start", "end")

@@ -52,6 +52,8 @@ JSON_ONLY = [
     "label -m tagger.npz --text 韓信在楚",
     "label -m classifier.npz --text fine",
     "export",
+    "correct --text kingg --map map.tsv",
+    "correct text.jsonl --field text",
 ]
 ARCHIVES = {
     "lstm": {"layers": 2, "initial_state": "random", "lines": True},
@@ -98,7 +100,7 @@ def labeller(text, task):
 @pytest.fixture
 def files(cli):
     texts = {"text.txt": KINGS, "tags.tsv": TAGGED, "classes.tsv": CLASSES}
-    for name, text in (texts | {"text.jsonl": '{"text": "king"}\n'}).items():
+    for name, text in (texts | {"text.jsonl": '{"text": "king"}\n', "map.tsv": "gg\tg"}).items():
         Path(name).write_text(text, "utf-8")
     rnncli.train("text.txt", valid="text.txt", output="model.npz", **TINY)
     labeller(TAGGED, "tag").save("tagger.npz")
@@ -175,6 +177,8 @@ def test_the_fields_of_results_and_events(files):
         "label, an entity": tagger.label("韓信在楚").entities[0],
         "label, a classifier": rnncli.load("classifier.npz").label("fine"),
         "trace": model.trace("king"),
+        "correct": model.correct("king"),
+        "correct, an edit": model.correct("kingg", map="map.tsv").edits[0],
     }
     seen = []
     rnncli.train(SAMPLES / "places.txt", on_event=seen.append, **TINY)
@@ -189,7 +193,7 @@ def test_the_fields_of_results_and_events(files):
 def test_python_names_and_parameters(files):
     functions = {name: getattr(rnncli, name) for name in ("train", "load", "build_vocab")}
     methods = "save export sample samples next_tokens score score_all score_tokens evaluate label"
-    for name in [*methods.split(), "trace", "similar"]:
+    for name in [*methods.split(), "trace", "similar", "correct"]:
         functions[f"Model.{name}"] = getattr(rnncli.load(), name)
     found = {}
     for name, function in functions.items():

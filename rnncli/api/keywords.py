@@ -88,3 +88,14 @@ class SampleKeywords(TypedDict, total=False):
     template: str | None
     pattern: str | None
     beam: int | None
+
+
+class CorrectKeywords(TypedDict, total=False):
+    """The keywords of `Model.correct`. See `CorrectOptions`."""
+
+    insert: str | None
+    accents: bool | None
+    map: FilePath | None
+    error_rate: float | None
+    beam: int | None
+    threads: int | None

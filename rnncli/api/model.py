@@ -7,9 +7,10 @@ from typing import NamedTuple, Unpack
 import numpy as np
 
 from rnncli.api import arguments
-from rnncli.api.keywords import SampleKeywords
+from rnncli.api.keywords import CorrectKeywords, SampleKeywords
 from rnncli.errors import UsageError, Warn, expected
 from rnncli.inference import generate
+from rnncli.inference.correct import Corrected, Corrector
 from rnncli.inference.generate import End, NextToken, Sample
 from rnncli.inference.metrics import LabelSummary
 from rnncli.inference.overflow import quiet, quietly
@@ -23,6 +24,7 @@ from rnncli.options import (
     DEFAULT_ENCODING,
     DEFAULT_MODEL_PATH,
     DEFAULT_ONNX_PATH,
+    CorrectOptions,
     EncodingErrors,
     EvalOptions,
     FilePath,
@@ -35,7 +37,7 @@ from rnncli.store import atomic, npz
 from rnncli.store.onnx import to_onnx
 from rnncli.tasks import TASKS
 from rnncli.tasks.task import LabelMetrics, Result, TextMetrics
-from rnncli.text.read import Files, Source, check_readable, sources_of
+from rnncli.text.read import Files, Source, check_readable, sources_of, typed
 from rnncli.text.reader import Reader
 from rnncli.text.records import Record, whole_text
 from rnncli.text.vocabulary import Vocabulary
@@ -251,6 +253,29 @@ class Model:
                 yield Answers(records, answers, spans=labeller.bio)
         reader.finish()
         labeller.finish()
+
+    @expected
+    @quiet
+    def correct(self, text: str, **options: Unpack[CorrectKeywords]) -> Corrected:
+        """Correct a text, as `rnncli correct` does. The result has its `text` and the `edits`."""
+        corrector = Corrector(self.data, CorrectOptions.of(options), measures_gains=True)
+        return corrector.correct([typed(text)])[0]
+
+    def correct_stream(
+        self, files: Files, options: CorrectOptions, measures_gains: bool, warn: Warn | None = None
+    ) -> Iterator[list[tuple[Record, Corrected]]]:
+        """Correct each line or record of the files, and yield the results as the lines arrive."""
+        corrector = Corrector(self.data, options, measures_gains)
+        reader = Reader(options, "lm", arguments.warn(warn))
+        sources = sources_of(files, options.encoding, options.encoding_errors)
+        check_readable(sources)
+        for source in sources:
+            corrector.restart()
+            for records in reader.groups(source):
+                texts = [record.raw if reader.is_plain else record.text for record in records]
+                results = quiet(corrector.correct)(texts, separate=not reader.is_plain)
+                yield list(zip(records, results, strict=True))
+        reader.finish()
 
     @expected
     @quiet

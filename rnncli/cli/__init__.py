@@ -12,7 +12,17 @@ from rnncli.api import is_first_rank
 from rnncli.cli import output, signals
 from rnncli.errors import RnncliError, UsageError, expected
 
-COMMANDS = ["train", "sample", "eval", "build-vocab", "trace", "inspect", "label", "export"]
+COMMANDS = [
+    "train",
+    "sample",
+    "eval",
+    "correct",
+    "build-vocab",
+    "trace",
+    "inspect",
+    "label",
+    "export",
+]
 EXAMPLES = """\b
 Examples:
   rnncli train corpus.txt

@@ -10,6 +10,7 @@ import numpy as np
 
 from rnncli import keys
 from rnncli.display import describe
+from rnncli.inference.correct import Corrected
 from rnncli.inference.generate import End, NextToken, collect
 from rnncli.inference.metrics import LabelSummary
 from rnncli.inference.score import LineScore, Summary
@@ -157,6 +158,16 @@ def line_scores(lines: Iterable[tuple[Record, LineScore]]) -> Iterator[Row]:
 
 def _id_column(line_id: str | None) -> Row:
     return {} if line_id is None else {"id": line_id}
+
+
+# `correct`
+
+
+def correction(corrected: Corrected, is_null: bool = False) -> Row:
+    """Return a corrected text with its edits. A record whose text is null stays null."""
+    edits = [keys.pick(edit, keys.EDIT) for edit in corrected.edits]
+    row = keys.pick(corrected, keys.CORRECTED) | {"edits": edits}
+    return row | {"text": None} if is_null else row
 
 
 # `label`

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from rnncli.display import describe
 from rnncli.display.curve import curve, legend
-from rnncli.display.escape import one_line, visible
+from rnncli.display.escape import escape_controls, one_line, visible
 from rnncli.display.style import (
     ACCENT,
     WIDEST,
@@ -24,6 +24,7 @@ from rnncli.display.style import (
     uniform_loss,
     widest,
 )
+from rnncli.inference.correct import Corrected
 from rnncli.inference.generate import NextToken
 from rnncli.inference.metrics import LabelSummary
 from rnncli.inference.score import LineScore, Summary, TokenScore
@@ -33,6 +34,7 @@ from rnncli.text.records import Record
 from rnncli.text.schemes import parse
 from rnncli.text.vocabulary import Vocabulary
 
+EDIT_STYLE = "bold underline green"
 ENTITY_STYLES = ["#000000 on " + colour for colour in ("#9ad0f5", "#f5c66b", "#8fd9b6", "#e7b5d3")]
 MEASURES = [
     ("loss", "nats a token; lower is better"),
@@ -166,6 +168,22 @@ def _line_row(score: LineScore, key: str | None) -> Text:
         (one_line(key + " ") if key else "", "dim"),
         one_line(score.text),
     )
+
+
+def corrected(line: Corrected) -> Text:
+    """Draw a corrected line with its edits marked. A removal marks the letter next to it."""
+    text, end, removals = Text(), 0, []
+    for edit in line.edits:
+        text.append(escape_controls(line.original[end : edit.start]))
+        if edit.new:
+            text.append(escape_controls(edit.new), EDIT_STYLE)
+        else:
+            removals.append(len(text))
+        end = edit.end
+    text.append(escape_controls(line.original[end:]))
+    for place in removals:
+        text.stylize(EDIT_STYLE, max(0, place - 1), max(1, place))
+    return text
 
 
 def labelled(answer: Tagged | Classified, labels: Sequence[str], spans: bool) -> Text:

@@ -12,7 +12,7 @@ import pytest
 from project import ROOT
 
 from rnncli import options
-from rnncli.api.keywords import SampleKeywords, TextKeywords, TrainKeywords
+from rnncli.api.keywords import CorrectKeywords, SampleKeywords, TextKeywords, TrainKeywords
 
 CALLS = """\
 import rnncli
@@ -51,6 +51,12 @@ def test_the_keywords_have_the_names_and_types_of_the_options(keywords, declared
     expected.pop("next", None)  # a named parameter of next_tokens
     assert get_type_hints(keywords) == expected
     assert not keywords.__required_keys__
+
+
+def test_the_keywords_of_correct_are_its_options_but_for_those_about_files():
+    declared, about_files = options.CorrectOptions.declared(), options.ReadOptions.declared()
+    expected = {name: expected_type(declared[name]) for name in declared.keys() - about_files}
+    assert get_type_hints(CorrectKeywords) == expected
 
 
 def test_mypy_passes_right_calls_and_catches_wrong_ones():
