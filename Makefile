@@ -31,9 +31,11 @@ bench: peers
 	$(BIN)/python benchmarks/speed.py $(CORPORA)
 	$(BIN)/python benchmarks/efficiency.py $(CORPORA)
 	$(BIN)/python benchmarks/scale.py $(CORPORA)
+	$(BIN)/python benchmarks/growth.py
 
 quality: peers
 	$(BIN)/python benchmarks/quality.py $(CORPORA)
+	$(BIN)/python benchmarks/correction.py $(CORPORA)
 
 peers: .venv/has-test .venv/has-peers
 
