@@ -37,6 +37,36 @@ def test_acrostic(recipe):
     assert all(re.fullmatch(r"韓\w{4}，信\w{4}。將\w{4}，兵\w{4}。", poem) for poem in poems)
 
 
+def test_names_have_the_shape(recipe):
+    names = recipe("Invent names of a given shape")
+    assert len(set(names)) == 10
+    assert all(7 <= len(name) <= 10 and name.endswith(("ton", "ford")) for name in names)
+
+
+def test_verse_rhymes(recipe):
+    poems = [line for line in recipe("Write rhymed verse") if line != "---"]
+    assert len(poems) == 3
+    assert all(len(poem) == 24 and {poem[10], poem[22]} <= set("流頭舟秋") for poem in poems)
+
+
+def test_a_prefix_chooses_the_category(folder):
+    page = read("recipes.md", "Write in a chosen category or style")
+    lines = run_shell(page, folder, CHEAP.replace("120", "500"))
+    spaces = [line.count(" ") for line in lines]
+    assert [line.split(":")[0] for line in lines] == ["place"] * 10 + ["sentence"] * 10
+    assert sum(spaces[10:]) > 2 * sum(spaces[:10])
+
+
+def test_a_typo_is_fixed(recipe):
+    (line,) = recipe("Fix typos")
+    assert " to the " in line
+
+
+def test_only_punctuation_is_added(recipe):
+    (line,) = recipe("Punctuate classical Chinese")
+    assert "，" in line and re.sub("[，。]", "", line) == "韓信不答只是看着河水漢王問他他也不說"
+
+
 def test_junk_is_filtered(recipe, folder):
     header = recipe("Filter junk from a corpus")[0]
     assert header.split("\t")[5] == "bits_per_char"
