@@ -2,7 +2,6 @@
 
 import numbers
 import os
-import shlex
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -11,6 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from rnncli.api import Source
+from rnncli.cli import shell
 from rnncli.errors import UsageError
 from rnncli.options import DEFAULT_ENCODING, DEFAULT_MODEL_PATH, FilePath, OutputOptions
 from rnncli.options.declare import Option, Options, flag
@@ -175,7 +175,7 @@ def sources(
         return [Source("--text", text=text)]
     if not files and sys.stdin and sys.stdin.isatty():
         raise UsageError(f"No text was given. Name a file or pipe text in, as in: {example}")
-    return [source(file, encoding) for file in files or ["-"]]
+    return [source(file, encoding) for name in files or ["-"] for file in shell.expand(name)]
 
 
 def source(file: str, encoding: str | None) -> Source:
@@ -186,5 +186,5 @@ def source(file: str, encoding: str | None) -> Source:
 def command_line(words: str, path: FilePath) -> str:
     """Return a command to suggest, with -m unless the model has the default path."""
     if path != DEFAULT_MODEL_PATH:
-        words += f" -m {shlex.quote(os.fspath(path))}"
+        words += " " + shell.join(["-m", os.fspath(path)])
     return f"rnncli {words}"

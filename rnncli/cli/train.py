@@ -1,13 +1,12 @@
 """`rnncli train`: train a model, show its progress, and say what to do next."""
 
-import shlex
 import sys
 from typing import Any
 
 import click
 
 from rnncli import api
-from rnncli.cli import flags, output, signals
+from rnncli.cli import flags, output, shell, signals
 from rnncli.display import describe, rows
 from rnncli.display.progress import Progress, preview
 from rnncli.errors import Interrupted
@@ -74,14 +73,18 @@ def _write_event(row: rows.Row) -> None:
 
 def _resume_line(files: tuple[str, ...], target: str, given: dict[str, Any]) -> str:
     """Return the command that goes on with this run."""
-    words = ["mpiexec", "-n", str(api.world_size())] if given["mpi"] else []
-    words += ["rnncli", "train", *(files or ["-"])]
+    launcher = ["mpiexec", "-n", str(api.world_size())] if given["mpi"] else []
+    settings = []
     if target != DEFAULT_MODEL_PATH:
-        words += ["-o", target]
+        settings += ["-o", target]
     for name, value in given.items():
         if value is not None and name not in ("resume", "force"):
-            words += format_flag(name, value).split(" ", 1)
-    return shlex.join([*words, "--resume"])
+            settings += format_flag(name, value).split(" ", 1)
+    if any(file.startswith("-") and file != "-" for file in files):  # it would pass for a flag
+        arguments = [*settings, "--resume", "--", *files]
+    else:
+        arguments = [*(files or ["-"]), *settings, "--resume"]
+    return shell.join([*launcher, "rnncli", "train", *arguments])
 
 
 def _next_steps(model: api.Model, seconds: float, target: str) -> list[str]:
