@@ -1,8 +1,11 @@
 import sys
 
+from rnncli import accelerate
+
 
 def main() -> None:
     """Run the `rnncli` command, and exit with its code."""
+    accelerate.set_up(sys.argv[1:])  # before NumPy loads
     try:
         from rnncli.cli import run
     except KeyboardInterrupt:
