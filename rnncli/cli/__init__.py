@@ -75,6 +75,8 @@ def run(arguments: list[str]) -> int:
                 stream.flush()
             except OSError:  # or Python would complain of it again as it exits
                 os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if signals.pressed_twice:  # an ordinary exit would wait for every thread's work
+            os._exit(130)
 
 
 def _invoke(arguments: list[str]) -> int:
