@@ -1,5 +1,6 @@
 """Builds the optional kernel. All the other settings are in setup.cfg."""
 
+import os
 from pathlib import Path
 
 from setuptools import Extension, setup
@@ -9,12 +10,24 @@ KERNEL = Path("rnncli/nn/kernel")
 # The code picks its instruction set when it runs, and it relies on exact rounding and on NaN.
 # So never add -march=native or -ffast-math here.
 FLAGS = ["-std=gnu11", "-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno"]
+# On Windows the library must need none of MinGW's own DLLs. GCC does not align the stack for AVX
+# there, so the assembler is told to use moves that work at any address.
+MINGW_FLAGS = ["-shared", "-static", "-Wa,-muse-unaligned-vector-move"]
 
 
 class BuildPlainLibrary(build_ext):
     def get_export_symbols(self, ext):
         """ctypes loads the kernel, so it has no function for Python to import it by."""
         return []
+
+    def build_extension(self, ext):
+        """On Windows, call MinGW's GCC, since Microsoft's compiler has no vector extensions."""
+        if os.name != "nt":
+            super().build_extension(ext)
+            return
+        library = Path(self.get_ext_fullpath(ext.name))
+        library.parent.mkdir(parents=True, exist_ok=True)
+        self.spawn(["gcc", *FLAGS, *MINGW_FLAGS, *ext.sources, "-o", str(library)])
 
 
 kernel = Extension(

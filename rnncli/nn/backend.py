@@ -16,7 +16,8 @@ from rnncli.nn.functional import Array, Params
 from rnncli.nn.kernel import calls, library
 
 KERNEL_CELLS = ("lstm", "gru", "elman")
-HOW_TO_GET_THE_KERNEL = "install GCC or Clang, then install rnncli again"
+COMPILER = "MinGW-w64's GCC on the PATH" if os.name == "nt" else "GCC or Clang"
+HOW_TO_GET_THE_KERNEL = f"install {COMPILER}, then install rnncli again"
 
 Step = Callable[[Array, Array], tuple[Array, Array]]
 

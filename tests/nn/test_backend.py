@@ -52,11 +52,11 @@ def test_train_names_its_back_end(cli, use):
 def test_without_the_kernel_one_line_says_how_to_get_it(cli, use, monkeypatch):
     monkeypatch.setattr(backend, "installed_kernel", lambda: None)
     result = cli(*TRAIN)
-    assert records(result)[0]["backend"] == "numpy" and result.err.count("GCC or Clang") == 1
+    assert records(result)[0]["backend"] == "numpy" and result.err.count(backend.COMPILER) == 1
     assert "GCC" not in cli(*TRAIN, "--cell", "jordan").err
     use("c")
     result = cli(*TRAIN)
-    assert result.code == 1 and "GCC or Clang" in result.err
+    assert result.code == 1 and backend.COMPILER in result.err
 
 
 def test_an_unknown_back_end_is_a_usage_error(cli, use):
