@@ -3,7 +3,7 @@ BIN = .venv/bin
 # The public corpora that the benchmarks read; docs/benchmarks.md lists them.
 CORPORA ?= corpora
 
-.PHONY: demo test test-arm lint bench quality peers
+.PHONY: demo test test-arm test-windows lint bench quality peers
 
 demo: .venv/has-rnncli
 	$(BIN)/rnncli train samples/corpus.txt -o .venv/demo.npz --force
@@ -20,6 +20,10 @@ test-arm:
 	aarch64-linux-gnu-gcc $(DRIVER) -o build/driver-arm
 	build/driver > build/driver.txt
 	qemu-aarch64 build/driver-arm | diff -s build/driver.txt -
+
+# The script lists the programs that this needs.
+test-windows:
+	.ci/windows
 
 lint: .venv/has-lint .venv/has-test
 	$(BIN)/ruff check .

@@ -1,4 +1,5 @@
 import json
+import os
 from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
@@ -72,11 +73,12 @@ def test_similar_ranks_the_columns_of_the_input_weights_by_cosine(cli):
 
 def test_plots_are_png_or_svg_and_their_titles_stay_text(cli):
     pytest.importorskip("matplotlib")
-    name = "$x_$<script>韓\x1b.npz"
+    # Windows allows no < or control character in a name.
+    name = "$x_$<script>韓\x1b.npz" if os.name == "posix" else "$x_$&韓.npz"
     Path("model.npz").rename(name)
     assert cli("inspect", name, "--plot", "loss.svg").code == 0
     texts = [node.text for node in ElementTree.parse("loss.svg").findall(".//{*}text")]
-    assert {r"$x_$<script>韓\x1b.npz", "training", "held out"} <= set(texts)
+    assert {name.replace("\x1b", r"\x1b"), "training", "held out"} <= set(texts)
     assert cli("inspect", name, "--plot", "loss.PNG").err.count("lacks some characters") == 1
     assert Path("loss.PNG").read_bytes().startswith(b"\x89PNG")
 

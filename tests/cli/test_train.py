@@ -12,6 +12,7 @@ from toys import DEAF
 
 import rnncli
 from rnncli import limits
+from rnncli.cli import shell
 from rnncli.options import TrainOptions
 from rnncli.options.declare import flag
 from rnncli.text.read import Source
@@ -53,7 +54,7 @@ def test_json_events(cli):
 def test_progress_goes_to_stderr_unless_quiet(cli):
     result = cli("train", PLACES, *FLAGS, "-o", "my model.npz")
     assert result.out == "" and "\x1b" not in result.err
-    assert "--lines" in result.err and "-m 'my model.npz'" in result.err
+    assert "--lines" in result.err and shell.join(["-m", "my model.npz"]) in result.err
     assert vars(cli("train", PLACES, *FLAGS, "-q")) == {"code": 0, "out": "", "err": ""}
 
 

@@ -15,7 +15,7 @@ from project import tiny
 from rnncli import limits
 
 TEXT = '韓信</div><script>document.title="ran"</script><img src=x.png> $text &amp; \x1b\0\n將兵\n'
-NAME = "<b>$title&.txt"
+NAME = "<b>$title&.txt" if os.name == "posix" else "$title&.txt"  # Windows allows no < in a name
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --remote-debugging-pipe"

@@ -1,6 +1,5 @@
 """The word splitter never cuts what a reader sees as one character."""
 
-import os
 import random
 import subprocess
 import sys
@@ -92,10 +91,8 @@ def test_ordinary_text_does_not_import_regex():
         f"Words().split({text!a});"
         "assert 'regex' not in sys.modules"
     )
-    root = str(Path(rnncli.__file__).parents[1])
-    subprocess.run(
-        [sys.executable, "-c", script], check=True, env=os.environ | {"PYTHONPATH": root}
-    )
+    root = Path(rnncli.__file__).parents[1]
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=root)
 
 
 @pytest.mark.parametrize("text", ["韓", "ひらがな", "カナ", "ไทย", "ລາວ", "ខ្មែរ", "မြန်မာ", "བོད"])
