@@ -30,10 +30,10 @@ def join(words: Iterable[str]) -> str:
 def _quote_for_windows(word: str) -> str:
     """Quote a word for cmd.exe, where only double quotes group.
 
-    Backslashes are doubled where a quote follows them, and a quote is written twice. A % stays
-    outside the quotes, since only there can ^ stop it from naming a variable.
+    Backslashes are doubled where a quote follows them, and a quote is written twice. No quotes
+    stop cmd.exe from replacing %NAME% if there is such a variable.
     """
     if re.fullmatch(r"[\w./\\:+-]+", word):
         return word
-    parts = (re.sub(r'(\\+)(?="|\Z)', r"\1\1", part) for part in word.split("%"))
-    return "^%".join('"' + part.replace('"', '""') + '"' for part in parts)
+    word = re.sub(r'(\\+)(?="|\Z)', r"\1\1", word)
+    return '"' + word.replace('"', '""') + '"'

@@ -57,7 +57,7 @@ def test_other_systems_leave_wildcards_to_the_shell(monkeypatch):
         ("a&b's", '"a&b\'s"'),
         ("my data\\", r'"my data\\"'),
         (r"a\"b", r'"a\\""b"'),
-        ("%PATH%", '""^%"PATH"^%""'),
+        ("50%", '"50%"'),
     ],
 )
 def test_quoting_for_windows(windows, word, quoted):
@@ -74,7 +74,7 @@ def paste(printed, label):
 
 
 @pytest.mark.parametrize(
-    ("file", "folder"), [("a.txt", "out"), ("-a.txt", "-o"), ("it's (1).txt", "R&D; 韓 $x")]
+    ("file", "folder"), [("a.txt", "out"), ("-a.txt", "-o"), ("it's 50% (1).txt", "R&D; 韓 $x")]
 )
 def test_printed_commands_can_be_pasted(cli, monkeypatch, file, folder):
     Path(file).write_text(ABC)
