@@ -130,7 +130,7 @@ def test_an_unknown_encoding_is_a_usage_error(cli, encoding):
         ("plain words".encode("utf-16-le"), "NULs"),
         (lambda: os.mkdir("bad.npz"), "folder"),
         (lambda: np.savez("bad.npz", a=[1]), "model"),
-        (lambda: None, "No such file"),
+        (lambda: None, "Cannot read"),
     ],
 )
 def test_what_is_not_a_corpus_is_named(cli, command, content, cause):
