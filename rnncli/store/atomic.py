@@ -20,6 +20,7 @@ from rnncli.store.lock import companion, try_lock
 # open. These are the seconds to wait before each new try.
 RETRY_WAITS = 0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6
 TURN_SECONDS = 60  # the longest wait for another process to finish moving the same file
+LONGEST_NAME = 255  # characters
 
 _threads_turn = threading.RLock()
 
@@ -33,10 +34,12 @@ def check_destination(path: FilePath, inputs: Iterable[FilePath] = ()) -> None:
     name, target = os.fspath(path), Path(os.path.realpath(path))
     with _explained(path):
         special = os.path.exists(path) and not os.path.isfile(path)  # a folder, device or pipe
-        if special or _is_a_stream(path) or name in ("", "-") or name.endswith(os.sep):
+        if special or _is_a_stream(path) or name in ("", "-") or name.endswith(("/", os.sep)):
             raise WriteError(f"Cannot write {name!r}: give the name of a plain file.")
+        if len(target.name) > LONGEST_NAME:  # Windows would only say that there is no such file
+            raise OSError("File name too long")
         with suppress(FileNotFoundError):
-            target.stat()  # fails on a name that is too long
+            target.stat()  # fails on a name of too many bytes
         with _part_file(target):  # fails in a folder that cannot be written to
             pass
     if any(_is_same_file(0 if source == "-" else source, target) for source in inputs):
