@@ -83,6 +83,8 @@ TOKEN_SCORE = (
     "rank",
     "predicted",
 )
+WORD_SCORE = ("file", "line", "word", "start", "end", "unknown", "loss", "surprisal")
+COMPARISON = ("best", "margin")  # these follow a line's score
 LABEL_SUMMARY = ("examples", "targets", "loss", "accuracy", "f1")
 LABEL_ROW = ("label", "precision", "recall", "f1", "support")
 

@@ -48,6 +48,11 @@ class ModelData:
         """What turns a tagger's or a classifier's tokens into inputs."""
         return Features(self.vocabulary, self.feature_names)
 
+    @property
+    def input_vectors(self) -> Array:
+        """Each token's vector, (V, N): its column of E, or of W_ax if the input is one-hot."""
+        return self.params[self.config.tables[0]].T[: len(self.vocabulary)]
+
     def output(self, index: int) -> str:
         """The token or label that an output stands for."""
         return self.labels[index] if self.labels else self.vocabulary.shown(index)

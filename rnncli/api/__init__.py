@@ -11,13 +11,17 @@ from rnncli.store.atomic import check_destination, check_standard_output, kept_n
 from rnncli.store.atomic import write as write_file
 from rnncli.store.npz import resume_path
 from rnncli.tasks.task import (
+    FilterProgress,
+    KeptLines,
     LabelMetrics,
     LineScores,
     Passage,
     Result,
+    Selection,
     TextMetrics,
     TokenScores,
     UnknownCount,
+    WordScores,
 )
 from rnncli.text.read import Source, sources_of
 from rnncli.text.vocabulary import Vocabulary
@@ -26,16 +30,20 @@ from rnncli.training.parallel import connect
 
 __all__ = [
     "Event",
+    "FilterProgress",
+    "KeptLines",
     "LabelMetrics",
     "LineScores",
     "Model",
     "Passage",
     "Result",
+    "Selection",
     "Source",
     "TextMetrics",
     "TokenScores",
     "UnknownCount",
     "Vocabulary",
+    "WordScores",
     "build_vocab",
     "check_destination",
     "is_first_rank",

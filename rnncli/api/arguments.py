@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from rnncli.errors import UsageError, Warn
 from rnncli.options import FilePath
 from rnncli.text.read import check_path
+from rnncli.text.records import Record, whole_text
 
 
 def path(value: FilePath) -> FilePath:
@@ -24,10 +25,15 @@ def existing_path(value: FilePath) -> FilePath:
 
 
 def force(value: bool | None) -> bool:
-    """Return whether to overwrite. A string such as "no" must not pass for true."""
-    if not isinstance(value, bool | None):
-        raise UsageError(f"force must be True or False, not {value!r:.40}.")
-    return bool(value)
+    """Return whether to overwrite."""
+    return value is not None and switch("force", value)
+
+
+def switch(name: str, value: bool) -> bool:
+    """Return the value of a keyword that is on or off. A string such as "no" must not pass."""
+    if not isinstance(value, bool):
+        raise UsageError(f"{name} must be True or False, not {value!r:.40}.")
+    return value
 
 
 def warn(value: Warn | None) -> Warn:
@@ -46,3 +52,8 @@ def texts(value: Iterable[str]) -> Iterable[str]:
     if isinstance(value, bytes) or not isinstance(value, Iterable):
         raise UsageError(f"Expected a list of texts, not {type(value).__name__}.")
     return value
+
+
+def record(text: str) -> Record:
+    """Return a text as a record, cleaned as a file would be."""
+    return Record("text", 1, text, whole_text(text))

@@ -8,38 +8,29 @@ import numpy as np
 
 from rnncli.api import arguments
 from rnncli.api.keywords import CorrectKeywords, SampleKeywords
+from rnncli.api.scoring import Scoring
 from rnncli.errors import UsageError, Warn, expected
 from rnncli.inference import generate
 from rnncli.inference.correct import Corrected, Corrector
 from rnncli.inference.generate import End, NextToken, Sample
-from rnncli.inference.metrics import LabelSummary
 from rnncli.inference.overflow import quiet, quietly
-from rnncli.inference.predictor import DETAIL, LOSS, Predictor
-from rnncli.inference.score import LineScore, Scored, Summary, TokenScore, score_records
 from rnncli.inference.similar import similar
 from rnncli.inference.tagging import Classified, Labeller, Tagged
 from rnncli.inference.trace import Trace, trace
 from rnncli.model_data import ModelData
 from rnncli.options import (
-    DEFAULT_ENCODING,
     DEFAULT_MODEL_PATH,
     DEFAULT_ONNX_PATH,
     CorrectOptions,
-    EncodingErrors,
-    EvalOptions,
     FilePath,
-    FormatName,
     LabelOptions,
     SampleOptions,
-    SummaryOptions,
 )
-from rnncli.store import atomic, npz
+from rnncli.store import atomic, npz, word2vec
 from rnncli.store.onnx import to_onnx
-from rnncli.tasks import TASKS
-from rnncli.tasks.task import LabelMetrics, Result, TextMetrics
 from rnncli.text.read import Files, Source, check_readable, sources_of, typed
 from rnncli.text.reader import Reader
-from rnncli.text.records import Record, whole_text
+from rnncli.text.records import Record
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.training.plan import more_time_would_help
 
@@ -76,7 +67,7 @@ def save_trace(trace: Trace, path: FilePath, force: bool) -> Path | None:
     return atomic.write(path, lambda file: np.savez(file, **trace.arrays), force)  # type: ignore[arg-type]
 
 
-class Model:
+class Model(Scoring):
     """A trained language model, tagger or classifier. `load` and `train` return one.
 
     No method changes the model, so any number of threads may share one.
@@ -99,9 +90,14 @@ class Model:
 
     @expected
     def export(self, path: FilePath = DEFAULT_ONNX_PATH, *, force: bool = False) -> Path | None:
-        """Write a language model as an ONNX graph. An earlier file is kept as by `save`."""
-        graph = to_onnx(self.data)
+        """Write a language model as an ONNX graph, or any model's input vectors to a .vec file.
+
+        An earlier file is kept as by `save`.
+        """
         path, force = arguments.path(path), arguments.force(force)
+        if word2vec.is_vectors_path(path):
+            return atomic.write(path, lambda file: word2vec.write_vectors(self.data, file), force)
+        graph = to_onnx(self.data)
         return atomic.write(path, lambda file: file.write(graph), force)
 
     def sample(self, seed: str = "", **options: Unpack[SampleKeywords]) -> str:
@@ -145,83 +141,10 @@ class Model:
         settings = SampleOptions.of({**options, "next": next})
         return generate.next_tokens(self.data, seed, settings, arguments.warn(warn))
 
-    def score(self, text: str) -> LineScore:
-        """Score `text` and a line end after it. The result has the fields of `eval --per-line`."""
-        return self.score_all([text])[0]
-
-    @expected
-    @quiet
-    def score_all(self, texts: Iterable[str]) -> list[LineScore]:
-        """Score each text by itself, as `score` does, but all in one batch."""
-        return [part.line_score() for part in self._scored(texts, LOSS)]
-
-    @expected
-    @quiet
-    def score_tokens(self, text: str) -> list[TokenScore]:
-        """Score each token of `text` and a line end after it, as `eval --per-token` does."""
-        return list(self._scored([text], DETAIL)[0].token_scores(self.data))
-
-    def _scored(self, texts: Iterable[str], kind: np.dtype) -> list[Scored]:
-        self.data.require_language_model("scoring text")
-        records = [_record(text) for text in arguments.texts(texts)]
-        return score_records(Predictor(self.data, kind=kind), records)
-
-    @expected
-    def evaluate(
-        self,
-        files: Files,
-        *,
-        encoding: str = DEFAULT_ENCODING,
-        adapt: bool = False,
-        label_column: str | None = None,
-        text_column: str | None = None,
-        threads: int | None = None,
-        format: FormatName | None = None,
-        field: str | None = None,
-        skip_bad: bool = False,
-        encoding_errors: EncodingErrors = "strict",
-    ) -> Summary | LabelSummary:
-        """Measure how well the model does on files, and return the fields of `eval --json`.
-
-        A language model reads plain text, or records if `field` or `format` is given. With
-        `adapt`, a copy of it learns from the text that it has scored. A tagger or a classifier
-        reads labelled files like those that it was trained on.
-        """
-        options = SummaryOptions.of(
-            {
-                "encoding": encoding,
-                "adapt": adapt,
-                "label_column": label_column,
-                "text_column": text_column,
-                "threads": threads,
-                "format": format,
-                "field": field,
-                "skip_bad": skip_bad,
-                "encoding_errors": encoding_errors,
-            }
-        )
-        return next(
-            result.summary
-            for result in self.evaluate_stream(files, options)
-            if isinstance(result, TextMetrics | LabelMetrics)
-        )
-
-    def evaluate_stream(
-        self, files: Files, options: EvalOptions, warn: Warn | None = None
-    ) -> Iterator[Result]:
-        """Evaluate the model on files, and yield the results that `options` ask for as they come.
-
-        An option that does not suit this model is refused at once, and then a missing file is.
-        """
-        sources = sources_of(files, options.encoding, options.encoding_errors)
-        results = TASKS[self.data.task].evaluate(self.data, sources, options, arguments.warn(warn))
-        check_readable(sources)
-        return quietly(results)
-
     @expected
     def label(self, text: str) -> Tagged | Classified:
         """Tag or classify one text. The answer has the fields of `label --json`."""
-        return Labeller(self.data).label([_record(text)])[0]
+        return Labeller(self.data).label([arguments.record(text)])[0]
 
     def require_labeller(self) -> None:
         """Raise an RnncliError unless this model is a tagger or a classifier."""
@@ -298,7 +221,3 @@ class Model:
     def suggested_minutes(self, seconds: float) -> int:
         """Suggest a length for a longer run than this one of `seconds`, or 0 if none would help."""
         return more_time_would_help(self.data, seconds)
-
-
-def _record(text: str) -> Record:
-    return Record("text", 1, text, whole_text(text))

@@ -13,6 +13,7 @@ from rnncli import keys
 from rnncli.api import arguments
 from rnncli.api.keywords import TextKeywords, TrainKeywords
 from rnncli.api.model import Model
+from rnncli.api.provenance import provenance
 from rnncli.errors import RnncliError, UsageError, expected
 from rnncli.model_data import ModelData
 from rnncli.nn.backend import HOW_TO_GET_THE_KERNEL, kernel_is_missed
@@ -105,6 +106,7 @@ def train(
             run, data = resumed_run(resume_path(output), sources, settings, _listener(on_event))
         else:
             run, data = new_run(sources, settings, parallel, _listener(on_event))
+            run.model.training |= provenance(sources, settings)
         if parallel.broadcast((run.digest, run.step)) != (run.digest, run.step):
             raise RnncliError(f"Rank {parallel.rank} sees other files than rank 0.")
 

@@ -121,13 +121,18 @@ def _flag_for(name: str, spec: Option, default: Any, group: str) -> Callable[[F]
     )
 
 
-def model(group: str = "Options") -> Callable[[F], F]:
-    """Add -m, which names the model to load. The command receives it as `path`."""
+def model(group: str = "Options", repeats: bool = False) -> Callable[[F], F]:
+    """Add -m, which names the model to load. The command receives it as `path`.
+
+    With `repeats`, that is a tuple of all the paths that were given.
+    """
     return option(
         "-m",
         "--model",
         "path",
-        default=DEFAULT_MODEL_PATH,
+        default=[DEFAULT_MODEL_PATH] if repeats else DEFAULT_MODEL_PATH,
+        shown=DEFAULT_MODEL_PATH,
+        multiple=repeats,
         metavar="FILE",
         help="The model.",
         group=group,

@@ -8,6 +8,9 @@ from rnncli import keys
 from rnncli.display.escape import visible
 from rnncli.inference.score import Summary
 from rnncli.model_data import KINDS, ModelData
+from rnncli.options.declare import format_flag
+from rnncli.options.evaluation import EvalOptions
+from rnncli.tasks.task import FilterProgress, Selection
 from rnncli.text.tokenizers import UNK
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.training.events import Done, Start, Step
@@ -121,6 +124,8 @@ def model(model: ModelData) -> Facts:
         )
         loss = record["valid_loss"]
         facts.append(("held out", "nothing" if loss is None else f"loss {loss:.3f}, at its best"))
+    with suppress(KeyError, TypeError, AttributeError):  # an older model does not say
+        facts += _provenance(record)
     return facts
 
 
@@ -144,17 +149,53 @@ def measures(scores: Summary) -> dict[str, str]:
     }
 
 
+def filter_progress(progress: FilterProgress, noun: str) -> str:
+    """Say how many lines or records a filter has scored so far."""
+    share = "" if progress.share is None else f", {progress.share:.0%} of the input"
+    return f"Scored {pluralize(progress.lines, noun)}{share}"
+
+
+def selection(chosen: Selection, options: EvalOptions, noun: str) -> str:
+    """Say how many lines or records a filter kept, its threshold, and how the scores are spread."""
+    name = "margin" if options.against else "bits_per_char"
+    kept = f"Kept {chosen.kept:,} of {pluralize(chosen.total, noun)}"
+    if chosen.total:
+        kept += f" ({chosen.kept / chosen.total:.1%})"
+    if options.keep_below is not None:
+        kept += f", with {name} below {options.keep_below:g}"
+    elif chosen.threshold is not None:
+        side = "up to" if options.keep_worst is None else "down to"
+        kept += f", with {name} {side} {chosen.threshold:.3f}"
+    lines = [kept + "."]
+    if chosen.blank:
+        lines.append(f"Left out {pluralize(chosen.blank, f'blank {noun}')}.")
+    if chosen.percentiles:
+        values = ", ".join(f"{value:.2f} ({p}%)" for p, value in chosen.percentiles.items())
+        lines.append(f"Percentiles: {values}.")
+    return "\n".join(lines)
+
+
+def _provenance(record: Mapping[str, Any]) -> Facts:
+    files = ["standard input" if name == "-" else name for name in record["files"]]
+    options = " ".join(format_flag(name, value) for name, value in record["options"].items())
+    return [
+        ("corpus", _first(files, 8)),
+        ("options", options or "none"),
+        ("version", f"rnncli {record['version']}"),
+    ]
+
+
+def _first(names: Sequence[str], most: int) -> str:
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
+
+
 def _perplexity(value: float) -> str:
     return f"{value:,.2f}" if value < 100_000 else f"{value:.2e}"
 
 
 def _labels(model: ModelData, most: int) -> Facts:
-    if not model.labels:
-        return []
-    more = len(model.labels) - most
-    return [
-        ("labels", ", ".join(model.labels[:most]) + (f" and {more:,} more" if more > 0 else ""))
-    ]
+    return [("labels", _first(model.labels, most))] if model.labels else []
 
 
 def _settings(model: ModelData, plan: Mapping[str, Any]) -> Facts:

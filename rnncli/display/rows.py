@@ -13,12 +13,12 @@ from rnncli.display import describe
 from rnncli.inference.correct import Corrected
 from rnncli.inference.generate import End, NextToken, collect
 from rnncli.inference.metrics import LabelSummary
-from rnncli.inference.score import LineScore, Summary
+from rnncli.inference.score import Summary
 from rnncli.inference.tagging import Classified, Tagged
 from rnncli.inference.trace import Trace
 from rnncli.model_data import ModelData
-from rnncli.tasks.task import TokenScores
-from rnncli.text.records import Record
+from rnncli.store.word2vec import is_vectors_path
+from rnncli.tasks.task import ScoredLine, TokenScores, WordScores
 from rnncli.text.tokenizers import UNK
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.training.events import Done, Event, Start, Step, Validation
@@ -150,10 +150,23 @@ def token_scores(tokens: TokenScores) -> Iterator[Row]:
         yield row | {"tag": tag} if tag else row
 
 
-def line_scores(lines: Iterable[tuple[Record, LineScore]]) -> Iterator[Row]:
-    """Yield a row for each line, with its id first if it has one."""
-    for record, score in lines:
-        yield _id_column(record.id) | keys.pick(score, keys.LINE_SCORE)
+def word_scores(words: WordScores) -> Iterator[Row]:
+    """Yield a row for each word, with its line's id first if it has one."""
+    for score in words.scores:
+        yield _id_column(words.id) | keys.pick(score, keys.WORD_SCORE)
+
+
+def line_score(line: ScoredLine, paths: Sequence[str]) -> Row:
+    """Return a line's row, with its id first if it has one. It is all null for a null text.
+
+    `paths` names the models. If there are several, the row ends with how they compare.
+    """
+    record, score, comparison = line
+    row = keys.pick(score, keys.LINE_SCORE) if score else dict.fromkeys(keys.LINE_SCORE)
+    if len(paths) > 1:
+        values = (paths[comparison.best], comparison.margin) if comparison else (None, None)
+        row |= dict(zip(keys.COMPARISON, values, strict=True))
+    return _id_column(record.id) | row
 
 
 def _id_column(line_id: str | None) -> Row:
@@ -268,5 +281,8 @@ def similar(neighbours: Sequence[tuple[str, float]]) -> list[Row]:
 
 
 def exported(path: str, model: ModelData) -> Row:
-    """Return the sizes that a program needs in order to run the ONNX graph at `path`."""
+    """Return the sizes that a program needs in order to use the graph or the vectors at `path`."""
+    if is_vectors_path(path):
+        size, dimensions = model.input_vectors.shape
+        return {"path": path, "size": size, "dimensions": dimensions}
     return {"path": path, "size": model.config.outputs, "state_size": model.network().start.size}

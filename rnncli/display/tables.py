@@ -30,7 +30,7 @@ from rnncli.inference.metrics import LabelSummary
 from rnncli.inference.score import LineScore, Summary, TokenScore
 from rnncli.inference.tagging import Classified, Tagged
 from rnncli.model_data import ModelData
-from rnncli.text.records import Record
+from rnncli.tasks.task import ScoredLine
 from rnncli.text.schemes import parse
 from rnncli.text.vocabulary import Vocabulary
 
@@ -152,10 +152,10 @@ class LineTable:
         self._screen = screen
         self._has_header = False
 
-    def add(self, lines: Iterable[tuple[Record, LineScore]]) -> None:
+    def add(self, lines: Iterable[ScoredLine]) -> None:
         """Print a row for each line. The first call prints the header too."""
         rows = [] if self._has_header else [LINE_HEADER]
-        rows += [_line_row(score, record.id) for record, score in lines]
+        rows += [_line_row(score, record.id) for record, score, _ in lines if score]
         self._screen.print(*rows, sep="\n", no_wrap=True, overflow="ellipsis")
         self._has_header = True
 

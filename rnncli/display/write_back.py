@@ -1,11 +1,10 @@
 """Writing each input record back whole, with rnncli's results added to it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from rnncli import keys
-from rnncli.display.rows import Row, answer, to_json, to_tsv
-from rnncli.inference.score import LineScore
+from rnncli.display.rows import Row, answer, line_score, to_json, to_tsv
 from rnncli.inference.tagging import Classified, Tagged
+from rnncli.tasks.task import ScoredLine
 from rnncli.text.delimited import quoted, unquoted, written_cells
 from rnncli.text.json_records import with_member
 from rnncli.text.records import Record, Table
@@ -18,10 +17,11 @@ def can_write_back(record: Record) -> bool:
     return record.is_json or record.table is not None
 
 
-def score_results(score: LineScore | None) -> Row:
-    """Return a language model's results for one record. They are all null for a null text."""
-    names = [name for name in keys.LINE_SCORE if name != "text"]
-    return dict.fromkeys(names) if score is None else keys.pick(score, names)
+def score_results(line: ScoredLine, paths: Sequence[str]) -> Row:
+    """Return a language model's results for one record: a line's row, without its text."""
+    results = line_score(line, paths)
+    del results["text"]
+    return results
 
 
 def label_results(labelled: Tagged | Classified, record: Record, as_json: bool) -> Row:

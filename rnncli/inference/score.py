@@ -1,13 +1,14 @@
 """Scoring text with a language model: as a stream, or a line at a time."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from rnncli.inference.adapt import DynamicEvaluator
+from rnncli.inference.context import Context
 from rnncli.inference.predictor import BEST, Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
@@ -77,11 +78,12 @@ class Scored:
         return bits
 
     def line_score(self) -> LineScore:
-        """The sums over the whole stretch, which must be one text with its line end."""
+        """The sums over the whole stretch, which must be one text."""
         loss, spelling, n = float(self.scores["loss"].sum()), self.spelling, len(self.ids)
         bits = loss / math.log(2) + sum(spelling.values())
-        per_char = bits / self.length
-        return LineScore(-loss, n, len(spelling), exp(loss / n), bits, per_char, self.text[:-1])
+        perplexity, per_char = exp(mean(loss, n)), mean(bits, self.length)
+        text = self.text.removesuffix("\n")
+        return LineScore(0 - loss, n, len(spelling), perplexity, bits, per_char, text)
 
     def token_scores(self, model: ModelData) -> Iterator[TokenScore]:
         """A row for each token."""
@@ -98,71 +100,96 @@ class Scored:
 
 def exp(x: float) -> float:
     """exp(x), or infinity where that would overflow."""
-    return math.exp(x) if x < 700 else math.inf
+    return math.inf if x >= 700 else math.exp(x)
 
 
-def score_source(
-    model: ModelData,
-    source: Source,
-    reader: Reader,
-    kind: np.dtype = BEST,
-    adapt: bool = False,
-    threads: int | None = None,
-) -> Iterator[Scored]:
-    """Score every token of one file. The file, and each record in it, starts from a<0>."""
-    predictor = DynamicEvaluator(model, kind) if adapt else Predictor(model, threads, kind)
-    if model.lines or not reader.is_plain:
-        return _score_lines(predictor, source, reader)
-    return _score_stream(predictor, source, reader)
+def mean(total: float, count: int) -> float:
+    """total / count, or NaN if nothing was counted, as in a fragment that is empty."""
+    return total / count if count else math.nan
 
 
-def _score_lines(predictor: Predictor, source: Source, reader: Reader) -> Iterator[Scored]:
-    for group in reader.groups(source):
-        records = [record for record in group if record.text]
-        if isinstance(predictor, DynamicEvaluator):  # it learns from each line before the next
-            for record in records:
-                yield from score_records(predictor, [record])
-        else:
-            yield from score_records(predictor, records)
+class Scorer:
+    """Scores files and records, each from a<0> and then the `context`, which is not scored.
+
+    Without `line_end` each is a fragment, and the line end that would close it is left out.
+    """
+
+    def __init__(self, predictor: Predictor, context: str = "", line_end: bool = True) -> None:
+        self._predictor, self._model = predictor, predictor.model
+        self._context, self._line_end = Context(predictor, context), line_end
+
+    def source(self, source: Source, reader: Reader) -> Iterator[Scored]:
+        """Score every token of one file. A line model takes each line as a record."""
+        if self._model.lines or not reader.is_plain:
+            return self._lines(source, reader)
+        return self._stream(source, reader)
+
+    def records(self, records: Sequence[Record]) -> list[Scored]:
+        """Score each record by itself, all in one batch. Equal texts are scored once."""
+        vocabulary = self._model.vocabulary
+        texts = {record.text: self._as_scored(record.text) for record in records}
+        tokens = [vocabulary.tokenizer.split(text) for text in texts.values()]
+        ids = [vocabulary.encode(line) for line in tokens]
+        scored = iter(self._score_texts([y for y in ids if len(y)]))
+        scores = [next(scored) if len(y) else np.zeros(0, self._predictor.kind) for y in ids]
+        lengths = map(vocabulary.tokenizer.counted_length, texts.values())
+        fields = zip(texts.values(), lengths, tokens, ids, scores, strict=True)
+        found = dict(zip(texts, fields, strict=True))
+        return [Scored(record.file, record.line, 1, *found[record.text]) for record in records]
+
+    def _as_scored(self, text: str) -> str:
+        if self._model.lines:  # it skips the blank lines inside a text
+            text = "\n".join(filter(None, text.split("\n")))
+        return text + "\n" if self._line_end else text
+
+    def _score_texts(self, ids: list[Array]) -> list[Array]:
+        if not ids:
+            return []
+        if self._context.tokens:
+            return self._context.score(ids, ROWS)
+        window, places = pack_texts(ids, ROWS)
+        scores = self._predictor.score(window)[0][places]
+        return np.split(scores, np.cumsum([len(y) for y in ids[:-1]], dtype=int))
+
+    def _lines(self, source: Source, reader: Reader) -> Iterator[Scored]:
+        for group in reader.groups(source):
+            records = [record for record in group if record.text]
+            if isinstance(self._predictor, DynamicEvaluator):  # it learns from each line in turn
+                for record in records:
+                    yield from self.records([record])
+            else:
+                yield from self.records(records)
+
+    def _stream(self, source: Source, reader: Reader) -> Iterator[Scored]:
+        predictor, vocabulary = self._predictor, self._model.vocabulary
+        state, before, line, t = self._context.state, self._context.last, 1, 1
+        previous_text = ""
+        whole = reader.text(source) if self._line_end else _without_line_end(reader.text(source))
+        chunks = (c[n : n + BLOCK] for c in whole for n in range(0, len(c), BLOCK))
+        for text in vocabulary.tokenizer.blocks(chunks):
+            tokens = vocabulary.tokenizer.split(text)
+            y = vocabulary.encode(tokens)
+            scores = np.zeros((0, 1), predictor.kind)
+            if len(y):  # to a word model, indentation alone has no tokens
+                x = inputs_for(y, before)[:, None]  # (T, 1)
+                window = Window(x, y[:, None], np.zeros(x.shape, bool))
+                scores, state = predictor.score(window, state)
+                before = y[-1]
+            length = vocabulary.tokenizer.counted_length(text, previous_text)
+            yield Scored(source.name, line, t, text, length, tokens, y, scores[:, 0])
+            previous_text = text
+            ends = np.flatnonzero(y == LINE_END)
+            line += len(ends)
+            t = len(y) - int(ends[-1]) if len(ends) else t + len(y)
 
 
-def _score_stream(predictor: Predictor, source: Source, reader: Reader) -> Iterator[Scored]:
-    vocabulary = predictor.model.vocabulary
-    state, before, line, t = None, LINE_END, 1, 1
-    previous_text = ""
-    chunks = (c[n : n + BLOCK] for c in reader.text(source) for n in range(0, len(c), BLOCK))
-    for text in vocabulary.tokenizer.blocks(chunks):
-        tokens = vocabulary.tokenizer.split(text)
-        y = vocabulary.encode(tokens)
-        scores = np.zeros((0, 1), predictor.kind)
-        if len(y):  # to a word model, indentation alone has no tokens
-            window = Window(inputs_for(y, before)[:, None], y[:, None], np.zeros((len(y), 1), bool))
-            scores, state = predictor.score(window, state)
-            before = y[-1]
-        length = vocabulary.tokenizer.counted_length(text, previous_text)
-        yield Scored(source.name, line, t, text, length, tokens, y, scores[:, 0])
-        previous_text = text
-        ends = np.flatnonzero(y == LINE_END)
-        line += len(ends)
-        t = len(y) - int(ends[-1]) if len(ends) else t + len(y)
-
-
-def score_records(predictor: Predictor, records: Sequence[Record]) -> list[Scored]:
-    """Each record from a<0>, all in one batch. Equal texts are scored once."""
-    if not records:
-        return []
-    model = predictor.model
-    texts = {record.text: record.text + "\n" for record in records}
-    if model.lines:  # it skips the blank lines inside a text
-        texts = {key: "\n".join(filter(None, key.split("\n"))) + "\n" for key in texts}
-    tokens = [model.vocabulary.tokenizer.split(text) for text in texts.values()]
-    ids = [model.vocabulary.encode(line) for line in tokens]
-    window, places = pack_texts(ids, ROWS)
-    scores = np.split(predictor.score(window)[0][places], np.cumsum([len(y) for y in ids]))
-    lengths = map(model.vocabulary.tokenizer.counted_length, texts.values())
-    fields = zip(texts.values(), lengths, tokens, ids, scores, strict=False)
-    found = dict(zip(texts, fields, strict=True))
-    return [Scored(record.file, record.line, 1, *found[record.text]) for record in records]
+def _without_line_end(chunks: Iterable[str]) -> Iterator[str]:
+    """The same text, less the line end that closes it."""
+    held = ""
+    for chunk in chunks:
+        text = held + chunk
+        held = "\n" if text.endswith("\n") else ""
+        yield text.removesuffix("\n")
 
 
 class Summary(NamedTuple):
@@ -225,7 +252,7 @@ class Totals:
             unknown=self.unknown,
             loss=sums.loss / n,
             perplexity=exp(sums.loss / n),
-            perplexity_known=exp(sums.known_loss / (n - self.unknown)),
+            perplexity_known=exp(mean(sums.known_loss, n - self.unknown)),
             bits_per_char=(sums.loss / math.log(2) + self._spelling) / self._length,
             accuracy=sums.right / n,
         )

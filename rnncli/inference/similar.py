@@ -16,8 +16,7 @@ def similar(model: ModelData, token: str, count: int) -> list[tuple[str, float]]
     n = index.get(token, index.get(" " + token))  # a subword carries the space before it
     if n is None:
         raise RnncliError(f"{short(token)} is not one of the model's tokens. --tokens lists them.")
-    vectors = model.params[model.config.tables[0]].T[: len(vocabulary)]
-    vectors = vectors - vectors.mean(axis=0)
+    vectors = model.input_vectors - model.input_vectors.mean(axis=0)
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
     cosines = vectors @ vectors[n]
     nearest = [k for k in np.argsort(-cosines)[: count + 2].tolist() if k not in (n, UNK)]

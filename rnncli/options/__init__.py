@@ -1,10 +1,10 @@
 """Every option of training, sampling and evaluation, declared once for the command line and Python.
 
-An option that is None was not given, and is worked out from the corpus or the model.
+An option that is None was not given, and is worked out from the corpus or the model. Those of
+`eval` are in `evaluation.py`.
 """
 
 import math
-import numbers
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from typing import Literal, get_args
 
 from rnncli import limits
 from rnncli.errors import UsageError
-from rnncli.options.declare import Options, flag, option, same_as
+from rnncli.options.declare import Options, option, same_as
 
 FilePath = str | os.PathLike[str]
 
@@ -272,62 +272,6 @@ class OutputOptions(Options):
     json: bool = option(bool, "Write JSON, one object a line.", "Output", False)
     header: bool = option(bool, "Name the columns of TSV.", "Output", False)
     force: bool = option(bool, "Overwrite a file, and keep no numbered copy.", "Output", False)
-
-
-LINE_OPTIONS = ("per_line", "ids", "keep_below")  # with these, each line stands alone
-LINES = "Lines (each implies --per-line)"
-
-
-@dataclass(frozen=True)
-class EvalOptions(ReadOptions):
-    """What `eval` scores, and which results it gives."""
-
-    per_token: bool = option(bool, "A row for each token.", "Output", False)
-    per_line: bool = option(bool, "A row for each line, scored by itself.", "Output", False)
-    json: bool = same_as(OutputOptions, "json", "Output")
-    header: bool = same_as(OutputOptions, "header", "Output")
-    html: FilePath | None = option(
-        os.PathLike, "Also write a page, coloured by each token's loss.", "Output"
-    )
-    force: bool = same_as(OutputOptions, "force", "Output")
-
-    ids: bool = option(bool, "Each line opens with an id.", LINES, False)
-    keep_below: float | None = option(
-        numbers.Real, "Print only the lines under BITS a character.", LINES, metavar="BITS"
-    )
-
-    adapt: bool = option(bool, "Learn from the text once it is scored.", "More", False)
-    threads: int | None = same_as(TrainOptions, "threads", "More")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.keep_below is not None and not math.isfinite(self.keep_below):
-            raise UsageError("--keep-below must be a finite number.")
-        self.exclude("adapt", *LINE_OPTIONS)
-        self.exclude("html", *LINE_OPTIONS)
-        self.exclude("keep_below", "per_token", "header", "json")
-        if self.reads_records:
-            self.refuse(self.record_flag, "ids")
-
-    @property
-    def record_flag(self) -> str:
-        """The flag that asks for records, for a message."""
-        return flag(self.given("field", "text_column", "format")[0])
-
-    def scores_each_line(self) -> bool:
-        """Whether a language model gives a result for each line or record, and not a summary."""
-        if self.reads_records:
-            self.refuse(self.record_flag, "adapt", "html")
-            if not self.per_token:  # whose rows are TSV, whatever the input is
-                self.refuse(self.record_flag, "header")
-        return self.reads_records or bool(self.given(*LINE_OPTIONS))
-
-
-class SummaryOptions(EvalOptions):
-    """The options of `Model.evaluate`, which gives a summary even of records."""
-
-    def scores_each_line(self) -> bool:
-        return False
 
 
 @dataclass(frozen=True)

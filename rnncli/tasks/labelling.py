@@ -16,8 +16,9 @@ from rnncli.inference.predictor import Predictor
 from rnncli.inference.tagging import Labeller
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Params
-from rnncli.options import LINE_OPTIONS, EvalOptions, TrainOptions
+from rnncli.options import TrainOptions
 from rnncli.options.declare import flag
+from rnncli.options.evaluation import LANGUAGE_MODEL_OPTIONS, EvalOptions
 from rnncli.tasks.task import (
     Hyperparameters,
     LabelMetrics,
@@ -158,7 +159,7 @@ class Labelling(Task):
     def evaluate(
         self, model: ModelData, sources: Sequence[Source], options: EvalOptions, warn: Warn
     ) -> Iterator[Result]:
-        for name in options.given(*LINE_OPTIONS, "adapt", "html"):
+        for name in options.given(*LANGUAGE_MODEL_OPTIONS):
             model.require_language_model(flag(name))
         return _score_examples(model, sources, options, warn)
 

@@ -5,30 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from rnncli.errors import RnncliError, UsageError, Warn
-from rnncli.inference.predictor import BEST, DETAIL, LOSS, TOP, Predictor
-from rnncli.inference.score import (
-    Totals,
-    score_records,
-    score_source,
-)
+from rnncli.errors import UsageError, Warn
+from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, Params
-from rnncli.options import EvalOptions, TrainOptions
-from rnncli.tasks.task import (
-    LineScores,
-    Listener,
-    Passage,
-    Result,
-    Task,
-    TextMetrics,
-    TokenScores,
-    TrainingData,
-    UnknownCount,
-)
+from rnncli.options import TrainOptions
+from rnncli.options.evaluation import EvalOptions
+from rnncli.tasks.filtering import filter_lines
+from rnncli.tasks.scoring import load_rival, score_files, score_lines
+from rnncli.tasks.task import Listener, Result, Task, TrainingData
 from rnncli.text.batches import Window
 from rnncli.text.corpus import Corpus
-from rnncli.text.read import Source, check_readable, names_of
+from rnncli.text.read import Source, check_readable
 from rnncli.text.reader import Reader
 from rnncli.text.spool import SpooledText, distinct
 from rnncli.text.tokenizers import Tokenizer, has_unspaced_script
@@ -99,60 +87,11 @@ class LanguageModel(Task):
         self, model: ModelData, sources: Sequence[Source], options: EvalOptions, warn: Warn
     ) -> Iterator[Result]:
         options.refuse("a language model", "label_column")
-        score = _score_lines if options.scores_each_line() else _score_files
-        return score(model, sources, options, Reader(options, "lm", warn))
-
-
-def _score_files(
-    model: ModelData, sources: Sequence[Source], options: EvalOptions, reader: Reader
-) -> Iterator[Result]:
-    """Score each file from the initial state, and sum the scores over all the files."""
-    if options.html is not None:
-        kind = TOP
-    elif options.per_token:
-        kind = DETAIL
-    else:
-        kind = BEST
-    totals = Totals(model)
-    for source in sources:
-        for scored in score_source(model, source, reader, kind, options.adapt, options.threads):
-            totals.add(scored)
-            if options.html is not None:
-                yield Passage(scored)
-            if options.per_token:
-                yield TokenScores(list(scored.token_scores(model)))
-    reader.finish()
-    if not totals.tokens:
-        raise RnncliError(f"There is no text in {names_of(sources)}: it is empty or blank.")
-    summary = totals.summary()
-    yield TextMetrics(summary, baseline=totals.summary(baseline=True))
-    yield UnknownCount(summary.unknown, summary.tokens)
-
-
-def _score_lines(
-    model: ModelData, sources: Sequence[Source], options: EvalOptions, reader: Reader
-) -> Iterator[Result]:
-    """Score each line from the initial state. No result waits for a line that has not arrived."""
-    predictor = Predictor(model, options.threads, kind=DETAIL if options.per_token else LOSS)
-    unknown = tokens = 0
-    for source in sources:
-        for records in reader.groups(source, options.ids):
-            texts = [record for record in records if not record.is_null]
-            batch = list(zip(texts, score_records(predictor, texts), strict=True))
-            lines = [(record, scored.line_score()) for record, scored in batch]
-            unknown += sum(score.unknown for _, score in lines)
-            tokens += sum(score.tokens for _, score in lines)
-            if options.per_token:
-                for record, scored in batch:  # a field's line ends are all on its record's line
-                    scores = [row._replace(line=record.line) for row in scored.token_scores(model)]
-                    yield TokenScores(scores, id=record.id)
-            elif (limit := options.keep_below) is not None:
-                yield LineScores([line for line in lines if line[1].bits_per_char < limit])
-            else:
-                found = iter(lines)
-                yield LineScores([(r, None) if r.is_null else next(found) for r in records])
-    reader.finish()
-    yield UnknownCount(unknown, tokens)
+        score = score_lines if options.scores_each_line() else score_files
+        models = [model, *map(load_rival, options.against)]
+        if options.filters:
+            return filter_lines(models, sources, options, warn)
+        return score(models, sources, options, warn)
 
 
 def advise_on_vocabulary(vocabulary: Vocabulary, listener: Listener) -> None:

@@ -14,9 +14,11 @@ from rnncli.inference.score import (
     Summary,
     TokenScore,
 )
+from rnncli.inference.words import WordScore
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, Params
-from rnncli.options import EvalOptions, TrainOptions
+from rnncli.options import TrainOptions
+from rnncli.options.evaluation import EvalOptions
 from rnncli.text.batches import Dataset, Window
 from rnncli.text.read import Source
 from rnncli.text.records import Record
@@ -64,13 +66,59 @@ class TokenScores:
 
 
 @dataclass(frozen=True)
+class WordScores:
+    """The scores of consecutive words, under `per_word`."""
+
+    scores: list[WordScore]
+    id: str | None = None  # of their line, under `ids`
+
+
+class Comparison(NamedTuple):
+    """How a line fares under `against`."""
+
+    best: int  # the model with the fewest bits. The first is 0, and those of `against` follow.
+    margin: float  # the first model's bits_per_char, less the lowest of the others'
+
+
+class ScoredLine(NamedTuple):
+    """A line or a record with its score. A record whose text is null has none."""
+
+    record: Record
+    score: LineScore | None = None
+    comparison: Comparison | None = None
+
+
+@dataclass(frozen=True)
 class LineScores:
-    """Consecutive lines, each with its score. Under `keep_below`, only those that are kept.
+    """Consecutive lines, each with its score."""
 
-    A record whose text is null has no score.
-    """
+    lines: list[ScoredLine]
 
-    lines: list[tuple[Record, LineScore | None]]
+
+@dataclass(frozen=True)
+class KeptLines:
+    """The next lines or records that a filter keeps."""
+
+    records: list[Record]
+
+
+@dataclass(frozen=True)
+class FilterProgress:
+    """How far a filter has come in scoring its input."""
+
+    lines: int
+    share: float | None  # of the input, if its size is known
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What a filter has done. This comes last."""
+
+    kept: int
+    total: int  # the lines that it chose among,
+    blank: int  # and the others, which had no text
+    threshold: float | None  # None if a ranking kept nothing
+    percentiles: dict[int, float]  # of all the lines that it chose among
 
 
 @dataclass(frozen=True)
@@ -86,6 +134,7 @@ class TextMetrics:
 
     summary: Summary
     baseline: Summary
+    model: int = 0  # numbered as in a `Comparison`
 
 
 @dataclass(frozen=True)
@@ -98,13 +147,18 @@ class LabelMetrics:
 
 @dataclass(frozen=True)
 class UnknownCount:
-    """How many of all the tokens scored were unknown to a language model. This comes last."""
+    """How many of all the tokens scored were unknown to a language model.
+
+    This comes last. A filter or a comparison has none, because it goes by bits_per_char.
+    """
 
     unknown: int
     tokens: int
 
 
-Result = TokenScores | LineScores | Passage | TextMetrics | LabelMetrics | UnknownCount
+Rows = TokenScores | WordScores | LineScores
+Filtering = KeptLines | FilterProgress | Selection
+Result = Rows | Filtering | Passage | TextMetrics | LabelMetrics | UnknownCount
 
 
 class Task(ABC):

@@ -43,6 +43,11 @@ class Source:
         """Whether all of it is there already, unlike the text in a pipe."""
         return self.text is not None or (self.path != "-" and os.path.isfile(self.path))
 
+    @property
+    def size(self) -> int | None:
+        """The bytes in it, if it is a file."""
+        return os.path.getsize(self.path) if self.text is None and self.is_file else None
+
     def __str__(self) -> str:
         return "standard input" if self.path == "-" else self.name
 
@@ -58,7 +63,7 @@ class Source:
         bytes_decoder = codecs.getincrementaldecoder(self.encoding)(self.errors)
         decoder, lines = io.IncrementalNewlineDecoder(bytes_decoder, translate=True), 0
         try:
-            for number, data in enumerate(unpacked(self._bytes(on_bytes), str(self), CHUNK)):
+            for number, data in enumerate(unpacked(self.raw(on_bytes), str(self), CHUNK)):
                 if number == 0:
                     self._refuse_binary(data)
                 text = self._without_surrogates(decoder.decode(data))
@@ -89,7 +94,8 @@ class Source:
             raise UnicodeError(f"the lone surrogate U+{ord(found[0]):04X}")
         return SURROGATE.sub("\ufffd", text)
 
-    def _bytes(self, on_bytes: Callable[[int], None] | None) -> Iterator[bytes]:
+    def raw(self, on_bytes: Callable[[int], None] | None = None) -> Iterator[bytes]:
+        """The bytes as they arrive, still compressed if they were."""
         try:
             with self._open() as file:
                 while data := file.read1(CHUNK):

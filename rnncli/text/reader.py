@@ -64,12 +64,14 @@ class Reader:
             self._advise_on_plain_text(stream)
             yield from cleaned(stream.chunks())
 
-    def groups(self, source: Source, ids: bool = False) -> Iterator[list[Record]]:
+    def groups(
+        self, source: Source, ids: bool = False, on_bytes: OnBytes = None
+    ) -> Iterator[list[Record]]:
         """All the records, blank ones too, in groups. No group waits for more input to arrive.
 
         With `ids`, each line of plain text opens with an id.
         """
-        stream, group, size = Stream(source), list[Record](), 0
+        stream, group, size = Stream(source, on_bytes), list[Record](), 0
         try:
             with _naming(source):
                 for record in self._read(stream, ids, longest=limits.LINE):

@@ -6,6 +6,7 @@ import tempfile
 import weakref
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import IO
 
 import numpy as np
@@ -44,6 +45,38 @@ class Spool:
         """Up to `size` bytes, from that offset."""
         self._file.seek(start)
         return self._file.read(size)
+
+
+@dataclass(frozen=True)
+class SpooledSource(Source):
+    """A pipe whose bytes have all been read into a spool. It keeps the pipe's name."""
+
+    spool: Spool = field(default_factory=Spool)
+
+    @property
+    def is_file(self) -> bool:
+        return True
+
+    @property
+    def size(self) -> int:
+        return self.spool.size
+
+    def raw(self, on_bytes: Callable[[int], None] | None = None) -> Iterator[bytes]:
+        for start in range(0, self.spool.size, CHUNK):
+            data = self.spool.read(start, CHUNK)
+            if on_bytes:
+                on_bytes(len(data))
+            yield data
+
+
+def rereadable(source: Source) -> Source:
+    """The same source, in a form that can be read more than once. A pipe is read to its end."""
+    if source.is_file:
+        return source
+    copy = SpooledSource(source.path, source.encoding, errors=source.errors)
+    for data in source.raw():
+        copy.spool.write(data)
+    return copy
 
 
 class SpooledIds:

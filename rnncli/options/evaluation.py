@@ -1,0 +1,128 @@
+"""The options of `eval`: what it scores, and which results it gives."""
+
+import math
+import numbers
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from rnncli.errors import UsageError
+from rnncli.options import FilePath, OutputOptions, ReadOptions, TrainOptions
+from rnncli.options.declare import flag, option, same_as
+
+FILTER_OPTIONS = ("keep_best", "keep_worst", "keep_below")
+LINE_OPTIONS = ("per_line", "ids", *FILTER_OPTIONS)  # with these, each line stands alone
+LANGUAGE_MODEL_OPTIONS = (
+    *LINE_OPTIONS,
+    *("per_word", "against", "context", "no_line_end", "adapt", "html"),
+)
+
+ROWS = "Rows, in place of the summary"
+FILTERS = "Filters, which print input lines chosen by bits_per_char (or by margin)"
+
+
+@dataclass(frozen=True)
+class EvalOptions(ReadOptions):
+    """What `eval` scores, and which results it gives."""
+
+    ids: bool = option(bool, "Each line opens with an id. Implies --per-line.", "Input", False)
+
+    against: Sequence[str] = option(
+        list,
+        "Compare with this model too. Each line then has a margin, which is negative where -m "
+        "fits best. Repeatable.",
+        "Scoring",
+        (),
+        metavar="MODEL",
+    )
+    context: str | None = option(
+        str, "Read this before each file or line, and do not score it.", "Scoring", metavar="TEXT"
+    )
+    no_line_end: bool = option(
+        bool, "Score a fragment, without its closing line end.", "Scoring", False
+    )
+    adapt: bool = option(bool, "Learn from the text once it is scored.", "Scoring", False)
+    threads: int | None = same_as(TrainOptions, "threads", "Scoring")
+
+    per_line: bool = option(bool, "A row for each line, scored by itself.", ROWS, False)
+    per_word: bool = option(bool, "A row for each word, with its surprisal.", ROWS, False)
+    per_token: bool = option(bool, "A row for each token.", ROWS, False)
+
+    keep_best: str | None = option(
+        str, "The N lowest. N is a count, or a share such as 30%.", FILTERS, metavar="N"
+    )
+    keep_worst: str | None = option(str, "The N highest.", FILTERS, metavar="N")
+    keep_below: float | None = option(
+        numbers.Real, "All that are under BITS.", FILTERS, metavar="BITS"
+    )
+
+    json: bool = same_as(OutputOptions, "json", "Output")
+    header: bool = same_as(OutputOptions, "header", "Output")
+    html: FilePath | None = option(
+        os.PathLike, "Also write a page, coloured by each token's loss.", "Output"
+    )
+    force: bool = same_as(OutputOptions, "force", "Output")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.keep_below is not None and not math.isfinite(self.keep_below):
+            raise UsageError("--keep-below must be a finite number.")
+        for name in self.given("keep_best", "keep_worst"):
+            _check_amount(name, getattr(self, name))
+        self.exclude("adapt", *LINE_OPTIONS, "context")
+        self.exclude("html", *LINE_OPTIONS)
+        self.exclude("per_word", "per_token")
+        self.exclude("against", "per_word", "per_token", "html")
+        for n, name in enumerate(FILTER_OPTIONS):
+            self.exclude(name, *FILTER_OPTIONS[n + 1 :], "per_word", "per_token", "header", "json")
+        if self.reads_records:
+            self.refuse(self.record_flag, "ids")
+
+    @property
+    def record_flag(self) -> str:
+        """The flag that asks for records, for a message."""
+        return flag(self.given("field", "text_column", "format")[0])
+
+    @property
+    def filters(self) -> bool:
+        """Whether the result is some of the input's own lines."""
+        return bool(self.given(*FILTER_OPTIONS))
+
+    @property
+    def splits_lines(self) -> bool:
+        """Whether there is a row for each word or token."""
+        return self.per_word or self.per_token
+
+    def lines_to_keep(self, total: int) -> int:
+        """How many of `total` lines --keep-best or --keep-worst asks for. A share rounds down."""
+        amount = self.keep_best or self.keep_worst or "100%"
+        if amount.endswith("%"):
+            return Fraction(amount[:-1]) * total // 100
+        return min(int(amount), total)
+
+    def scores_each_line(self) -> bool:
+        """Whether a language model gives a result for each line or record, and not a summary."""
+        if self.reads_records:
+            self.refuse(self.record_flag, "adapt", "html")
+            if not self.splits_lines:  # those rows are TSV, whatever the input is
+                self.refuse(self.record_flag, "header")
+        return self.reads_records or bool(self.given(*LINE_OPTIONS))
+
+
+class SummaryOptions(EvalOptions):
+    """The options of `Model.evaluate`, which gives a summary even of records."""
+
+    def scores_each_line(self) -> bool:
+        return False
+
+
+def _check_amount(name: str, amount: str) -> None:
+    is_count = re.fullmatch("[0-9]{1,18}", amount)
+    is_share = re.fullmatch(r"([0-9]{0,3}\.)?[0-9]{1,18}%", amount) and float(amount[:-1]) <= 100
+    if not (is_count or is_share):
+        raise UsageError(
+            f"{flag(name)} must be a count such as 500, or a share from 0% to 100%, "
+            f"not {amount!r:.40}."
+        )
