@@ -1,7 +1,7 @@
 """Building a vocabulary, and training from files to a saved model."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +11,7 @@ import numpy as np
 
 from rnncli import keys
 from rnncli.api import arguments
+from rnncli.api.inputs import corpus_of
 from rnncli.api.keywords import TextKeywords, TrainKeywords
 from rnncli.api.model import Model
 from rnncli.api.provenance import provenance
@@ -75,8 +76,10 @@ def build_vocab(
 
 @expected
 def train(
-    files: Files,
+    files: Files | None = None,
     *,
+    texts: Iterable[Any] | None = None,
+    labels: Iterable[Any] | None = None,
     output: FilePath | None = None,
     on_event: EventHandler | None = None,
     stop: Callable[[], bool] | None = None,
@@ -84,16 +87,15 @@ def train(
 ) -> Model:
     """Train a model on `files`. The options are those of `rnncli train`, as keywords.
 
+    In place of files it takes `texts`, with their `labels` for a classifier or a tagger.
     With an `output`, the run keeps a checkpoint beside it and saves the model there.
     `on_event` hears of its progress. Once `stop()` is true, it saves and raises `Interrupted`.
     """
     settings = TrainOptions.of(options)
     on_event, stop = _callback("on_event", on_event), _callback("stop", stop)
     output = None if output is None else arguments.path(output)
-    sources, parallel = (
-        sources_of(files, settings.encoding, settings.encoding_errors),
-        connect(settings.mpi),
-    )
+    sources, settings = corpus_of(files, texts, labels, settings)
+    parallel = connect(settings.mpi)
     with parallel.shared_errors(), ExitStack() as locks:
         _check_request(sources, output, settings)
         save_to = output

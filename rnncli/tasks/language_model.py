@@ -13,10 +13,10 @@ from rnncli.options import TrainOptions
 from rnncli.options.evaluation import EvalOptions
 from rnncli.tasks.filtering import filter_lines
 from rnncli.tasks.scoring import load_rival, score_files, score_lines
-from rnncli.tasks.task import Listener, Result, Task, TrainingData
+from rnncli.tasks.task import Listener, Result, Task, TrainingData, WordScores
 from rnncli.text.batches import Window
 from rnncli.text.corpus import Corpus
-from rnncli.text.read import Source, check_readable
+from rnncli.text.read import Source, check_readable, clean, typed
 from rnncli.text.reader import Reader
 from rnncli.text.spool import SpooledText, distinct
 from rnncli.text.tokenizers import Tokenizer, has_unspaced_script
@@ -24,6 +24,7 @@ from rnncli.text.vocabulary import Vocabulary, build_vocabulary
 
 ENOUGH_LINES = 20  # to tell a list from prose
 SHORT_LINE = 24  # characters
+LONG_WORD = 8  # characters; in Chinese, a longer run is hardly ever one word
 
 
 class LanguageModel(Task):
@@ -91,7 +92,27 @@ class LanguageModel(Task):
         models = [model, *map(load_rival, options.against)]
         if options.filters:
             return filter_lines(models, sources, options, warn)
-        return score(models, sources, options, warn)
+        if options.context and not options.against:
+            context = model.vocabulary.tokenizer.split(clean(typed(options.context)))
+            if warning := model.vocabulary.warning(context):
+                warn(f"--context: {warning}")
+        results = score(models, sources, options, warn)
+        return _with_advice_on_words(results, warn) if options.per_word else results
+
+
+def _with_advice_on_words(results: Iterator[Result], warn: Warn) -> Iterator[Result]:
+    """Pass the results on, and say so at the end if whole sentences were taken for words."""
+    lacks_spaces = False
+    for result in results:
+        if isinstance(result, WordScores) and not lacks_spaces:
+            words = (score.word for score in result.scores if len(score.word) > LONG_WORD)
+            lacks_spaces = any(map(has_unspaced_script, words))
+        yield result
+    if lacks_spaces:
+        warn(
+            "--per-word finds words by the spaces between them. For text without spaces, such as "
+            "Chinese, use --per-token, or split both the corpus and this text into words first."
+        )
 
 
 def advise_on_vocabulary(vocabulary: Vocabulary, listener: Listener) -> None:

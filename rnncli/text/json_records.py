@@ -58,7 +58,7 @@ def read_json_lines(stream: Stream, wanted: Wanted) -> Parsed:
             hint = " For another format, give --format" if number == 1 else ""
             yield Malformed(number, f"not JSON ({cause}). Expected one object a line.{hint}")
         else:
-            yield _record(stream, wanted, number, line, value) if content else None
+            yield record_of(stream, wanted, number, line, value) if content else None
 
 
 def read_json(stream: Stream, wanted: Wanted) -> Parsed:
@@ -76,7 +76,7 @@ def read_json(stream: Stream, wanted: Wanted) -> Parsed:
             raw = " ".join(part.strip(" \t") for part in text[place:end].split("\n"))
             if type(value) is str and wanted.text is None:
                 raw, value = f'{{"text": {raw}}}', {"text": value}
-            yield _record(stream, wanted, line, raw, value)
+            yield record_of(stream, wanted, line, raw, value)
             place = _skip_space(text, end)
             if in_array and not text.startswith("]", place):
                 place = _expect(text, place, ",")
@@ -98,7 +98,10 @@ def with_member(raw: str, key: str, value: str) -> str:
     return f'{raw[:-1].rstrip()}, "{key}": {value}}}'
 
 
-def _record(stream: Stream, wanted: Wanted, line: int, raw: str, value: Any) -> Record | Malformed:
+def record_of(
+    stream: Stream, wanted: Wanted, line: int, raw: str, value: Any
+) -> Record | Malformed:
+    """The record that a decoded JSON value holds, or what is wrong with it."""
     if not isinstance(value, dict):
         return Malformed(line, "expected a JSON object.")
     try:

@@ -13,6 +13,7 @@ from rnncli.text.conll import read_conll, read_conllu
 from rnncli.text.containers import format_suffix
 from rnncli.text.json_records import as_object, first_keys, read_json, read_json_lines
 from rnncli.text.marks import TooManyMarks
+from rnncli.text.memory import Texts
 from rnncli.text.read import Source, clean_line, cleaned
 from rnncli.text.records import HEAD_LINES, Malformed, Parsed, Record, Stream, Wanted, listed, short
 
@@ -141,6 +142,8 @@ class Reader:
             yield item
 
     def _parse(self, stream: Stream, ids: bool) -> tuple[str, Parsed]:
+        if isinstance(stream.source, Texts):
+            return "text", stream.source.records(stream, self._wanted.task)
         if self.is_plain:
             if not ids:
                 self._advise_on_plain_text(stream)

@@ -13,6 +13,7 @@ import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError
+from rnncli.text.memory import Texts
 from rnncli.text.read import CHUNK, Source, check_readable, names_of
 from rnncli.text.reader import Reader
 from rnncli.text.tokenizers import Ids, Tokenizer
@@ -117,7 +118,8 @@ class SpooledText:
         self._ends = [0]  # of chunks, so that each decodes alone
         self.name = names_of(sources)
         # If the text came as records: a byte for each line, which is 1 where a record ends.
-        self.record_ends = None if reader.is_plain else Spool()
+        has_records = not reader.is_plain or any(isinstance(s, Texts) for s in sources)
+        self.record_ends = Spool() if has_records else None
         self.characters = self.lines = done = 0
         total = sum(os.path.getsize(s.path) for s in sources if os.path.isfile(s.path))
         digest = hashlib.sha256()
