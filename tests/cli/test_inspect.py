@@ -98,3 +98,28 @@ def test_what_it_cannot_do_gets_a_message(cli, arguments, code, message):
     cli("build-vocab", "-", stdin="abc")
     result = cli("inspect", *arguments)
     assert (result.code, result.out) == (code, "") and message in result.err
+
+
+def test_a_model_names_its_files_and_options_but_no_folder(cli, tmp_path):
+    folder = tmp_path / "private"
+    folder.mkdir()
+    for name in "史記.txt", "valid.txt":
+        (folder / name).write_text("abc\ncab\n")
+    cli("build-vocab", folder, "-o", folder / "v.npz")
+    flags = "--valid", folder / "valid.txt", "--vocab", folder / "v.npz", "--lines", "--steps", 2
+    assert cli("train", folder / "史記.txt", "-", *flags, "--force", stdin="bca").code == 0
+
+    training = json.loads(cli("inspect", "--json").out)["training"]
+    assert training["files"] == ["史記.txt", "-"]
+    assert training["options"] == {
+        "lines": True,
+        "vocab": "v.npz",
+        "valid": "valid.txt",
+        "steps": 2,
+    }
+    facts = dict(line.split("\t") for line in cli("inspect").out.splitlines())
+    assert facts["corpus"] == "史記.txt, standard input"
+    assert facts["options"] == "--lines --vocab v.npz --valid valid.txt --steps 2"
+    assert facts["version"] == cli("--version").out.strip()
+    assert facts["options"] in on_terminal(cli, "inspect").text
+    assert b"private" not in Path("model.npz").read_bytes()
