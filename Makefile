@@ -40,6 +40,7 @@ bench: peers
 quality: peers
 	$(BIN)/python benchmarks/quality.py $(CORPORA)
 	$(BIN)/python benchmarks/correction.py $(CORPORA)
+	$(BIN)/python benchmarks/selection.py $(CORPORA)
 
 peers: .venv/has-test .venv/has-peers
 

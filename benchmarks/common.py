@@ -24,12 +24,13 @@ class Finished(NamedTuple):
     megabytes: float  # the process's peak memory
 
 
-def run(*arguments, launcher=(), stdin=None) -> Finished:
-    """Run rnncli with --json."""
+def run(*arguments, launcher=(), stdin=None, as_json=True) -> Finished:
+    """Run rnncli with --json. Without `as_json`, its output is thrown away."""
     began = time.perf_counter()
-    command = [*launcher, *RNNCLI, *map(str, arguments), "--json"]
-    with subprocess.Popen(command, stdin=stdin, stdout=subprocess.PIPE, text=True) as process:
-        records = [json.loads(line) for line in process.stdout]
+    command = [*launcher, *RNNCLI, *map(str, arguments), *(["--json"] if as_json else [])]
+    stdout = subprocess.PIPE if as_json else subprocess.DEVNULL
+    with subprocess.Popen(command, stdin=stdin, stdout=stdout, text=True) as process:
+        records = [json.loads(line) for line in process.stdout or []]
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"Failed: {' '.join(command)}")
