@@ -32,6 +32,9 @@ TABLES = [  # each is run with --header, and with --json
     "eval text.txt",
     "eval text.txt --per-line",
     "eval text.txt --per-token",
+    "eval text.txt --per-word",
+    "eval text.txt --against model.npz",
+    "eval text.txt --against model.npz --per-line",
     "eval text.txt --ids",
     "eval text.txt --ids --per-token",
     "eval tags.tsv -m tagger.npz",
@@ -52,6 +55,7 @@ JSON_ONLY = [
     "label -m tagger.npz --text 韓信在楚",
     "label -m classifier.npz --text fine",
     "export",
+    "export -o words.vec",
     "correct --text kingg --map map.tsv",
     "correct text.jsonl --field text",
 ]
@@ -170,6 +174,7 @@ def test_the_fields_of_results_and_events(files):
         "next_tokens": model.next_tokens()[0],
         "score": model.score("king"),
         "score_tokens": model.score_tokens("king")[0],
+        "score_words": model.score_words("king")[0],
         "evaluate": model.evaluate("text.txt"),
         "evaluate, a tagger": tagger.evaluate("tags.tsv"),
         "evaluate, one label": tagger.evaluate("tags.tsv").labels[0],
@@ -193,7 +198,7 @@ def test_the_fields_of_results_and_events(files):
 def test_python_names_and_parameters(files):
     functions = {name: getattr(rnncli, name) for name in ("train", "load", "build_vocab")}
     methods = "save export sample samples next_tokens score score_all score_tokens evaluate label"
-    for name in [*methods.split(), "trace", "similar", "correct"]:
+    for name in [*methods.split(), "trace", "similar", "correct", "score_words", "states"]:
         functions[f"Model.{name}"] = getattr(rnncli.load(), name)
     found = {}
     for name, function in functions.items():

@@ -83,6 +83,7 @@ def test_every_limit_is_listed_with_its_value():
     [
         "eval --text river",
         "eval --text river --per-line",
+        "eval --text river --per-word",
         "eval --text river --per-token",
         "sample --next 2",
         "sample --beam 2 --length 2",
@@ -126,7 +127,7 @@ def test_the_onnx_page_generates_from_the_models_own_distribution(tmp_path):
 
 def test_the_python_page(monkeypatch, capsys):
     train, cheap = rnncli.train, {"hidden": 16, "epochs": None, "steps": 20, "threads": 1}
-    monkeypatch.setattr(rnncli, "train", lambda path, **options: train(path, **options | cheap))
+    monkeypatch.setattr(rnncli, "train", lambda *path, **options: train(*path, **options | cheap))
     add_samples(Path())
     page = run_python(read("python.md"))
     assert page["text"].startswith("韓") and len(page["text"]) == 51
@@ -134,7 +135,11 @@ def test_the_python_page(monkeypatch, capsys):
     assert page["line"].log_prob == pytest.approx(-sum(token.loss for token in page["tokens"]))
     assert page["lines"][0].bits == pytest.approx(page["line"].bits, rel=1e-5)
     assert len(page["answer"].tags) == 10
-    assert page["trace"].a.shape == (4, 16)
+    assert page["trace"].a.shape == page["states"].shape == (4, 16)
+    assert page["states"][:-1] == pytest.approx(page["trace"].a[1:], abs=1e-5)
+    assert page["ending"].log_prob == pytest.approx(-sum(t.loss for t in page["tokens"][2:4]))
+    assert [word.word for word in page["words"]] == ["韓信", "將兵", "\n"]
+    assert page["moods"].data.labels == ["bad", "good"] and page["names"].data.lines
     assert "missing.npz" in capsys.readouterr().out
 
 

@@ -1,6 +1,7 @@
 """Each recipe in docs/recipes.md runs, and does what it says."""
 
 import json
+import math
 import re
 
 import pytest
@@ -67,32 +68,58 @@ def test_only_punctuation_is_added(recipe):
     assert "，" in line and re.sub("[，。]", "", line) == "韓信不答只是看着河水漢王問他他也不說"
 
 
-def test_junk_is_filtered(recipe, folder):
-    header = recipe("Filter junk from a corpus")[0]
-    assert header.split("\t")[5] == "bits_per_char"
-    first, _, last = (folder / "scraped.txt").read_text().splitlines()
-    assert (folder / "kept.txt").read_text().splitlines() == [first, last]
+def test_junk_is_filtered_but_repetition_scores_well(recipe, folder):
+    recipe("Filter junk from a corpus")
+    first, _, repeated, last = (folder / "scraped.txt").read_text().splitlines()
+    assert (folder / "kept.txt").read_text().splitlines() == [first, repeated, last]
 
 
-def test_gibberish_loses_to_a_rare_word(recipe):
+def test_the_weather_is_selected(recipe):
+    lines = recipe("Select in-domain data")
+    assert [line.split()[0] for line in lines] == ["Cold", "Snow"]
+    assert not any(line in (SAMPLES / "topics.tsv").read_text("utf-8") for line in lines)
+
+
+def test_the_odd_line_is_found(recipe):
+    assert recipe("Find odd lines in a log") == ["ERROR disk full while writing the index"]
+
+
+def test_shards_keep_what_one_run_keeps(recipe, folder, cli):
+    recipe("Score many shards in parallel")
+    whole = cli("eval", "samples/english.txt", "-m", "english.npz", "--keep-below", 3).out
+    assert (folder / "all-kept.txt").read_text("utf-8") == whole
+    assert 0 < len(whole.split()) < len((SAMPLES / "english.txt").read_text("utf-8").split())
+
+
+def test_each_utterance_gets_its_best_total(recipe, folder):
+    """The language model overrules the recognizer once, and the recognizer wins once."""
     best = recipe("Rerank a recognizer's n-best list")
-    assert sorted(best) == ["utt1-2\tShe saw the heron.", "utt2-1\tIt was the ferry."]
+    assert best == ["anna-01-2\tShe saw the heron.", "anna-02-2\tIt was the ferry."]
     assert 1 <= (SAMPLES / "english.txt").read_text("utf-8").count("heron") <= 3
+    river, ferry = rnncli.load("words.npz").score_all(["It was the river.", "It was the ferry."])
+    assert river.bits < ferry.bits
 
 
 def test_surprisals_reach_pandas(recipe):
     pytest.importorskip("pandas")
     recipe("Get word surprisals into pandas")
-    words = run_python(read("recipes.md", "Get word surprisals into pandas"))["words"]
-    second = words[words["line"] == 2]
-    assert list(second["token"]) == ["The", "river", "crossed", "the", "ferry", ".", "\n"]
-    alone = rnncli.load("words.npz").score("The river crossed the ferry.")
-    assert second["bits"].sum() == pytest.approx(alone.bits, rel=1e-5)
+    page = run_python(read("recipes.md", "Get word surprisals into pandas"))
+    rows, words = page["rows"], page["words"]
+    assert list(words[words["line"] == 2]["word"]) == ["The", "river", "crossed", "the", "ferry."]
+    alone = rnncli.load("english.npz").score("The river crossed the ferry.")
+    bits = rows[rows["line"] == 2]["surprisal"].sum()
+    assert bits == pytest.approx(-alone.log_prob / math.log(2), rel=1e-5)
+
+
+def test_the_right_ending_of_each_pair_is_likelier(recipe):
+    right, wrong = (line.split("\t") for line in recipe("Test minimal pairs"))
+    assert (right[1], wrong[1]) == (" was", " were") and float(right[0]) > float(wrong[0])
+    assert run_python(read("recipes.md", "Test minimal pairs"))["passed"] == 3
 
 
 def test_languages_are_told_apart(recipe):
     lines = recipe("Tell two authors or languages apart")
-    assert lines == ["English\tThe water was cold.", "Chinese\t韓信到了河邊。"]
+    assert lines == ["The water was cold.\tenglish.npz", "韓信到了河邊。\tchinese.npz"]
 
 
 def test_the_tagger_finds_a_person(recipe):

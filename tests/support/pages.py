@@ -17,6 +17,7 @@ rnncli() {
   if [ "$1" = train ]; then set -- "$@" $CHEAP --threads 1 --quiet; fi
   "$PYTHON" -m rnncli "$@"
 }
+export -f rnncli
 """
 
 
