@@ -16,7 +16,7 @@ from statistics import median
 from common import RNNCLI, THREADS, header, machine, ratio, row, run
 
 ONE_STEP = "--steps", 1, "--hidden", 16, "--force", "-q"
-FILTERED_MEGABYTES = 2  # and ten times that
+FILTERED_MEGABYTES = 1  # and ten times that
 
 
 def reading(shakespeare, scratch):
@@ -56,7 +56,7 @@ def filtering(corpus, scratch, megabytes=FILTERED_MEGABYTES):
     """The filters beside `eval --per-line`, which scores the same lines and ranks nothing."""
     model, other, text = scratch / "model.npz", scratch / "other.npz", corpus.read_bytes()
     for seed, path in enumerate([model, other]):
-        flags = "--steps", 100, "--hidden", 128, "--random-seed", seed, "--force", "-q"
+        flags = "--steps", 100, "--hidden", 64, "--random-seed", seed, "--force", "-q"
         run("train", corpus, "-o", path, *flags)
     sizes = {scratch / "small.txt": megabytes, scratch / "big.txt": 10 * megabytes}
     for path, size in sizes.items():

@@ -25,8 +25,9 @@ Progress = Callable[[str, float | None], None]  # a stage, and the share of it t
 class Spool:
     """Bytes in memory, or in a nameless temporary file once there are many."""
 
-    def __init__(self) -> None:
-        self._file: IO[bytes] = tempfile.SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115
+    def __init__(self, in_memory: int | None = None) -> None:
+        most = in_memory or IN_MEMORY
+        self._file: IO[bytes] = tempfile.SpooledTemporaryFile(most)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self.size = 0
 
@@ -52,7 +53,7 @@ class Spool:
 class SpooledSource(Source):
     """A pipe whose bytes have all been read into a spool. It keeps the pipe's name."""
 
-    spool: Spool = field(default_factory=Spool)
+    spool: Spool = field(default_factory=lambda: Spool(in_memory=CHUNK))
 
     @property
     def is_file(self) -> bool:

@@ -137,7 +137,6 @@ def test_a_file_may_grow_between_its_readings_but_not_change(cli, monkeypatch, n
 
 
 def test_a_pipe_is_not_held_in_memory(cli, monkeypatch):
-    monkeypatch.setattr("rnncli.text.spool.IN_MEMORY", 1000)
     for module in "read", "spool":
         monkeypatch.setattr(f"rnncli.text.{module}.CHUNK", 10_000)
     toy()
