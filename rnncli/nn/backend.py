@@ -19,7 +19,13 @@ KERNEL_CELLS = ("lstm", "gru", "elman")
 COMPILER = "MinGW-w64's GCC on the PATH" if os.name == "nt" else "GCC or Clang"
 HOW_TO_GET_THE_KERNEL = f"install {COMPILER}, then install rnncli again"
 
-Step = Callable[[Array, Array], tuple[Array, Array]]
+
+class Step(Protocol):
+    """One time step on either back end. `bptt.Stepper` explains it."""
+
+    def __call__(
+        self, x: Array, state: Array, x_ngrams: Array | None = None
+    ) -> tuple[Array, Array]: ...
 
 
 class Layer(Protocol):

@@ -19,9 +19,14 @@ class Batch:
     reset: Array  # (T, B), true where a row starts again from the initial state a<0>
     dropout: dict[str, Dropout] = field(default_factory=dict)
     weight_dropout: dict[str, Dropout] = field(default_factory=dict)
+    # A network with n-gram inputs fills these in, with `Network.find_ngrams`.
+    ngrams: Array | None = None  # (T, B, N - 1) the columns of E_ngrams that each input adds
+    recent: Array | None = None  # (B, N - 1) the last token ids, which the state will carry
 
     def rows(self, rows: slice) -> "Batch":
         """The part of the batch that is in these rows."""
         dropout = {name: Dropout(d.rate, d.noise[:, rows]) for name, d in self.dropout.items()}
         x, y, reset = self.x[:, rows], self.y[:, rows], self.reset[:, rows]
-        return Batch(x, y, reset, dropout, self.weight_dropout)
+        ngrams = None if self.ngrams is None else self.ngrams[:, rows]
+        recent = None if self.recent is None else self.recent[rows]
+        return Batch(x, y, reset, dropout, self.weight_dropout, ngrams, recent)

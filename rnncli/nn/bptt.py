@@ -87,11 +87,16 @@ class Stepper:
     ) -> None:
         self.E, self.layers, self.output_layer = E, layers, output_layer(W_ya, b_y)
 
-    def __call__(self, x: Array, state: Array) -> tuple[Array, Array]:
-        """Read the ids x, (B,), from `state`. Returns log ŷ, (B, V), and the new state."""
+    def __call__(
+        self, x: Array, state: Array, x_ngrams: Array | None = None
+    ) -> tuple[Array, Array]:
+        """Read the ids x, (B,), from `state`. Returns log ŷ, (B, V), and the new state.
+
+        `x_ngrams`, (B, N), is the sum of the n-grams' vectors, which is added to each token's own.
+        """
         new_state = np.empty_like(state)  # (layers, B, S)
         if self.E is not None:
-            x = linear(self.E, x)
+            x = linear(self.E, x) if x_ngrams is None else linear(self.E, x) + x_ngrams
         for n, layer in enumerate(self.layers):
             x, new_state[n] = layer.step(x, state[n])
         return self.output_layer(x), new_state

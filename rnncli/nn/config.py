@@ -30,6 +30,8 @@ class ModelConfig:
     bidirectional: bool = False
     whole_line: bool = False  # one target for a line, in place of one for each step
     initial_state: str = "zeros"
+    ngrams: int = 0  # the longest n-gram that has a vector; 0 is none
+    ngram_count: int = 0  # how many n-grams have one
 
     @cached_property
     def directions(self) -> tuple[str, ...]:
@@ -58,12 +60,19 @@ class ModelConfig:
         return sum(CELLS[self.cell].state_sizes(self.hidden, self.outputs))
 
     @cached_property
+    def recent_tokens(self) -> int:
+        """How many token ids the state carries, so that an n-gram can span two windows."""
+        return max(0, self.ngrams - 1)
+
+    @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Every array in the network, shaped (out, in)."""
         cell, H = CELLS[self.cell], self.hidden
         shapes: dict[str, tuple[int, ...]] = {}
         if self.embedding:
             shapes["E"] = (self.embedding, self.inputs)
+        if self.ngrams:
+            shapes["E_ngrams"] = (self.embedding, 1 + self.ngram_count)
         for depth, layer in enumerate(self.prefixes):
             N = self.width if depth else self.embedding or self.inputs
             for prefix in layer:
@@ -98,8 +107,11 @@ def initial_weights(config: ModelConfig, counts: Array, rng: np.random.Generator
     """Random weights that begin by guessing from `counts`, the frequency of each output."""
     params = {}
     for name, size in config.shapes.items():
-        params[name] = rng.standard_normal(size, np.float32)
-        params[name] *= _initial_std(config, name)
+        if name == "E_ngrams":
+            params[name] = np.zeros(size, np.float32, "F")
+        else:
+            params[name] = rng.standard_normal(size, np.float32)
+            params[name] *= _initial_std(config, name)
     params["b_y"] = np.log((counts + 1) / (counts + 1).sum()).astype(np.float32)
     if config.initial_state == "random":
         params |= {name: np.tanh(a) for name, a in params.items() if name.endswith("a0")}
@@ -121,4 +133,5 @@ def _initial_std(config: ModelConfig, name: str) -> float:
 
 def laid_out(config: ModelConfig, params: Params) -> Params:
     """Copies of the weights, in which each token's column of a table is one run of memory."""
-    return {name: W.copy("F" if name in config.tables else "C") for name, W in params.items()}
+    tables = [*config.tables, "E_ngrams"]
+    return {name: W.copy("F" if name in tables else "C") for name, W in params.items()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from rnncli.nn.batch import Batch
 from rnncli.nn.config import CELLS, ModelConfig
 from rnncli.nn.functional import Array, Params, accumulate
 from rnncli.nn.heads import Readout
+from rnncli.nn.layers import linear
+from rnncli.nn.ngrams import NO_NGRAM, NO_TOKEN, Ngrams, contexts
 from rnncli.nn.threads import blas_threads
 
 # With less work than this, threads would only wait for each other.
@@ -39,13 +42,22 @@ class Network:
     """A configuration and its weights. It changes nothing, so threads may share one.
 
     Its state is one array, (layers · directions, B, S), that callers carry between windows.
+    With n-gram inputs, each layer's S numbers are followed by the last few token ids.
     """
 
-    def __init__(self, config: ModelConfig, params: Params, backend: Backend | None = None) -> None:
-        self.config, self.params = config, params
+    def __init__(
+        self,
+        config: ModelConfig,
+        params: Params,
+        backend: Backend | None = None,
+        ngrams: Ngrams | None = None,
+    ) -> None:
+        self.config, self.params, self.ngrams = config, params, ngrams
         self.backend = backend or choose_backend(config.cell, params["b_y"].dtype)
         self._slots = {prefix: n for n, prefix in enumerate(config.all_prefixes)}
-        self.start = np.zeros((len(self._slots), config.state_size), params["b_y"].dtype)
+        S = config.state_size
+        self.start = np.zeros((len(self._slots), S + config.recent_tokens), params["b_y"].dtype)
+        self.start[:, S:] = NO_TOKEN
         if config.initial_state == "random":
             self.start[:, : config.hidden] = [params[prefix + "a0"] for prefix in self._slots]
 
@@ -58,18 +70,30 @@ class Network:
         """The state from which B rows start: a<0> for every layer and direction."""
         return self.start[:, None].repeat(B, axis=1)
 
+    def find_ngrams(self, batch: Batch, state: Array) -> Batch:
+        """The batch with the n-grams that end at its inputs, if the network has any."""
+        if self.ngrams is None or batch.ngrams is not None:
+            return batch
+        context = contexts(batch.x, batch.reset, recent=state[0, :, self.config.state_size :])
+        return replace(batch, ngrams=self.ngrams.find(context), recent=context[-1, :, :-1])
+
     def forward(self, batch: Batch, state: Array) -> Forward:
         """Run the layers over a window, from the bottom one to the top one."""
         layers = {prefix: self._layer(prefix, batch) for prefix in self._slots}
-        new_state = np.empty_like(state)
-        x = batch.x
+        batch, new_state = self.find_ngrams(batch, state), np.empty_like(state)
+        x, S = batch.x, self.config.state_size
         if self.config.embedding:
-            x = self._drop(batch, "embedding", self.backend.embed(self.params["E"], x))  # (T, B, N)
+            x = self.backend.embed(self.params["E"], x)  # (T, B, N)
+            if batch.ngrams is not None:
+                x += self.backend.embed(self.params["E_ngrams"], batch.ngrams)
+                new_state[:, :, S:] = batch.recent
+            x = self._drop(batch, "embedding", x)
         for depth, prefixes in enumerate(self.config.prefixes, 1):
             outputs = []
             for prefix in prefixes:  # one for each direction
                 slot, order, reset = self._slots[prefix], _order(prefix), _resets(prefix, batch)
-                a, new_state[slot] = layers[prefix].forward(x[order], state[slot], reset)
+                before = state[slot, :, :S]
+                a, new_state[slot, :, :S] = layers[prefix].forward(x[order], before, reset)
                 outputs.append(a[order])
             a = outputs[0] if len(outputs) == 1 else np.concatenate(outputs, axis=2)
             x = self._drop(batch, f"layer{depth}", a)  # one layer's output is the next one's input
@@ -104,6 +128,10 @@ class Network:
         if self.config.embedding:
             de = self._drop(batch, "embedding", da)
             grads["E"] = self.backend.embed_backward(self.params["E"], batch.x, de)
+            if batch.ngrams is not None:
+                E_ngrams = self.params["E_ngrams"]
+                grads["E_ngrams"] = self.backend.embed_backward(E_ngrams, batch.ngrams, de)
+                grads["E_ngrams"][:, NO_NGRAM] = 0
         if self.config.tied:
             grads["E"] += grads.pop("W_ya").T
         return grads
@@ -133,7 +161,20 @@ class Network:
     def stepper(self) -> Callable[[Array, Array], tuple[Array, Array]]:
         """A function that takes one time step: (ids (B,), state) → (log ŷ (B, V), new state)."""
         layers = [self._layer(prefix) for prefix in self._slots]
-        return self.backend.stepper(self.params.get("E"), layers, self.W_ya, self.params["b_y"])
+        step = self.backend.stepper(self.params.get("E"), layers, self.W_ya, self.params["b_y"])
+        ngrams, S = self.ngrams, self.config.state_size
+        if ngrams is None:
+            return step
+
+        def step_with_ngrams(x: Array, state: Array) -> tuple[Array, Array]:
+            context = np.concatenate([x[:, None], state[0, :, S:].astype(np.int64)], axis=1)
+            x_ngrams = linear(self.params["E_ngrams"], ngrams.find(context)[None])[0]
+            new_state = np.empty_like(state)
+            log_y_hat, new_state[:, :, :S] = step(x, state[:, :, :S], x_ngrams)
+            new_state[:, :, S:] = context[:, :-1]
+            return log_y_hat, new_state
+
+        return step_with_ngrams
 
     def _layer(self, prefix: str, batch: Batch | None = None) -> Layer:
         """The layer whose weights have that prefix, with the batch's dropout on its W_aa."""
@@ -145,7 +186,8 @@ class Network:
         if batch:
             params["W_aa"] = self._drop(batch, prefix + "W_aa", params["W_aa"])
         takes_ids = not config.embedding and prefix in config.directions  # a one-hot first layer
-        return self.backend.layer(cell(params), self.start[self._slots[prefix]], takes_ids)
+        start = self.start[self._slots[prefix], : config.state_size]
+        return self.backend.layer(cell(params), start, takes_ids)
 
     def _drop(self, batch: Batch, name: str, array: Array) -> Array:
         """Apply the batch's dropout of that name to `array`, if it has one."""

@@ -113,8 +113,9 @@ class Optimizer:
         The gradient is `scale` times `grads`, and the learning rates are `schedule` times their
         peaks. For an array that `candidates` has cut down, `grads` has only those tokens.
         """
+        sparse = candidates.ids_by_array
         for name, grad in grads.items():
-            W, is_sparse = params[name], name in candidates.names
+            W, is_sparse = params[name], name in sparse
             if is_sparse:
                 W, grad = token_rows(name, W), token_rows(name, grad)
             elif not W.flags.c_contiguous:  # an input table, which is stored a token at a time
@@ -122,7 +123,7 @@ class Optimizer:
             learning_rate = schedule * self.learning_rates[name]
             update = Update(W, grad, scale, learning_rate, self.weight_decays[name], t)
             if is_sparse:
-                update.ids = candidates.ids
+                update.ids = sparse[name]
                 update.last = self._kept(f"last/{name}", (len(W), 1)[: W.ndim], np.dtype(np.int64))
             if self.kind == "adamw":
                 update.v = self._kept(f"v/{name}", W.shape, W.dtype)

@@ -42,11 +42,21 @@ def output_weights(p):
     return p["W_ya"] if "W_ya" in p else p["E"].T
 
 
-def line_losses(config, p, x, y):
+def ngram_vectors(p, table, x):
+    """For each t, the sum of the vectors of the table's n-grams that end at x[t]."""
+    columns = {tuple(row[row >= 0][::-1]): m + 1 for m, row in enumerate(table)}
+    for t in range(len(x)):
+        ngrams = [tuple(x[start : t + 1]) for start in range(t)]
+        yield sum(p["E_ngrams"][:, columns[ngram]] for ngram in ngrams if ngram in columns)
+
+
+def line_losses(config, p, x, y, table=None):
     """L<t> for one line read from a<0>, and 0 where there is no target."""
     xs = [np.eye(config.inputs)[np.atleast_1d(ids)].sum(axis=0) for ids in x]
     if config.embedding:
         xs = [p["E"] @ x_t for x_t in xs]
+    if config.ngrams:
+        xs = [x_t + more for x_t, more in zip(xs, ngram_vectors(p, table, x), strict=True)]
     for n in range(config.layers):
         prefix = f"layer{n + 1}." if n else ""
         ahead = list(run_layer(config, p, prefix, xs))
@@ -68,10 +78,10 @@ def lines_of(batch):
         yield from ((slice(start, stop), b) for start, stop in pairwise(cuts))
 
 
-def batch_losses(config, p, batch):
+def batch_losses(config, p, batch, table=None):
     losses = np.zeros(batch.y.shape)
     for line in lines_of(batch):
-        losses[line] = line_losses(config, p, batch.x[line], batch.y[line])
+        losses[line] = line_losses(config, p, batch.x[line], batch.y[line], table)
     return losses
 
 

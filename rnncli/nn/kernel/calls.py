@@ -103,7 +103,7 @@ class KernelStepper:
             if layer.sizes != sizes or layer.takes_ids != (E is None and depth == 0):
                 raise ValueError("Expected layers that each read the one below.")
         self._step, self._depth, self._S, self._V = c.network_step, len(layers), bottom.S, V
-        self._inputs = bottom.N if E is None else E.shape[1]
+        self._N, self._inputs = bottom.N, bottom.N if E is None else E.shape[1]
         table = None if E is None else checked(E.T, (self._inputs, bottom.N))
         structs = (Layer * len(layers))(*(layer.struct for layer in layers))
         packed, b_y = _packed(c, checked(W_ya, (V, bottom.H))), checked(b_y, (V,))
@@ -111,14 +111,18 @@ class KernelStepper:
         self._network = byref(Network(V, len(layers), *pointers))
         self._keep_alive = layers, table, structs, packed, b_y
 
-    def __call__(self, x: Array, state: Array) -> tuple[Array, Array]:
+    def __call__(
+        self, x: Array, state: Array, x_ngrams: Array | None = None
+    ) -> tuple[Array, Array]:
         B = len(x)
         ids, state = checked_ids(x, self._inputs), checked(state, (self._depth, B, self._S))
         if ids.ndim != 1:
             raise ValueError("Expected one id for each row.")
+        if x_ngrams is not None:
+            x_ngrams = checked(x_ngrams, (B, self._N))
         new_state, log_y_hat = empty(self._depth, B, self._S), empty(B, self._V)
         pointers = address(ids), address(state), address(new_state), address(log_y_hat)
-        require_memory(self._step(self._network, B, *pointers))
+        require_memory(self._step(self._network, B, address(x_ngrams), *pointers))
         return log_y_hat, new_state
 
 

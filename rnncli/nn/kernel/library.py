@@ -24,7 +24,7 @@ SIGNATURES = {
     "embed_backward": (None, "pnnpnnp"),
     "dropout": (None, "pnnpnnp"),
     "layer_forward": (None, "pppp"),
-    "network_step": (c_bool, "pnpppp"),
+    "network_step": (c_bool, "pnppppp"),
     "layer_backward": (c_bool, "pppp"),
     "log_softmax": (None, "ppnnpnp"),
     "cross_entropy": (c_bool, "ppnnppnpppp"),

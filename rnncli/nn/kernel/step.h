@@ -8,9 +8,11 @@ typedef struct {
     const float *b_y;
 } Network;
 
-/* Read the ids, (B,), from `state`, (depth, B, S). Fill `new_state`, and log ŷ, (B, V). */
-EXPORT bool NAME(network_step)(const Network *network, size B, const size *ids, const float *state,
-                               float *new_state, float *log_y_hat) {
+/* Read the ids, (B,), from `state`, (depth, B, S). Fill `new_state`, and log ŷ, (B, V).
+ * x_ngrams, (B, N), is added to the tokens' vectors, unless it is NULL. */
+EXPORT bool NAME(network_step)(const Network *network, size B, const float *x_ngrams,
+                               const size *ids, const float *state, float *new_state,
+                               float *log_y_hat) {
     const Layer *bottom = network->layers;
     size H = bottom->H, gates = B * bottom->G * H, states = B * bottom->S;
     size embedded = network->table ? B * bottom->N : 0;
@@ -21,6 +23,7 @@ EXPORT bool NAME(network_step)(const Network *network, size B, const size *ids, 
     Window window = {1, B, 1, NULL, ids, NULL, z, state_prev, extra};
     if (network->table) {
         NAME(embed)(network->table, bottom->N, ids, B, 1, e);
+        if (x_ngrams) add(e, x_ngrams, embedded);
         window.x = e;
     }
     copy(new_state, state, network->depth * states);

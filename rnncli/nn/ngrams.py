@@ -1,0 +1,55 @@
+"""N-gram inputs: finding the frequent n-grams that end at each token.
+
+x<t> = E[:, token<t>] + Σₙ E_ngrams[:, the n-gram that ends at t], for n from 2 to N
+
+An n-gram that is not in the table adds nothing. None reaches back past a reset.
+"""
+
+import numpy as np
+
+from rnncli.nn.functional import Array
+
+NO_TOKEN = -1  # stands for the tokens before a reset, and pads the shorter n-grams
+NO_NGRAM = 0  # the column of E_ngrams that stays zero, like PyTorch's padding_idx
+
+
+class Ngrams:
+    """A table of n-grams. The one in row m has column m + 1 of E_ngrams.
+
+    An n-gram is looked up by its hash, Σₖ Rₖ (token<t-k> + 1), where the Rₖ are fixed random
+    numbers. They are as large as int64 allows, so two n-grams almost never share a hash.
+    """
+
+    def __init__(self, table: Array, V: int) -> None:
+        """`table`, (M, N), has each n-gram's token ids from its last token to its first."""
+        self.table, N = table, table.shape[1]
+        self.R = np.random.default_rng(0).integers(1, 2**62 // (N * V), N)
+        hashes = (table + 1) @ self.R
+        order = np.argsort(hashes, kind="stable")
+        # Both end with an entry that is above every hash, so that each search lands somewhere.
+        self.hashes = np.append(hashes[order], 2**62)
+        self.columns = np.append(order + 1, NO_NGRAM)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def find(self, context: Array) -> Array:
+        """The columns, (…, N - 1), of the n-grams that end at each context, (…, N)."""
+        hashes = ((context + 1) * self.R).cumsum(axis=-1)[..., 1:]  # for n = 2 to N
+        places = self.hashes.searchsorted(hashes)
+        is_known = (self.hashes[places] == hashes) & (context[..., 1:] != NO_TOKEN)
+        return np.where(is_known, self.columns[places], NO_NGRAM)
+
+
+def contexts(x: Array, reset: Array, recent: Array) -> Array:
+    """The last N token ids at each step of a window, (T, B, N), from the newest to the oldest.
+
+    x and `reset` are (T, B). `recent`, (B, N - 1), has the ids before the window in that order.
+    """
+    (T, B), N = x.shape, 1 + recent.shape[1]
+    context = np.empty((N, T, B), np.int64)
+    context[0] = x
+    for k in range(1, N):  # what is k steps back was k - 1 steps back at the step before
+        context[k, :1], context[k, 1:] = recent[:, k - 1], context[k - 1, :-1]
+        context[k, reset] = NO_TOKEN
+    return context.transpose(1, 2, 0)
