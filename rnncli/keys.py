@@ -39,6 +39,9 @@ PLAN = (
     "random_seed",
     "threads",
 )
+# These came later. In JSON they follow all the keys that were there before.
+NGRAM_CONFIG = ("ngrams", "ngram_count")
+NGRAM_PLAN = ("ngram_weight_decay",)
 POINT = ("step", "seconds", "loss", "valid_loss")
 OUTCOME = ("parameters", "steps", "tokens", "seconds", "tokens_per_second", "valid_loss")
 RUN = (

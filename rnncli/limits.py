@@ -14,6 +14,7 @@ HASHED_LINES = 5_000_000  # distinct lines that a model can remember for --novel
 LEAST_SUBWORDS = 259  # <UNK>, the line end, the space and the 256 bytes
 LAYERS = 100
 UNITS = 20_000  # in a layer, or in an embedding
+NGRAM = 16  # tokens
 STEP_TOKENS = 1_000_000  # the batch size times the window
 PARAMETERS = 250_000_000
 WINDOW_NUMBERS = 500_000_000  # activations kept for one backward pass

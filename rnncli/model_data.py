@@ -8,6 +8,7 @@ from rnncli.errors import RnncliError
 from rnncli.nn.config import ModelConfig
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.network import Network
+from rnncli.nn.ngrams import Ngrams
 from rnncli.text.examples import Features
 from rnncli.text.vocabulary import Vocabulary
 
@@ -38,10 +39,11 @@ class ModelData:
     line_hashes: Array | None = None
     history: list[Point] = field(default_factory=list)
     training: dict[str, Any] = field(default_factory=dict)  # the plan and its outcome
+    ngrams: Ngrams | None = None
 
     def network(self) -> Network:
         """The network that runs these weights."""
-        return Network(self.config, self.params)
+        return Network(self.config, self.params, ngrams=self.ngrams)
 
     @cached_property
     def features(self) -> Features:

@@ -51,6 +51,7 @@ class TrainKeywords(TextKeywords, total=False):
     hidden: int | None
     layers: int | None
     embedding: int | None
+    ngrams: int | None
     initial_state: InitialState | None
     task: TaskName | None
     bidirectional: bool | None

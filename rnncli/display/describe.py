@@ -73,6 +73,8 @@ def network(model: ModelData) -> str:
         parts.append("one-hot input")
     else:
         parts.append(f"{'tied embedding' if config.tied else 'embedding'} {config.embedding}")
+    if config.ngrams:
+        parts.append(f"{pluralize(config.ngram_count, 'n-gram')} of up to {config.ngrams} tokens")
     if config.initial_state == "random":
         parts.append("random a<0>")
     return ", ".join([*parts, f"{config.parameters:,} parameters"])

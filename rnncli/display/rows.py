@@ -75,6 +75,8 @@ class EventRows:
                     "parameters": model.config.parameters,
                     "vocabulary": len(model.vocabulary),
                     **keys.pick(event, keys.START),
+                    **keys.pick(model.config, keys.NGRAM_CONFIG),
+                    **keys.pick(event.plan, keys.NGRAM_PLAN),
                 }
             case Step():
                 interval = int(event.progress * STEP_EVENTS)
@@ -256,6 +258,7 @@ def contents(path: str, found: ModelData | Vocabulary) -> Row:
         "arrays": found.config.shapes,
         "training": found.training,
         "history": [keys.pick(point, keys.POINT) for point in found.history],
+        **keys.pick(found.config, keys.NGRAM_CONFIG),
     }
 
 
@@ -285,4 +288,6 @@ def exported(path: str, model: ModelData) -> Row:
     if is_vectors_path(path):
         size, dimensions = model.input_vectors.shape
         return {"path": path, "size": size, "dimensions": dimensions}
-    return {"path": path, "size": model.config.outputs, "state_size": model.network().start.size}
+    config = model.config
+    state_size = config.layers * config.state_size + config.recent_tokens
+    return {"path": path, "size": config.outputs, "state_size": state_size}

@@ -49,6 +49,7 @@ TAG = 10  # cells that a tag may take
 TOKEN = 24  # cells that a token may take
 ROLES = {
     "E": "a vector for each token",
+    "E_ngrams": "a vector for each n-gram",
     "W_ax": "input to state",
     "W_aa": "last step to state",
     "b_a": "state's bias",

@@ -8,7 +8,9 @@ from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.config import laid_out
 from rnncli.nn.functional import Array
+from rnncli.nn.network import Network
 from rnncli.nn.optim import clip_factor
+from rnncli.nn.sampled_softmax import Candidates
 from rnncli.text.batches import Window
 
 STRIDE = 32  # tokens between updates
@@ -24,14 +26,17 @@ class DynamicEvaluator(Predictor):
     W ← (1 - DECAY) (W - learning_rate · g) + DECAY · W₀
 
     A rare token's weights move furthest, since a name that is met once tends to come back.
+    The vectors of the n-grams stay as they are.
     """
 
     def __init__(self, model: ModelData, kind: np.dtype) -> None:
-        super().__init__(replace(model, params=laid_out(model.config, model.params)), 1, kind)
+        learnt = {name: W for name, W in model.params.items() if name != "E_ngrams"}
+        learnt = laid_out(model.config, learnt)
+        super().__init__(replace(model, params=model.params | learnt), 1, kind)
         counts = np.asarray(model.vocabulary.counts, np.float32)
         rates = RARE_RATE / np.sqrt(1 + counts / max(1, counts.sum()) / RARE)  # (V,)
         self._token_rates = dict.fromkeys([*model.config.tables, "b_y"], rates)
-        self._pull = {name: DECAY * W for name, W in self.model.params.items()}
+        self._pull = {name: DECAY * W for name, W in learnt.items()}
         self._pending: list[tuple[Window, Array]] = []  # scored since the last update
 
     def score(self, window: Window, state: Array | None = None) -> tuple[Array, Array]:
@@ -54,12 +59,15 @@ class DynamicEvaluator(Predictor):
         """Take one step of gradient descent on the tokens since the last one."""
         windows, states = zip(*self._pending, strict=True)
         window = Window(*map(np.concatenate, zip(*windows, strict=True)))
-        with self.network.limit_blas(1):
-            forward = self.network.forward(self.batch(window), states[0])
-            grads = self.network.backward(forward, self.network.loss(forward))
-        scale = (
-            clip_factor(self.network.backend.gradient_norm(grads) / STRIDE, CLIP) / STRIDE
-        )  # to a clipped mean
+        batch = self.network.find_ngrams(self.batch(window), states[0])
+        candidates = Candidates.all().with_ngrams(batch)  # or the whole table gets a gradient
+        network = Network(self.model.config, candidates.weights(self.model.params))
+        with network.limit_blas(1):
+            forward = network.forward(candidates.renumber(batch), states[0])
+            grads = network.backward(forward, network.loss(forward))
+        grads.pop("E_ngrams", None)
+        norm = network.backend.gradient_norm(grads) / STRIDE
+        scale = clip_factor(norm, CLIP) / STRIDE  # to a clipped mean
         for name, g in grads.items():
             W = self.model.params[name]
             g *= scale * self._token_rates.get(name, RATE)

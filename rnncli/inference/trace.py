@@ -97,7 +97,7 @@ def trace(model: ModelData, text: str, labels: Sequence[str] = ()) -> Trace:
 
     # float64, so that a gradient can vanish a long way before it is rounded to nothing.
     params = {name: W.astype(np.float64) for name, W in model.params.items()}
-    network = Network(config, params, replace(NUMPY, cross_entropy=_cross_entropy))
+    network = Network(config, params, replace(NUMPY, cross_entropy=_cross_entropy), model.ngrams)
     start, top = network.initial_state(1), config.prefixes[-1]
     forward = network.forward(batch, start)
     layers = cast(dict[str, RecurrentLayer], forward.layers)  # NumPy's, which keep each step

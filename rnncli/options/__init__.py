@@ -136,6 +136,13 @@ class TrainOptions(TextOptions):
     embedding: int | None = option(
         int, "Size of a token's vector; 0 is one-hot.", "Network", high=limits.UNITS, shown=PLANNED
     )
+    ngrams: int | None = option(
+        int,
+        "The longest run of tokens that gets an input vector of its own; 0 turns them off.",
+        "Network",
+        high=limits.NGRAM,
+        shown=PLANNED,
+    )
     initial_state: str | None = option(
         get_args(InitialState), "What a<0> is.", "Network", shown="zeros"
     )
@@ -151,7 +158,7 @@ class TrainOptions(TextOptions):
     )
 
     window: int | None = option(
-        int, "Time steps that a gradient flows back.", "Learning", low=1, shown=str(DEFAULT_WINDOW)
+        int, "Time steps that a gradient flows back.", "Learning", low=1, shown="32 or 64"
     )
     batch_size: int | None = option(int, "Rows in a step.", "Learning", low=1, shown=PLANNED)
     optimizer: str | None = option(
@@ -197,6 +204,10 @@ class TrainOptions(TextOptions):
         self.exclude("minutes", "epochs", "steps")
         self.exclude("epochs", "steps")
         self.exclude("valid", "valid_fraction")
+        if self.ngrams == 1:
+            raise UsageError("--ngrams must be at least 2, or 0 to turn the n-grams off.")
+        if self.ngrams and self.embedding == 0:
+            raise UsageError("--ngrams does not go with --embedding 0, whose input is one-hot.")
         if self.vocab is not None:
             self.refuse("--vocab, which fixes the tokens", "min_count", "max_size", "init")
         if (self.batch_size or 1) * (self.window or 1) > limits.STEP_TOKENS:

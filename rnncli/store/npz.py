@@ -19,6 +19,7 @@ from rnncli.errors import RnncliError
 from rnncli.model_data import KINDS, ModelData, Point
 from rnncli.nn.config import ModelConfig, laid_out
 from rnncli.nn.functional import Array, Params
+from rnncli.nn.ngrams import NO_TOKEN, Ngrams
 from rnncli.options import FilePath
 from rnncli.store import atomic
 from rnncli.text.spacing import Spacing
@@ -26,13 +27,13 @@ from rnncli.text.subwords import Subwords
 from rnncli.text.tokenizers import SPECIAL, Tokenizer, Words
 from rnncli.text.vocabulary import Vocabulary
 
-FORMAT = 1
+FORMAT = 2  # the newest. A file that has no n-grams is still written as format 1.
 Meta = dict[str, Any]
 
 
 def write(path: FilePath, meta: Meta, arrays: Params, force: bool) -> Path | None:
     """Write an archive. Unless `force` is set, an earlier file is kept under the name returned."""
-    text = json.dumps({"format": FORMAT} | meta, allow_nan=False)
+    text = json.dumps({"format": 1} | meta, allow_nan=False)
     members: dict[str, Any] = {"meta": np.frombuffer(text.encode(), np.uint8)} | arrays
     return atomic.write(path, lambda file: np.savez(file, **members), force)
 
@@ -80,7 +81,7 @@ def opened(path: FilePath) -> Iterator[Archive]:
             if (version := archive.meta["format"]) > FORMAT:
                 raise RnncliError(
                     f"{path} has format {version}, from a newer rnncli than this one, "
-                    f"which reads format {FORMAT}. Upgrade rnncli."
+                    f"which reads up to format {FORMAT}. Upgrade rnncli."
                 )
             yield archive
     except (RnncliError, MemoryError):
@@ -203,6 +204,9 @@ def pack_model(model: ModelData) -> tuple[Meta, Params]:
     }
     if model.line_hashes is not None:
         arrays["line_hashes"] = model.line_hashes
+    if model.ngrams is not None:
+        meta["format"], arrays["ngrams"] = 2, model.ngrams.table
+        meta["config"] |= keys.pick(model.config, keys.NGRAM_CONFIG)
     return meta, model.params | arrays
 
 
@@ -227,7 +231,15 @@ def unpack_model(file: Archive) -> ModelData:
         line_hashes=file.array("line_hashes", "u4") if meta["hashed"] else None,
         history=[checked_dataclass(Point, point) for point in meta["history"]],
         training=dict(meta["training"]),
+        ngrams=_unpack_ngrams(file, config) if config.ngrams else None,
     )
+
+
+def _unpack_ngrams(file: Archive, config: ModelConfig) -> Ngrams:
+    table = file.array("ngrams", "i4", (config.ngram_count, config.ngrams))
+    if table.min(initial=0) < NO_TOKEN or table.max(initial=0) >= config.inputs:
+        raise ValueError("its n-grams have tokens that it does not know")
+    return Ngrams(table, config.inputs)
 
 
 def _suits(config: ModelConfig, task: str, labels: list[str], features: list[str]) -> bool:
@@ -237,6 +249,9 @@ def _suits(config: ModelConfig, task: str, labels: list[str], features: list[str
     if task != "lm" and (not labels or config.cell == "jordan"):
         return False
     if config.tied and (config.embedding, config.inputs) != (config.width, config.outputs):
+        return False
+    can_have_ngrams = task == "lm" and config.embedding and config.ngram_count >= 0
+    if config.ngrams and not (can_have_ngrams and 2 <= config.ngrams <= limits.NGRAM):
         return False
     return (
         config.whole_line == (task == "classify")

@@ -77,6 +77,8 @@ class Labelling(Task):
     def check_options(self, options: TrainOptions) -> None:
         task = f"--task {options.task}"
         options.refuse(f"{task}, which reads whole lines", "window")
+        if options.ngrams:
+            raise UsageError(f"--ngrams does not go with {task}, which chooses its own features.")
         if options.cell == "jordan" or options.softmax == "sampled":
             what = "--cell jordan" if options.cell == "jordan" else "--softmax sampled"
             raise UsageError(f"{what} does not go with {task}: it is for language models.")

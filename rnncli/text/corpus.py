@@ -144,9 +144,14 @@ class Corpus:
         self._swap = once * (0 if spared else min(0.5, 0.01 * N / max(1, once.sum())))
 
     def batch_shape(self, B: int | None, T: int | None) -> tuple[int, int, float]:
-        """Less text takes smaller steps: about √tokens / 11 rows, as a power of 2 from 4 to 64."""
-        T = T or min(DEFAULT_WINDOW, self.tokens)
-        B = B or 2 ** min(max(2, int(math.log2(self.tokens**0.5 / 11))), 6)
+        """Less text takes smaller steps: about √tokens / 11 rows, as a power of 2 from 4 to 64.
+
+        A long stream learns better from half of those rows, each with twice the window.
+        """
+        rows = 2 ** min(max(2, int(math.log2(self.tokens**0.5 / 11))), 6)
+        if rows == 64 and not (B or T or self.lines):
+            B, T = rows // 2, 2 * DEFAULT_WINDOW
+        B, T = B or rows, T or min(DEFAULT_WINDOW, self.tokens)
         return B, T, B * T
 
     def window(self, step: int, B: int, T: int, rng: np.random.Generator) -> Window:

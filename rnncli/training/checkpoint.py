@@ -24,7 +24,7 @@ def save(run: Run, path: Path) -> None:
     meta, arrays = npz.pack_model(run.model)
     meta["kind"] = "checkpoint"
     meta["run"] = keys.pick(run, keys.RUN) | {
-        "plan": keys.pick(run.plan, keys.PLAN),
+        "plan": keys.pick(run.plan, keys.PLAN + keys.NGRAM_PLAN),
         "optimizer": {name: [A.dtype.str, A.shape] for name, A in run.optimizer_state.items()},
     }
     arrays |= {"best/" + name: W for name, W in run.best.items()}

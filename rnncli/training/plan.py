@@ -35,6 +35,13 @@ WARMUP_STEPS = 20
 DECAY_SHARE = 0.7  # the last part of a run, over which the learning rate falls to 0
 VALIDATION_SHARE = 0.03  # of a run's time
 
+NGRAM_TEXT = 100_000  # tokens, from which a text gets n-gram inputs
+NGRAM_MIN_COUNT = 3
+NGRAM_EMBEDDING = 64  # for a vocabulary that would otherwise be one-hot
+NGRAM_LR_SHARE = 1 / 3  # of the input table's learning rate
+NGRAM_NUMBERS, MODEL_NUMBERS = 8_000_000, 10_000_000  # in the n-grams' table, and in all the model
+FEW_NGRAMS = 10_000  # a table with room for fewer is not worth its time
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -57,6 +64,7 @@ class Plan:
     validations: int
     random_seed: int
     threads: int
+    ngram_weight_decay: float = 0
 
 
 def make_plan(
@@ -74,7 +82,8 @@ def make_plan(
     def config_for(tokens: float) -> ModelConfig:
         if old:
             return replace(old, inputs=inputs, outputs=V)
-        return _config(options, task, cell, inputs, dataset, tokens)
+        config = _config(options, task, cell, inputs, dataset, tokens)
+        return _with_ngrams(options, task, dataset, config)
 
     def cost(tokens: float) -> float:
         return tokens * token_cost(config_for(tokens), min(V, 3 * samples) if samples else V)
@@ -95,6 +104,8 @@ def make_plan(
 
     lr, input_lr = _learning_rates(options, task, config, fine_tuning=old is not None)
     dropout = _dropout(options, task, dataset, config, epochs)
+    weight_decay = _weight_decay(options, task, dataset, step_tokens, epochs)
+    ngram_weight_decay = weight_decay if old else _ngram_decay(weight_decay, input_lr, epochs)
     recurrent_share = 0 if cell == "jordan" else task.hyperparameters.recurrent_dropout_share
     validation = dataset.valid.y.size * token_cost(config, V) / 3 if dataset.valid else math.inf
     return config, Plan(
@@ -110,11 +121,12 @@ def make_plan(
         clip=_given(options.clip, DEFAULT_CLIP),
         dropout=dropout,
         recurrent_dropout=round(recurrent_share * dropout, 2),
-        weight_decay=_weight_decay(options, task, dataset, step_tokens, epochs),
+        weight_decay=weight_decay,
         samples=samples,
         validations=int(_clamp(2, VALIDATION_SHARE * cost(tokens) / validation, 20)),
         random_seed=options.random_seed or 0,
         threads=threads,
+        ngram_weight_decay=ngram_weight_decay if config.ngrams else 0,
     )
 
 
@@ -169,6 +181,22 @@ def _config(
     )
 
 
+def _with_ngrams(
+    options: TrainOptions, task: Task, data: Dataset, config: ModelConfig
+) -> ModelConfig:
+    """The network with n-gram inputs, where they pay. `ngram_count` is the most that it may get."""
+    longest = options.ngrams or (3 if config.outputs > LARGE_VOCABULARY else 6)
+    embedded = replace(config, embedding=config.embedding or NGRAM_EMBEDDING)
+    each = embedded.embedding + longest  # numbers: a vector, and its tokens' ids
+    if options.ngrams:
+        return replace(embedded, ngrams=longest, ngram_count=NGRAM_NUMBERS // each)
+    room = min(NGRAM_NUMBERS, MODEL_NUMBERS - embedded.parameters) // each
+    is_wanted = task.predicts_tokens and 0 not in (options.ngrams, options.embedding)
+    if is_wanted and config.cell != "jordan" and data.tokens >= NGRAM_TEXT and room >= FEW_NGRAMS:
+        return replace(embedded, ngrams=longest, ngram_count=room)
+    return config
+
+
 def _learning_rates(
     options: TrainOptions, task: Task, config: ModelConfig, fine_tuning: bool
 ) -> tuple[float, float]:
@@ -192,7 +220,7 @@ def _dropout(
     options: TrainOptions, task: Task, data: Dataset, config: ModelConfig, epochs: float
 ) -> float:
     """More epochs, and more parameters for each token, make it easier to memorise the text."""
-    exposure = epochs * config.parameters / data.tokens
+    exposure = epochs * replace(config, ngrams=0).parameters / data.tokens
     rule = 0 if _is_tiny(data) else round(_clamp(0, 0.065 * math.log2(exposure / 1.6), 0.4), 2)
     return _given(options.dropout, _given(task.hyperparameters.dropout, rule))
 
@@ -207,6 +235,17 @@ def _weight_decay(
     return _given(options.weight_decay, default)
 
 
+def _ngram_decay(weight_decay: float, input_lr: float, epochs: float) -> float:
+    """The n-grams' weight decay, which is far stronger than that of the other weights.
+
+    A rare n-gram's vector could memorise the few places where it occurs. So in a run of n epochs
+    it shrinks by a factor of e about n times in each epoch, up to 6 times.
+    """
+    times_faster = min(epochs, 6) * max(2, epochs / 3)
+    most = 0.5 / (NGRAM_LR_SHARE * input_lr or 1)  # which would halve it in each step
+    return round(min(times_faster * weight_decay, most), 2)
+
+
 def _is_tiny(data: Dataset) -> bool:
     """Whether the text is so short that the model is meant to learn it by heart."""
     return data.tokens < TINY and not data.valid
@@ -219,7 +258,8 @@ def token_cost(config: ModelConfig, outputs: int) -> float:
     inputs = (config.embedding or min(config.inputs, 100)) + (config.layers - 1) * config.width
     recurrent = G * config.width * (config.layers * (fed + 80) + inputs)
     few_rows = 4 if config.bidirectional else 1  # whole lines make narrow, slow products
-    return few_rows * (3 * (recurrent + outputs * (H + 30)) + 200_000)
+    other_work = 200_000 + 60_000 * config.recent_tokens  # more for each length of n-gram
+    return few_rows * (3 * (recurrent + outputs * (H + 30)) + other_work)
 
 
 def _measured_speed(cores: int) -> float:

@@ -13,7 +13,8 @@ from rnncli import keys, limits
 from rnncli.errors import RnncliError, UsageError
 from rnncli.model_data import ModelData
 from rnncli.nn.config import ModelConfig, initial_weights
-from rnncli.nn.functional import Params
+from rnncli.nn.functional import Array, Params
+from rnncli.nn.ngrams import Ngrams
 from rnncli.options import DEFAULT_CELL, ReadOptions, TrainOptions
 from rnncli.options.declare import flag, format_flag
 from rnncli.store.npz import load_model, load_vocabulary
@@ -25,14 +26,15 @@ from rnncli.text.read import Source, names_of, sources_of
 from rnncli.text.tokenizers import SPECIAL
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.training import checkpoint
+from rnncli.training.count_ngrams import count_ngrams, training_text
 from rnncli.training.parallel import Parallel
-from rnncli.training.plan import make_plan
+from rnncli.training.plan import NGRAM_MIN_COUNT, Plan, make_plan
 from rnncli.training.run import Run
 
 # The options that a resume may change. Files are compared by their content, not by their names.
 READING = "valid", *ReadOptions.declared()
 MAY_CHANGE = "resume", "force", "mpi", "vocab", *READING
-NEWER_OPTIONS = "format", "field", "skip_bad", "encoding_errors"
+NEWER_OPTIONS = "format", "field", "skip_bad", "encoding_errors", "ngrams"
 
 
 def new_run(
@@ -50,8 +52,10 @@ def new_run(
     planned = make_plan(options, data, old.config if old else None, threads, parallel.size)
     config, plan = parallel.broadcast(planned)
 
-    model = new_model(config, data, options, old)
+    ngrams = old.ngrams.table if old and old.ngrams else choose_ngrams(config, plan, data.dataset)
+    model = new_model(config, data, ngrams, options, old)
     model.training = keys.pick(plan, keys.PLAN) | {"corpus_tokens": data.dataset.tokens, "split": 2}
+    model.training |= keys.pick(plan, keys.NGRAM_PLAN)
 
     run = Run(model, plan, options_as_json(options), data.dataset.digest)
     if plan.minutes:  # the time that reading took counts too
@@ -98,10 +102,24 @@ def read_data(
     return data
 
 
+def choose_ngrams(config: ModelConfig, plan: Plan, dataset: Dataset) -> Array | None:
+    """The table of n-grams, if the network has any. It has at most as many as were planned."""
+    if not config.ngrams:
+        return None
+    x, reset = training_text(dataset, plan.batch_size, round(plan.steps * plan.step_tokens))
+    return count_ngrams(x, reset, config.ngrams, NGRAM_MIN_COUNT, most=config.ngram_count)
+
+
 def new_model(
-    config: ModelConfig, data: TrainingData, options: TrainOptions, old: ModelData | None
+    config: ModelConfig,
+    data: TrainingData,
+    ngrams: Array | None,
+    options: TrainOptions,
+    old: ModelData | None,
 ) -> ModelData:
     """A model with random weights. It takes over all that an `old` model has learnt."""
+    if ngrams is not None:
+        config = replace(config, ngram_count=len(ngrams))
     rng = np.random.default_rng(options.random_seed or 0)
     params, vocabulary = initial_weights(config, data.dataset.counts, rng), data.vocabulary
     if old:
@@ -118,6 +136,7 @@ def new_model(
         labels=data.labels,
         feature_names=data.feature_names,
         line_hashes=data.line_hashes,
+        ngrams=None if ngrams is None else Ngrams(ngrams, config.inputs),
     )
 
 
@@ -165,7 +184,7 @@ def _decided(old: ModelData | None, fixed: Vocabulary | None) -> dict[str, Any]:
         decided["level"] = vocabulary.tokenizer.level
         decided["pretokenized"] = vocabulary.tokenizer.pretokenized
     if old:
-        for name in "cell", "hidden", "layers", "embedding", "initial_state":
+        for name in "cell", "hidden", "layers", "embedding", "initial_state", "ngrams":
             decided[name] = getattr(old.config, name)
         decided["task"] = old.task
         decided |= TASKS[old.task].options_of(old)
@@ -224,7 +243,7 @@ def _settings(run: Run) -> dict[str, Any]:
     """The value that each option had in the run, whether it was given or worked out."""
     model = run.model
     return {
-        **keys.pick(model.config, keys.CONFIG),
+        **keys.pick(model.config, keys.CONFIG + keys.NGRAM_CONFIG),
         **keys.pick(run.plan, keys.PLAN),
         **model.vocabulary.tokenizer.settings,
         "softmax": "sampled" if run.plan.samples else "full",

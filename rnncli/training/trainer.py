@@ -12,10 +12,10 @@ from rnncli.nn.layers import Dropout
 from rnncli.nn.network import Network
 from rnncli.nn.optim import Optimizer, clip_factor
 from rnncli.nn.sampled_softmax import Candidates, inclusion_probabilities
-from rnncli.text.batches import Dataset, Window
+from rnncli.text.batches import Dataset
 from rnncli.training.events import Step, Validation
 from rnncli.training.parallel import Parallel
-from rnncli.training.plan import lr_schedule
+from rnncli.training.plan import NGRAM_LR_SHARE, lr_schedule
 from rnncli.training.run import Run
 
 
@@ -85,19 +85,27 @@ def draw_batch(run: Run, data: Dataset) -> tuple[Batch, Candidates]:
     plan, config = run.plan, run.model.config
     rng = np.random.default_rng([plan.random_seed, run.step])
     window = data.window(run.step, plan.batch_size, plan.window, rng)
-    batch = with_dropout(run, window, rng)
+    batch = with_dropout(run, with_ngrams(run, Batch(*window)), rng)
     if plan.samples:
         pi = inclusion_probabilities(data.counts, plan.samples)
-        return batch, Candidates.sampled(config, batch, pi, rng)
+        return batch, Candidates.sampled(config, batch, pi, rng).with_ngrams(batch)
     if not run.task.predicts_tokens:
         return batch, Candidates.of_inputs(config, batch)
-    return batch, Candidates.all()
+    return batch, Candidates.all().with_ngrams(batch)
 
 
-def with_dropout(run: Run, window: Window, rng: np.random.Generator) -> Batch:
-    """The window as a batch, with new dropout for each layer's output and for each W_aa."""
-    plan, config, (T, B) = run.plan, run.model.config, window.y.shape
-    batch = Batch(*window)
+def with_ngrams(run: Run, batch: Batch) -> Batch:
+    """The batch with its n-grams. They are found now, before its tokens are renumbered."""
+    if run.model.ngrams is None:
+        return batch
+    network = run.model.network()
+    state = network.initial_state(run.plan.batch_size) if run.state is None else run.state
+    return network.find_ngrams(batch, state)
+
+
+def with_dropout(run: Run, batch: Batch, rng: np.random.Generator) -> Batch:
+    """Add new dropout to the batch: for each layer's output, and for each W_aa."""
+    plan, config, (T, B) = run.plan, run.model.config, batch.y.shape
     if plan.dropout:
         widths = {f"layer{n + 1}": config.width for n in range(config.layers)}
         if config.embedding:
@@ -119,6 +127,9 @@ def make_optimizer(run: Run) -> Optimizer:
         is_table, is_matrix = name in config.tables, "W_" in name
         learning_rates[name] = plan.input_lr if is_table else plan.lr
         weight_decays[name] = plan.weight_decay if is_matrix and not is_table else 0
+    if config.ngrams:
+        learning_rates["E_ngrams"] = NGRAM_LR_SHARE * plan.input_lr
+        weight_decays["E_ngrams"] = plan.ngram_weight_decay
     if config.tied:  # it shrinks twice as fast as the rest, or rare tokens would overfit
         weight_decays["E"] = 2 * plan.weight_decay * plan.lr / plan.input_lr
     apply = run.model.network().backend.apply_update

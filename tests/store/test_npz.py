@@ -22,6 +22,7 @@ from rnncli.text.tokenizers import Words
 from rnncli.text.vocabulary import choose_tokens
 
 FORMAT_1 = Path(__file__).parents[1] / "format1"
+FORMAT_2 = FORMAT_1.with_name("format2")
 MODEL = FORMAT_1 / "model.npz"
 SCORES = json.loads((FORMAT_1 / "scores.json").read_text("utf-8"))
 in_one_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -53,6 +54,36 @@ def test_files_of_format_1_keep_their_scores(name):
         pytest.importorskip("sentencepiece")
     text, loss = SCORES[name]["text"], SCORES[name]["loss"]
     assert rnncli.load(FORMAT_1 / name).evaluate(FORMAT_1 / text).loss == pytest.approx(loss, 1e-5)
+
+
+@pytest.mark.parametrize("name", ["model.npz", "model.resume.npz"])
+def test_files_of_format_2_keep_their_scores(name):
+    loss = json.loads((FORMAT_2 / "scores.json").read_text("utf-8"))[name]
+    model = rnncli.load(FORMAT_2 / name)
+    assert model.data.config.ngram_count
+    assert model.evaluate(FORMAT_1 / "text.txt").loss == pytest.approx(loss, 1e-5)
+
+
+def test_a_run_of_format_2_resumes_to_the_finished_model():
+    shutil.copy(FORMAT_2 / "model.resume.npz", ".")
+    resumed = rnncli.train(FORMAT_1 / "text.txt", output="model.npz", resume=True)
+    finished = rnncli.load(FORMAT_2 / "model.npz")
+    one, other = (model.evaluate(FORMAT_1 / "text.txt").loss for model in (resumed, finished))
+    assert one == pytest.approx(other, 1e-3)
+
+
+@pytest.mark.parametrize(("ngrams", "version"), [(0, 1), (3, 2)])
+def test_only_a_model_with_ngrams_is_format_2(ngrams, version):
+    rnncli.train(FORMAT_1 / "text.txt", output="model.npz", hidden=4, steps=1, ngrams=ngrams)
+    with np.load("model.npz") as file:
+        assert json.loads(file["meta"].tobytes())["format"] == version
+
+
+@pytest.mark.parametrize("wrong_id", [-2, 10_000])
+def test_an_ngram_of_unknown_tokens_is_refused(cli, wrong_id):
+    with np.load(FORMAT_2 / "model.npz") as file:
+        np.savez("bad.npz", **{**file, "ngrams": np.full_like(file["ngrams"], wrong_id)})
+    assert "n-grams" in refusal(cli)
 
 
 def test_a_vocabulary_of_format_1_trains():
@@ -133,7 +164,7 @@ def test_a_foreign_or_malformed_file(cli, make):
 
 
 def test_a_newer_format_says_to_upgrade_but_new_keys_are_ignored(cli):
-    altered({"format": 2})
+    altered({"format": 3})
     assert "Upgrade" in refusal(cli)
     altered({"added": 1}, added=np.ones(2))
     assert contents(load_model("bad.npz")) == contents(load_model(MODEL))

@@ -45,6 +45,9 @@ def toy(text=ABC, tied=False, **options):
         name: rng.normal(0, 0.3 if name.endswith("W_aa") else 1, size).astype(np.float32)
         for name, size in config.shapes.items()
     }
+    if config.ngrams:
+        assert config.ngram_count
+        params["E_ngrams"][:, 0] = 0
     return saved(rnncli.Model(replace(model.data, config=config, params=laid_out(config, params))))
 
 

@@ -43,6 +43,8 @@ def unfinished():
         ("places.txt", {"lines": True, "optimizer": "sgd", "random_seed": 2**100}),
         ("places.txt", {"cell": "jordan", "valid_fraction": 0}),
         ("places.txt", {"level": "word", "softmax": "sampled", "embedding": 8}),
+        ("places.txt", {"ngrams": 4}),
+        ("places.txt", {"ngrams": 3, "lines": True, "softmax": "sampled", "optimizer": "sgd"}),
         ("places.txt", {"level": "subword", "max_size": 400}),
         ("entities.tsv", {"task": "tag"}),
         ("topics.tsv", {"task": "classify", "level": "word", "bidirectional": False}),

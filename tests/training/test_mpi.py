@@ -74,6 +74,14 @@ def test_two_ranks_give_the_tagger_of_one_process(cli):
     assert_like_one_process(cli, arguments)
 
 
+def test_two_ranks_give_the_ngram_vectors_of_one_process(cli):
+    arguments = [*TRAIN, "--ngrams", "4"]
+    result = two_ranks(*arguments)
+    assert result.returncode == 0, result.stderr
+    assert abs(rnncli.load().data.params["E_ngrams"]).max() > 1e-3
+    assert_like_one_process(cli, arguments)
+
+
 def test_an_error_on_one_rank_ends_all_and_the_run_resumes_to_the_model_of_one_process(cli):
     program = MISHAP.format(rank=1, mishap="raise OSError('the disk has gone')")
     result = two_ranks(*TRAIN, program=("-c", program))

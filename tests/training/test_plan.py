@@ -27,14 +27,15 @@ SIZES = [300, 10_000, 100_000, 1_000_000, 30_000_000, 1_000_000_000]
 
 def planned(D, V, **options):
     valid = SimpleNamespace(y=np.zeros(min(D // 20, 20_000))) if D > 2_000 else None
-    corpus = SimpleNamespace(tokens=D, counts=np.ones(V), valid=valid)
+    corpus = SimpleNamespace(tokens=D, counts=np.ones(V), valid=valid, lines=False)
     corpus.batch_shape = partial(Corpus.batch_shape, corpus)
     return make_plan(TrainOptions.of(options), TrainingData(corpus, range(V)), None, 2, 1)
 
 
 def multiplications(config, plan):
     """Counted from the arrays: a token uses each weight once forward and twice backward."""
-    matrices = [shape for name, shape in config.shapes.items() if name not in config.tables]
+    tables = [*config.tables, "E_ngrams"]
+    matrices = [shape for name, shape in config.shapes.items() if name not in tables]
     per_token = sum(math.prod(shape) for shape in matrices if shape[0] != config.outputs)
     per_token += config.hidden * min(config.outputs, 3 * plan.samples or config.outputs)
     return 3 * per_token * plan.steps * plan.batch_size * plan.window
@@ -63,9 +64,31 @@ def test_more_text_gets_a_larger_network_and_a_bounded_time(monkeypatch, V):
 
 
 def test_a_large_vocabulary_is_embedded_tied_and_sampled():
-    (small, full), (large, sampled) = planned(10**6, 100), planned(10**6, 10_000)
+    (small, full), (large, sampled) = planned(10**6, 100, ngrams=0), planned(10**6, 10_000)
     assert (small.embedding, small.tied, full.samples) == (0, False, 0)
     assert large.embedding == large.hidden and large.tied and sampled.samples
+
+
+@pytest.mark.parametrize("V", [30, 400, 5_000, 12_000])
+@pytest.mark.parametrize("D", SIZES)
+def test_ngrams_keep_a_default_model_small(D, V):
+    config, _ = planned(D, V)
+    assert 4 * (config.parameters + config.ngrams * config.ngram_count) < 45e6
+    if V <= 5_000:
+        assert bool(config.ngrams) == (D >= 100_000)
+
+
+@pytest.mark.parametrize("options", [{"ngrams": 0}, {"embedding": 0}, {"cell": "jordan"}], ids=str)
+def test_a_network_without_ngrams_is_one_hot(options):
+    config, plan = planned(10**6, 100, **options)
+    assert list(config.shapes) == ["W_ax", "W_aa", "b_a", "W_ya", "b_y"]
+    assert plan.ngram_weight_decay == 0
+
+
+def test_a_long_stream_has_a_longer_window_unless_the_batch_is_given():
+    options = [{}, {"batch_size": 64}, {"window": 32}]
+    plans = [planned(10**6, 100, **given)[1] for given in options]
+    assert [(plan.batch_size, plan.window) for plan in plans] == [(32, 64), (64, 32), (64, 32)]
 
 
 @pytest.mark.parametrize(
