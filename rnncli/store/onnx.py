@@ -8,6 +8,7 @@ import numpy as np
 from rnncli.errors import RnncliError, import_extra
 from rnncli.model_data import KINDS, ModelData
 from rnncli.nn.functional import Array
+from rnncli.nn.ngrams import NO_NGRAM, Ngrams
 from rnncli.text.subwords import Subwords
 
 OPSET, IR_VERSION = 17, 8  # old enough for any recent runtime
@@ -51,14 +52,23 @@ def to_onnx(model: ModelData) -> bytes:
         what = f"a {KINDS[model.task]}" if model.labels else "Jordan's network (--cell jordan)"
         raise RnncliError(f"Cannot export {what}: only lstm, gru and elman language models.")
     graph, network = Graph(), model.network()
-    onnx, V, S = graph.onnx, config.outputs, network.start.size
+    start = network.start[:, : config.state_size].ravel().tolist()  # of all the layers
+    onnx, V, S = graph.onnx, config.outputs, len(start) + config.recent_tokens
 
     if config.embedding:
         E = graph.constant(model.params["E"].T)
         a = graph("Gather", E, "tokens")
     else:
         a = graph("OneHot", "tokens", [V], np.array([0, 1], np.float32))
-    parts = graph.several(S // config.hidden, "Split", graph("Unsqueeze", "state", [0]), axis=2)
+    before, recent = "state", []
+    if model.ngrams is not None:
+        before, ids = graph.several(2, "Split", "state", [len(start), config.recent_tokens], axis=1)
+        columns, ids = _find_ngrams(graph, model.ngrams, ids)
+        vectors = graph("Gather", model.params["E_ngrams"].T, columns)  # (N - 1, T, B, embedding)
+        a = graph("Add", a, graph("ReduceSum", vectors, [0], keepdims=0))
+        recent = [graph("Unsqueeze", ids, [0])]
+    before = graph("Unsqueeze", before, [0])
+    parts = graph.several(len(start) // config.hidden, "Split", before, axis=2)
     per_layer, after = len(parts) // config.layers, []  # a, and an LSTM's c, each (1, B, H)
     for n, (prefix,) in enumerate(config.prefixes):
         a, *state = _layer(graph, model, prefix, a, parts[n * per_layer : (n + 1) * per_layer])
@@ -66,7 +76,7 @@ def to_onnx(model: ModelData) -> bytes:
     W_ay = graph("Transpose", E) if config.tied else network.W_ya.T
     graph("LogSoftmax", graph("Add", graph("MatMul", a, W_ay), model.params["b_y"]), axis=2)
     graph.nodes[-1].output[0] = "log_probs"
-    graph("Squeeze", graph("Concat", *after, axis=2), [0])
+    graph("Squeeze", graph("Concat", *after, *recent, axis=2), [0])
     graph.nodes[-1].output[0] = "next_state"
 
     port, types = onnx.helper.make_tensor_value_info, onnx.TensorProto
@@ -84,13 +94,45 @@ def to_onnx(model: ModelData) -> bytes:
     tokenizer = model.vocabulary.tokenizer
     metadata = {
         "tokens": model.vocabulary.tokens,
-        "initial_state": network.start.ravel().tolist(),
+        "initial_state": start + [0.0] * config.recent_tokens,
         "tokenizer": tokenizer.settings | {"lines": model.lines},
     }
     if isinstance(tokenizer, Subwords):
         metadata["sentencepiece"] = tokenizer.proto.hex()
     onnx.helper.set_model_props(proto, {key: json.dumps(value) for key, value in metadata.items()})
     return bytes(proto.SerializeToString())
+
+
+def _find_ngrams(graph: Graph, ngrams: Ngrams, recent: str) -> tuple[str, str]:
+    """What `Ngrams.find` gives, as (N - 1, T, B), and the ids that the next state carries.
+
+    `recent`, (B, N - 1), has the last tokens from the oldest to the newest. Each is its id plus
+    1, so that 0 stands for no token.
+    """
+    N, types, to_the_end = len(ngrams.R), graph.onnx.TensorProto, [2**62]
+    earlier = graph("Transpose", graph("Cast", recent, to=types.INT64))
+    ids = graph("Concat", earlier, graph("Add", "tokens", [1]), axis=0)  # (N - 1 + T, B)
+    last = graph("Transpose", graph("Slice", ids, [1 - N], to_the_end))
+
+    total, hashes = graph("Mul", graph("Slice", ids, [N - 1], to_the_end), ngrams.R[:1]), []
+    for k in range(1, N):
+        k_back = graph("Slice", ids, [N - 1 - k], [-k])  # (T, B)
+        total = graph("Add", total, graph("Mul", k_back, ngrams.R[k : k + 1]))
+        is_too_early = graph("Equal", k_back, [0])
+        hashes.append(graph("Unsqueeze", graph("Where", is_too_early, [-1], total), [0]))
+    wanted = graph("Concat", *hashes, axis=0)
+
+    # ONNX has no searchsorted, so this is a binary search. Each round halves the range.
+    known, count = graph.constant(ngrams.hashes), len(ngrams.hashes)
+    places = graph("Mul", wanted, [0])
+    while count > 1:
+        half = count // 2
+        middle = graph("Gather", known, graph("Add", places, [half - 1]))
+        places = graph("Add", places, graph("Where", graph("Less", middle, wanted), [half], [0]))
+        count -= half
+    is_known = graph("Equal", graph("Gather", known, places), wanted)
+    columns = graph("Where", is_known, graph("Gather", ngrams.columns, places), [NO_NGRAM])
+    return columns, graph("Cast", last, to=types.FLOAT)
 
 
 def _layer(graph: Graph, model: ModelData, prefix: str, x: str, state: list[str]) -> list[str]:

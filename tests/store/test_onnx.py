@@ -17,8 +17,10 @@ NETWORKS = [
     {"embedding": 0, "layers": 2, "initial_state": "random"},
     {"embedding": 3, "layers": 2},
     {"embedding": 6, "tied": True, "initial_state": "random", "level": "word"},
+    {"embedding": 3, "layers": 2, "initial_state": "random", "ngrams": 4},
+    {"embedding": 6, "tied": True, "level": "word", "ngrams": 2},
 ]
-CORPUS = "a b c\nc a b\n"
+CORPUS = "a b c\nc a b\n" * 20
 
 
 @pytest.mark.parametrize("network", NETWORKS, ids=str)
