@@ -51,7 +51,7 @@ def timed_steps(corpus, steps, clock, **options):
         if isinstance(event, Step):
             readings.append(clock())
 
-    options |= {"window": T, "dropout": 0, "valid_fraction": 0, "on_event": on_event}
+    options |= {"window": T, "ngrams": 0, "dropout": 0, "valid_fraction": 0, "on_event": on_event}
     model = rnncli.train(corpus, steps=WARM_UP + steps, **options)
     return model, readings[-1] - readings[WARM_UP - 1]
 

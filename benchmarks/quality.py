@@ -1,6 +1,6 @@
 """Train with the flags shown and score the test split: quality.py CORPORA [ROW…]
 
-The models stay in build/quality/, where the rows `adapt` and `plot` find them.
+The models stay in build/quality/, where the rows `adapt`, `copying` and `plot` find them.
 """
 
 import sys
@@ -22,13 +22,16 @@ LETTERS = partial(baselines.svm_accuracy, analyzer="char_wb", ngram_range=(1, 4)
 ROWS = {
     "shakespeare": ("shakespeare", "", "loss", None),
     "lstm": ("shakespeare", "--epochs 3", "loss", None),
+    "lstm-plain": ("shakespeare", "--epochs 3 --ngrams 0", "loss", None),
     "gru": ("shakespeare", "--epochs 3 --cell gru", "loss", None),
     "elman": ("shakespeare", "--epochs 3 --cell elman", "loss", None),
+    "ptb-characters": ("ptb", "", "loss", None),
     "ptb": ("ptb", "--pretokenized --valid VALID --epochs 4", "perplexity", None),
     "ptb-long": ("ptb", "--pretokenized --valid VALID --minutes 15", "perplexity", None),
     "shiji": ("shiji", "", "perplexity_known", None),
     "tang": ("tang", "--lines", "perplexity_known", None),
     "names": ("names", "--lines", "loss", None),
+    "names-plain": ("names", "--lines --ngrams 0", "loss", None),
     "400-names": ("names", "--lines", "loss", baselines.bigram_loss),
     "ud-chinese": (
         "ud-chinese",
@@ -41,6 +44,7 @@ ROWS = {
     "surnames": ("surnames", "--task classify", "accuracy", LETTERS),
 }
 ADAPTED = "lstm", "ptb", "shiji"
+COPIED_RUN, SAMPLE_LENGTH = 40, 50_000  # characters
 
 
 def measure(corpora, name):
@@ -64,6 +68,7 @@ def measure(corpora, name):
         ]
         known = set(train.read_text().splitlines())
         notes += [f"{sum(text not in known for text in samples) / 1000:.0%} of samples are new"]
+    notes += [f"file {model.stat().st_size / 1e6:.0f} MB"]
     cost = f"{training.seconds:.0f} s", f"{training.megabytes:.0f} MB"
     row(name, f"`{flags}`" if flags else "none", f"{key} {score:#.4g}", *cost, ", ".join(notes))
 
@@ -76,6 +81,24 @@ def adaptation(corpora):
             run(*scoring, *flag).records[0]["perplexity"] for flag in ([], ["--adapt"])
         )
         row(name, f"{fixed:#.4g}", f"{adapted:#.4g}", f"{adapted / fixed - 1:+.1%}")
+
+
+def copying(corpora):
+    """The share of a long sample that is in a run of COPIED_RUN characters from the corpus."""
+    header("Model", "Copied")
+    for name in "lstm-plain", "lstm", "shakespeare", "ptb-characters", "shiji":
+        corpus = Path(corpora, ROWS[name][0], "train.txt").read_text("utf-8")
+        row(name, f"{copied_share(MODELS / f'{name}.npz', corpus):.2%}")
+
+
+def copied_share(model, corpus):
+    flags = "--length", SAMPLE_LENGTH, "--random-seed", 0
+    text = run("sample", "-m", model, *flags).records[0]["text"]
+    corpus = "\n".join(line.rstrip() for line in corpus.split("\n"))  # as training cleans it
+    runs = [text[t : t + COPIED_RUN] for t in range(len(text) - COPIED_RUN + 1)]
+    found = set(runs).intersection(corpus[t : t + COPIED_RUN] for t in range(len(corpus)))
+    places = {t + k for t, piece in enumerate(runs) if piece in found for k in range(COPIED_RUN)}
+    return len(places) / len(text)
 
 
 def plot():
@@ -97,7 +120,8 @@ def main(corpora, *names):
     MODELS.mkdir(parents=True, exist_ok=True)
     print(machine())
     header("Run", "Flags", "Test split", "Time", "Memory", "")
-    others = {"adapt": partial(adaptation, corpora), "plot": plot}
+    others = {"adapt": partial(adaptation, corpora), "copying": partial(copying, corpora)}
+    others |= {"plot": plot}
     for name in names or [*ROWS, *others]:
         others.get(name, partial(measure, corpora, name))()
 

@@ -90,19 +90,8 @@ def pipe_from(path):
 
 def ranks(corpus, scratch):
     header("Tokens a second", "Two ranks", "Two threads", "Ratio (range)")
-    flags = (
-        corpus,
-        "-o",
-        scratch / "model.npz",
-        "--steps",
-        60,
-        "--hidden",
-        256,
-        "--valid-fraction",
-        0,
-        "--force",
-        "-q",
-    )
+    flags = corpus, "-o", scratch / "model.npz", "--steps", 60, "--hidden", 256, "--ngrams", 0
+    flags += "--valid-fraction", 0, "--force", "-q"
     launcher = str(Path(RNNCLI[0]).with_name("mpiexec")), "-n", str(THREADS)
     shared, threaded = [], []
     for _ in range(3):

@@ -52,6 +52,7 @@ def peers(model):
 
 def training(corpus, steps, B=64, **options):
     options |= {"batch_size": B, "window": T, "dropout": 0, "valid_fraction": 0, "threads": THREADS}
+    options["ngrams"] = 0  # so that the peer has the same network
 
     def ours():
         times = []
@@ -75,7 +76,7 @@ def training(corpus, steps, B=64, **options):
 
 @cache
 def trained(corpus, **options):
-    return rnncli.train(corpus, steps=20, valid_fraction=0, **options)
+    return rnncli.train(corpus, valid_fraction=0, **{"steps": 20, "ngrams": 0} | options)
 
 
 def sampling(corpus):
@@ -121,7 +122,8 @@ def per_line(corpus, test):
 
 
 def start_up(corpus, scratch):
-    trained(corpus, hidden=256).save(scratch / "model.npz", force=True)
+    """With a full table of n-grams to load, as a default model has."""
+    trained(corpus, hidden=256, ngrams=None, steps=500).save(scratch / "model.npz", force=True)
     commands = (
         [*RNNCLI, "sample", "--length", "1", "-m", scratch / "model.npz"],
         [sys.executable, "-c", "import torch"],
