@@ -100,6 +100,9 @@ NEXT_TOKEN = ("token", "probability")
 CORRECTED = ("text", "original")  # `edits` follows
 EDIT = ("start", "end", "old", "new", "bits")
 
+# `trace --save` and `trace --unit`, where the cell has them
+GATE_VALUES = ("c", "candidate", "forget", "update", "output", "reset")
+
 # `label`
 TAGGED = ("text", "tokens", "tags", "probabilities")  # `entities` follows
 ENTITY = ("type", "text", "start", "end")

@@ -207,8 +207,9 @@ def answer_tsv(labelled: Tagged | Classified) -> str:
 # `trace`
 
 
-def trace_steps(trace: Trace) -> list[Row]:
-    """Return a row for each time step of a trace."""
+def trace_steps(trace: Trace, unit: int | None = None) -> list[Row]:
+    """Return a row for each time step of a trace. It ends with the numbers of `unit`, if any."""
+    unit_values = {} if unit is None else trace.unit(unit)
     return [
         {
             "t": t + 1,
@@ -218,15 +219,22 @@ def trace_steps(trace: Trace) -> list[Row]:
             "loss": float(trace.losses[t]),
             "gradient": float(trace.gradient[t]),
             "last_gradient": float(trace.last_gradient[t]),
+            "state_gradient": float(trace.state_gradient[t]),
+            "last_state_gradient": float(trace.last_state_gradient[t]),
+            **{name: float(values[t]) for name, values in unit_values.items()},
         }
         for t, (x, y) in enumerate(zip(trace.inputs, trace.targets, strict=True))
     ]
 
 
-def whole_trace(trace: Trace) -> Row:
+def whole_trace(trace: Trace, unit: int | None = None) -> Row:
     """Return a trace as one object: its loss, its steps, and the norm of each gradient."""
     norms = {name: float(np.linalg.norm(grad)) for name, grad in trace.grads.items()}
-    return {"loss": float(trace.losses.sum()), "steps": trace_steps(trace), "gradients": norms}
+    return {
+        "loss": float(trace.losses.sum()),
+        "steps": trace_steps(trace, unit),
+        "gradients": norms,
+    }
 
 
 # `build-vocab`, `inspect` and `export`

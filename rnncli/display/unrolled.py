@@ -3,14 +3,16 @@
 import math
 
 import numpy as np
-from rich.console import Group
+from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from rnncli.display import describe
 from rnncli.display.escape import visible
+from rnncli.display.gates import gates_table, unit_table
+from rnncli.display.strips import signed_key, signed_limit, signed_strip
 from rnncli.display.style import (
-    HEIGHTS,
+    ACCENT,
     bar,
     facts,
     heat_style,
@@ -24,24 +26,39 @@ from rnncli.inference.trace import Trace
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 
-# a<t> from negative to positive, blue to orange, with one colour for each of the HEIGHTS.
-UNITS = ["#2166ac", "#4393c3", "#7fb5d5", "#a5a5a5", "#f0ab6b", "#e8823a", "#d4551b"]
 FEWEST_UNITS, MOST_UNITS = 16, 48  # further guesses are shown only if the fewest still fit
+# The gradient's bars run between these powers of ten in every trace, so that two can be compared.
+LOWEST_POWER, HIGHEST_POWER = -8, 2
 
 
-def trace_tables(trace: Trace, model: ModelData, width: int) -> Group:
-    """Draw a trace as three tables: the forward pass, the backward pass and the gradients."""
+def trace_tables(trace: Trace, model: ModelData, width: int, unit: int | None = None) -> Group:
+    """Draw the forward pass, any gates, the backward pass and the gradients, or else one unit."""
     inputs = [_name(x, width) for x in trace.inputs]
     if not model.labels:
         inputs[0] = "start"
-    return Group(
-        _heading("Forward", "each state a<t> comes from x<t> and the state before"),
+    if unit is not None:
+        return Group(
+            _heading(f"Unit {unit}", "the numbers of one hidden unit at each step"),
+            unit_table(trace, model.config, inputs, width, unit),
+        )
+
+    parts: list[RenderableType] = [
+        _heading("Forward", "each state a<t> comes from the input x<t> and the state before it"),
         _forward(trace, model, inputs, width),
+    ]
+    if trace.gate_values:
+        parts += [
+            "",
+            _heading("Gates", "a gate is a number from 0 (closed) to 1 (open) for each unit"),
+            gates_table(trace, model.config, inputs, width),
+        ]
+    return Group(
+        *parts,
         "",
-        _heading("Backward", "read from the last row up"),
+        _heading("Backward", "the gradient flows from the last row up to the first"),
         _backward(trace, model, inputs, width),
         "",
-        _heading("Gradients", "what one step of learning would follow"),
+        _heading("Gradients", "training would move each array against its gradient"),
         _gradients(trace),
     )
 
@@ -67,7 +84,7 @@ def _forward(trace: Trace, model: ModelData, inputs: list[str], width: int) -> G
             break
     units = min(max(4, room), MOST_UNITS, trace.a.shape[1])
     a = trace.a[:, :units]
-    limit = max(1, math.ceil(10 * np.abs(a).max())) / 10  # gated cells' states are often small
+    limit = signed_limit(a)
 
     rows, top = table(*headers), uniform_loss(model.config.outputs)
     for t, loss in enumerate(trace.losses):
@@ -75,7 +92,7 @@ def _forward(trace: Trace, model: ModelData, inputs: list[str], width: int) -> G
             str(t + 1),
             inputs[t],
             str(trace.x[t]),
-            _units(a[t] / limit),
+            signed_strip(a[t], limit),
         ]
         if trace.y[t] >= 0:
             coloured = Text.assemble((f"{loss:.3f}", heat_style(loss, top)))
@@ -84,25 +101,18 @@ def _forward(trace: Trace, model: ModelData, inputs: list[str], width: int) -> G
 
     whose = " of the top layer" if model.config.layers > 1 else ""
     which = "all" if a.shape == trace.a.shape else f"{units} of the"
-    state = f"a<t>  {which} {trace.a.shape[1]} units{whose}, from {-limit:g} "
+    state = f"a<t>  {which} {trace.a.shape[1]} units{whose}, "
     return Group(
         rows,
         Text(f"L = Σ L<t> = {trace.losses.sum():,.3f}", "bold"),
-        Text.assemble(
-            (state, "dim"), _units(np.linspace(-1, 1, len(UNITS))), (f" to {limit:g}", "dim")
-        ),
-        Text("ŷ[y]  the probability given to the target y<t>; L<t> = -log ŷ[y]", "dim"),
+        Text.assemble((state, "dim"), signed_key(limit)),
+        Text("ŷ[y]  the probability given to the target y<t>; the loss L<t> is -log ŷ[y]", "dim"),
     )
 
 
 def _probability(loss: float) -> str:
     p = math.exp(-loss)
     return f"{p:.3f}" if p >= 0.001 or p < 1e-99 else f"{p:.0e}"
-
-
-def _units(a: Array) -> Text:
-    levels = np.clip((a + 1) * len(UNITS) / 2, 0, len(UNITS) - 1).astype(int)
-    return Text.assemble(*((HEIGHTS[level], UNITS[level]) for level in levels))
 
 
 def _guesses(best: Array, probabilities: Array, model: ModelData, width: int) -> list[Text]:
@@ -119,28 +129,75 @@ def _guesses(best: Array, probabilities: Array, model: ModelData, width: int) ->
 
 
 def _backward(trace: Trace, model: ModelData, inputs: list[str], width: int) -> Group:
-    reached = trace.last_gradient[trace.last_gradient > 0]
-    high = math.ceil(math.log10(reached.max())) if len(reached) else 0
-    low = min(high - 2, math.floor(math.log10(reached.min(initial=1))))
-    length = max(12, min(width - 51 - widest(["x<t>", *inputs]), 40))
-    scale = f"1e{low} " + f" 1e{high}".rjust(length - len(f"1e{low} "), "·")
+    state = "a<t>" if trace.c is None else "[a;c]"
+    of_whole_loss, of_last_loss = f"‖∂L/∂{state}‖", f"‖∂L<T>/∂{state}‖"
+    cells_per_power = 4 if width >= 110 else 2 if width >= 80 else 1
+    length = cells_per_power * (HIGHEST_POWER - LOWEST_POWER)
+    low, high = f"1e{LOWEST_POWER} ", f" 1e{HIGHEST_POWER}"
+    scale = low + high.rjust(length - len(low), "·")
+    shares, sums = list(map(_norm, trace.shares)), list(map(_norm, trace.sums))
 
-    rows = table("t >", "x<t>", "‖∂L/∂a<t>‖ >", "‖∂L<T>/∂a<t>‖ >", scale, "share >", "sum >")
-    for t, last in enumerate(trace.last_gradient):
-        reach = bar((math.log10(last) - low) / (high - low) if last else 0, length)
-        gradient, share, total = map(_norm, (trace.gradient[t], trace.shares[t], trace.sums[t]))
-        rows.add_row(str(t + 1), inputs[t], gradient, f"{last:.1e}", reach, share, total)
+    # The tokens get the room that is left, because the scale must not depend on the text.
+    headers = "t >", "x<t>", f"{of_whole_loss} >", f"{of_last_loss} >", scale, "share >", "sum >"
+    taken = len(f"{len(inputs)}{of_whole_loss}{of_last_loss}{scale}") + 2 * (len(headers) - 1)
+    room = max(5, width - 1 - taken - widest(shares) - widest(sums))
+    rows = table(*headers)
+    for t, last in enumerate(trace.last_state_gradient):
+        x, gradient = truncate(inputs[t], room), _norm(trace.state_gradient[t])
+        reach = _gradient_bar(last, length)
+        rows.add_row(str(t + 1), x, gradient, f"{last:.1e}", reach, shares[t], sums[t])
 
-    dW_aa = "the first layer's dW_aa" if model.config.layers > 1 else "dW_aa"
+    config = model.config
+    dW_aa = "the first layer's dW_aa" if config.layers > 1 else "dW_aa"
+    this_state = "the top layer's state" if config.layers > 1 else "this step's state"
     notes = [
-        ("‖∂L/∂a<t>‖", "how much the whole loss depends on this state"),
-        ("‖∂L<T>/∂a<t>‖", "how much of the last step's loss reaches it, on a log scale"),
-        ("share", f"the norm of this step's part of {dW_aa}"),
-        ("sum", "the norm of the parts from the last step to here, added up"),
+        ("‖…‖", "a norm, which is one number for the size of a whole array"),
+        (of_whole_loss, f"how much the whole loss depends on {this_state}"),
+        (of_last_loss, "the same for the last step's loss, with a bar on a log scale"),
+        ("share", f"the norm of this step's share of {dW_aa}"),
+        ("sum", "the norm of the sum of the shares, from the last step to here"),
     ]
+    if trace.c is not None:
+        notes.insert(1, (state, "the LSTM's whole state: a<t> and c<t> together"))
+    fall = _fall(trace.last_state_gradient, config.whole_line and config.bidirectional)
     whole = _norm(float(np.linalg.norm(trace.grads["W_aa"])))
-    proof = f"The parts add up to dW_aa, whose norm is {whole}, to within {trace.gap:.0e}."
-    return Group(rows, Text(proof, "bold"), facts(notes, "dim"))
+    proof = f"The shares add up to dW_aa, whose norm is {whole}, to within {trace.gap:.0e}."
+    return Group(rows, *(Text(line, "bold") for line in [*fall, proof]), facts(notes, "dim"))
+
+
+def _gradient_bar(norm: float, length: int) -> Text:
+    """A bar on the fixed log scale. An arrow marks a norm that is beyond one of its ends."""
+    if norm == 0:
+        return Text()
+    share = (math.log10(norm) - LOWEST_POWER) / (HIGHEST_POWER - LOWEST_POWER)
+    if share < 0:
+        return Text("◂", ACCENT)
+    return bar(1, length - 1).append("▸") if share > 1 else bar(share, length)
+
+
+def _fall(norms: Array, from_both_ends: bool) -> list[str]:
+    """Sentences that say by what factor the last loss's gradient changed on its way back."""
+    T = len(norms)
+    if T == 1 or not norms[-1]:
+        return []
+    sentences, first = [], int(np.flatnonzero(norms)[0])
+    if from_both_ends:
+        first = int(norms[:-1].argmin())
+        sentences.append("The model reads in both directions, so the gradient enters at both ends.")
+    elif first > 0:  # a line model started again there, or the gradient is too small for a float
+        sentences.append(f"The gradient of L<T> is 0 before step {first + 1}.")
+    if first < T - 1:
+        change = _change(float(norms[-1]), float(norms[first]))
+        sentences.append(f"From step {T} back to step {first + 1}, the gradient of L<T> {change}.")
+    return sentences
+
+
+def _change(before: float, after: float) -> str:
+    if after == 0:
+        return "fell to 0"
+    factor = max(before, after) / min(before, after)
+    rounded = f"{float(f'{factor:.2g}'):,.0f}" if 10 <= factor < 1e7 else f"{factor:#.2g}"
+    return f"{'grew' if after > before else 'fell'} by a factor of {rounded}"
 
 
 def _norm(value: float) -> str:

@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from rnncli import limits
+from rnncli import keys, limits
 from rnncli.errors import RnncliError, UsageError
 from rnncli.inference.overflow import quiet
 from rnncli.inference.predictor import LOGITS_AT_ONCE, Predictor
@@ -17,6 +17,7 @@ from rnncli.nn import heads
 from rnncli.nn.backend import NUMPY
 from rnncli.nn.batch import Batch
 from rnncli.nn.bptt import RecurrentLayer
+from rnncli.nn.cells.lstm import LSTM, LSTMGradients
 from rnncli.nn.functional import Array, Params, accumulate
 from rnncli.nn.network import Network
 from rnncli.text.batches import NO_TARGET, Window, inputs_for
@@ -34,7 +35,12 @@ def _y_hat(trace: "Trace") -> Array:
 
 @dataclass(frozen=True)
 class Trace:
-    """`a` and its gradients are the top layer's. `W_aa` is the first layer's."""
+    """The numbers of each time step. An array that the cell does not have is None.
+
+    The states, their gradients and the gates are the top layer's. If it reads in both directions,
+    H counts the units of both, and the left-to-right ones come first. `shares` and `sums` are
+    about the first layer's W_aa.
+    """
 
     inputs: list[str]  # x<t>, as written
     targets: list[str | None]  # y<t>; a classifier has one, at the last step
@@ -56,6 +62,27 @@ class Trace:
     readout: Array = field(repr=False)  # (targets, F) the hidden state that predicts each target
     W_ya: Array = field(repr=False)
     b_y: Array = field(repr=False)
+    state_gradient: Array  # (T,) ‖∂L/∂[a<t>; c<t>]‖, which is `gradient` if there is no c
+    last_state_gradient: Array  # (T,) ‖∂L<T>/∂[a<t>; c<t>]‖
+    c: Array | None = None  # (T, H) an LSTM's cell state
+    candidate: Array | None = None  # (T, H) c̃<t>
+    forget: Array | None = None  # (T, H) an LSTM's Γf
+    update: Array | None = None  # (T, H) Γu, which is PyTorch's i in an LSTM, and 1 - z in a GRU
+    output: Array | None = None  # (T, H) an LSTM's Γo
+    reset: Array | None = None  # (T, H) a GRU's Γr
+
+    @property
+    def gate_values(self) -> Params:
+        """The gates, the candidate and the cell state, as far as the cell has them, by name."""
+        arrays = keys.pick(self, keys.GATE_VALUES)
+        return {name: array for name, array in arrays.items() if array is not None}
+
+    def unit(self, n: int) -> Params:
+        """The numbers of unit n, which counts from 0: its `a` and its gate values, each (T,)."""
+        H = self.a.shape[1]
+        if not 0 <= n < H:
+            raise UsageError(f"--unit must be from 0 to {H - 1} for this model, not {n}.")
+        return {name: array[:, n] for name, array in ({"a": self.a} | self.gate_values).items()}
 
     @quiet
     def likeliest(self, count: int) -> tuple[Array, Array]:
@@ -83,7 +110,7 @@ class Trace:
         for name, grad in self.grads.items():
             layer, dot, array = name.rpartition(".")
             arrays[f"{layer}{dot}d{array}"] = grad
-        return arrays
+        return arrays | self.gate_values
 
 
 def trace(model: ModelData, text: str, labels: Sequence[str] = ()) -> Trace:
@@ -101,20 +128,25 @@ def trace(model: ModelData, text: str, labels: Sequence[str] = ()) -> Trace:
     start, top = network.initial_state(1), config.prefixes[-1]
     forward = network.forward(batch, start)
     layers = cast(dict[str, RecurrentLayer], forward.layers)  # NumPy's, which keep each step
+    top_layer = [layers[prefix] for prefix in top]  # one for each direction
 
     # One backward pass from the last step's loss alone, and one from the whole loss.
     last_target = batch.y.copy()
     last_target[:-1] = NO_TARGET
     last_only = forward._replace(batch=replace(batch, y=last_target))
     network.backward(last_only, network.loss(last_only))
-    last_gradient = _norms([layers[prefix] for prefix in top])
+    last_gradient, last_state_gradient = _gradient_norms(top_layer)
     loss = network.loss(forward)
     grads = network.backward(forward, loss)
     shares, sums, total = _shares_of_dW_aa(layers[""])
-    gradient = _norms([layers[prefix] for prefix in top])
-    norms = [*gradient, *last_gradient, *shares, *sums, *map(np.linalg.norm, grads.values())]
+    gradient, state_gradient = _gradient_norms(top_layer)
+    norms = [*state_gradient, *last_state_gradient, *shares, *sums]
+    norms += map(np.linalg.norm, grads.values())
     if not np.isfinite(norms).all():
-        raise RnncliError("The gradients explode until they are not finite. Trace a shorter text.")
+        raise RnncliError(
+            "The gradients explode: they grow until they are not finite numbers. "
+            "Trace a shorter text."
+        )
 
     written = [model.vocabulary.tokenizer.shown(token) for token in tokens]
     named = [model.labels[k] if k >= 0 else None for k in y] if model.labels else []
@@ -136,6 +168,9 @@ def trace(model: ModelData, text: str, labels: Sequence[str] = ()) -> Trace:
         readout=network.readout(batch).forward(forward.a),
         W_ya=network.W_ya,
         b_y=params["b_y"],
+        state_gradient=state_gradient,
+        last_state_gradient=last_state_gradient,
+        **_gate_values(top_layer),
     )
 
 
@@ -172,7 +207,7 @@ def _batch(model: ModelData, tokens: Sequence[str], labels: Sequence[str]) -> Ba
     if model.labels:
         x, y = model.features.encode(tokens), _targets(model, tokens, labels)
     elif labels:
-        raise UsageError("--labels needs a tagger or a classifier.")
+        raise UsageError("--labels needs a tagger or a classifier, but this is a language model.")
     else:
         y = model.vocabulary.encode(tokens)
         x = inputs_for(y)
@@ -191,16 +226,37 @@ def _targets(model: ModelData, tokens: Sequence[str], labels: Sequence[str]) -> 
         y[labelled] = [model.labels.index(label) for label in labels]
     else:
         choices = " ".join(model.labels[:50])
-        raise UsageError(f"--labels must give {labelled.sum()} of these: {choices}.")
+        wanted = f"one label for each token of the text, which has {len(tokens):,}"
+        if model.config.whole_line:
+            wanted = "one label for the whole text"
+        raise UsageError(f"--labels must give {wanted}. Choose from: {choices}.")
     return y
 
 
-def _norms(directions: Sequence[RecurrentLayer]) -> Array:
-    """‖∂L/∂a<t>‖ for each t, over both directions of a layer that has two."""
-    squares = [np.array([np.sum(step.da**2) for step in layer.steps]) for layer in directions]
-    if len(squares) == 2:  # the reverse direction counts its steps from the end
-        return np.asarray(np.sqrt(squares[0] + squares[1][::-1]))
-    return np.asarray(np.sqrt(squares[0]))
+def _side_by_side(directions: Sequence[Sequence[Array]]) -> Array:
+    """Join each direction's steps, each (1, H), into one array in the text's order, (T, H)."""
+    forward, *others = (np.concatenate(steps) for steps in directions)
+    return np.hstack([forward, *(reverse[::-1] for reverse in others)])  # it read from the end
+
+
+def _gate_values(directions: Sequence[RecurrentLayer]) -> Params:
+    """What a layer's cell computed inside each step, by name, each (T, H)."""
+    values = [[layer.cell.gate_values(cache) for cache in layer.caches] for layer in directions]
+    return {
+        name: _side_by_side([[step[name] for step in steps] for steps in values])
+        for name in values[0][0]
+    }
+
+
+def _gradient_norms(directions: Sequence[RecurrentLayer]) -> tuple[Array, Array]:
+    """‖∂L/∂a<t>‖ and ‖∂L/∂[a<t>; c<t>]‖, each (T,), from a layer's latest backward pass."""
+    da = _side_by_side([[step.da for step in layer.steps] for layer in directions])
+    dstate = da
+    if isinstance(directions[0].cell, LSTM):
+        steps = [cast(list[LSTMGradients], layer.steps) for layer in directions]
+        dc = _side_by_side([[step.dc for step in direction] for direction in steps])
+        dstate = np.hstack([da, dc])
+    return np.linalg.norm(da, axis=1), np.linalg.norm(dstate, axis=1)
 
 
 def _shares_of_dW_aa(layer: RecurrentLayer) -> tuple[Array, Array, Array]:

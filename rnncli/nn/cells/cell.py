@@ -54,6 +54,10 @@ class Cell(ABC):
     def backward(self, dstate: State, cache: Any) -> StepGradients:
         """Carry the gradient of the state after a step back through that step."""
 
+    def gate_values(self, cache: Any) -> Params:
+        """What a gated cell computed inside one step, by name, each (B, H). `trace` shows these."""
+        return {}
+
     def weight_gradients(self, steps: Sequence[StepGradients]) -> Params:
         """dW_aa = Σ_t ∂L/∂z_a<t> a<t-1>ᵀ. Stacking the steps makes that sum one product."""
         dz_a = np.concatenate([step.dz_a for step in steps])  # (T·B, G·H)

@@ -67,6 +67,10 @@ class GRU(Cell):
         da_prev = dz_a @ self.W_aa + da * z
         return StepGradients(da, dz_x, dz_a, a_prev, dstate_prev=(da_prev,))
 
+    def gate_values(self, cache: Cache) -> Params:
+        """In Andrew Ng's notation, a<t> = Γu ⊙ c̃<t> + (1 - Γu) ⊙ a<t-1>, so Γu is 1 - z."""
+        return {"candidate": cache.n, "update": 1 - cache.z, "reset": cache.r}
+
     def weight_gradients(self, steps: Sequence[StepGradients]) -> Params:
         """Also db_an = Σ_t ∂L/∂m<t>, which is the last third of ∂L/∂z_a<t>."""
         dm = np.concatenate([chunk(step.dz_a, 3)[2] for step in steps])  # (T·B, H)

@@ -1,11 +1,12 @@
 """Long short-term memory (Hochreiter and Schmidhuber 1997, with a forget gate)."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from rnncli.nn.cells.cell import Cell, State, StepGradients
-from rnncli.nn.functional import Array, chunk, sigmoid
+from rnncli.nn.functional import Array, Params, chunk, sigmoid
 
 
 class Cache(NamedTuple):
@@ -17,7 +18,15 @@ class Cache(NamedTuple):
     f: Array
     g: Array
     o: Array
+    c: Array
     tanh_c: Array
+
+
+@dataclass
+class LSTMGradients(StepGradients):
+    """The cell state has a gradient too."""
+
+    dc: Array  # ∂L/∂c<t>, through both a<t> and c<t+1>, (B, H)
 
 
 class LSTM(Cell):
@@ -49,11 +58,11 @@ class LSTM(Cell):
         c = f * c_prev + i * g
         tanh_c = np.tanh(c)
         a = o * tanh_c
-        return (a, c), Cache(a_prev, c_prev, i, f, g, o, tanh_c)
+        return (a, c), Cache(a_prev, c_prev, i, f, g, o, c, tanh_c)
 
-    def backward(self, dstate: State, cache: Cache) -> StepGradients:
+    def backward(self, dstate: State, cache: Cache) -> LSTMGradients:
         da, dc_from_next_step = dstate
-        a_prev, c_prev, i, f, g, o, tanh_c = cache
+        a_prev, c_prev, i, f, g, o, _, tanh_c = cache
 
         # Through a = o tanh(c), where tanh' = 1 - tanh².
         do = da * tanh_c
@@ -73,4 +82,16 @@ class LSTM(Cell):
 
         dz = np.concatenate([dz_i, dz_f, dz_g, dz_o], axis=1)  # (B, 4H)
         da_prev = dz @ self.W_aa
-        return StepGradients(da, dz_x=dz, dz_a=dz, a_prev=a_prev, dstate_prev=(da_prev, dc_prev))
+        return LSTMGradients(
+            da, dz_x=dz, dz_a=dz, a_prev=a_prev, dstate_prev=(da_prev, dc_prev), dc=dc
+        )
+
+    def gate_values(self, cache: Cache) -> Params:
+        """In Andrew Ng's notation, c<t> = Γf ⊙ c<t-1> + Γu ⊙ c̃<t> and a<t> = Γo ⊙ tanh(c<t>)."""
+        return {
+            "c": cache.c,
+            "candidate": cache.g,  # c̃
+            "forget": cache.f,  # Γf
+            "update": cache.i,  # Γu
+            "output": cache.o,  # Γo
+        }
