@@ -74,13 +74,26 @@ def test_a_trace_lines_up_and_shows_the_numbers_of_its_json(cli, name, columns):
             assert cell_under(header, "L<t>", row) == f"{step['loss']:.3f}"
     assert f"L = Σ L<t> = {trace['loss']:.3f}" in screen.lines
 
-    header, rows = table_under(screen, "‖∂L<T>/∂a<t>‖")
+    title = "‖∂L<T>/∂[a;c]‖" if "Γf" in screen.text else "‖∂L<T>/∂a<t>‖"
+    header, rows = table_under(screen, title)
     for step, row in zip(trace["steps"], rows, strict=True):
-        assert cell_under(header, "‖∂L<T>/∂a<t>‖", row) == f"{step['last_gradient']:.1e}"
+        assert cell_under(header, title, row) == f"{step['last_state_gradient']:.1e}"
     whole = float(cell_under(header, "sum", rows[0]))
     assert whole == pytest.approx(trace["gradients"]["W_aa"], rel=0.05, abs=1e-3)
-    low, high = map(float, re.findall(r"1e-?\d+", header))
-    assert all(low <= step["last_gradient"] <= high for step in trace["steps"])
+    assert re.findall(r"1e-?\d+", header) == ["1e-8", "1e2"]
+    said = re.search(r"back to step (\d+), .* (fell|grew) by a factor of (\S+)\.", screen.text)
+    norms = [step["last_state_gradient"] for step in trace["steps"]]
+    factor = float(said[3].replace(",", "")) ** (1 if said[2] == "fell" else -1)
+    assert factor == pytest.approx(norms[-1] / norms[int(said[1]) - 1], rel=0.06)
+
+    steps = json.loads(cli("trace", text, "--unit", 3, "--json").out)["steps"]
+    screen = on_terminal(cli, "trace", text, "--unit", 3, columns=columns)
+    assert_fits(screen, columns)
+    header, rows = table_under(screen, "x<t>")
+    for symbol, key in ("a<t>", "a"), ("Γf", "forget"), ("Γu", "update"), ("Γr", "reset"):
+        if key in steps[0]:
+            shown = [cell_under(header, symbol, row) for row in rows]
+            assert shown == [f"{step[key]:.2f}" for step in steps]
 
 
 @pytest.mark.parametrize("columns", [80, 120])
