@@ -3,7 +3,8 @@
     python benchmarks/screenshots.py [tutorial] [train]
 
 `tutorial` runs each command of docs/tutorial.md in turn. It draws the picture that follows the
-command, or else writes the output into the page. `train` draws the dashboard in mid-run.
+command, or else writes the output into the page. The Chinese tutorial gets the same blocks.
+`train` draws the dashboard in mid-run.
 It needs rnncli, tmux and chromium on the PATH, Pillow, and the fonts named in PAGE.
 """
 
@@ -30,6 +31,8 @@ BLOCK = re.compile(
     r"```console\n\$ (?P<command>(?:.*\\\n)*.*)\n(?s:.*?)```"
     r"(?P<link>\n\n!\[.*\]\((?P<picture>.*)\))?"
 )
+FENCED = re.compile(r"^```\w+\n.*?^```$", re.M | re.S)
+SCRIPT = re.compile(r"```python\n(# (\w+\.py)\n.*?)```", re.S)
 MID_RUN = r" (8\d|9\d)% +\d+:\d\d left"
 EFFECTS = {
     "dim": "opacity: .62",
@@ -45,7 +48,7 @@ span {{ flex: none; white-space: pre; text-align: center }}
 </style>"""
 
 
-def capture(command: str, columns: int = 80, rows: int = 60, until: str = "") -> str:
+def capture(command: str, columns: int = 80, rows: int = 90, until: str = "") -> str:
     """The screen with its colours, once the command has ended or the screen matches `until`."""
     with tempfile.TemporaryDirectory() as folder:
         tmux = ["tmux", "-u", "-f", os.devnull, "-S", f"{folder}/socket"]
@@ -124,7 +127,14 @@ def main(parts: list[str]) -> None:
     os.symlink(ROOT / "samples", "samples")
     if "tutorial" in parts:
         page = DOCS / "tutorial.md"
-        page.write_text(BLOCK.sub(run_block, page.read_text("utf-8")), "utf-8")
+        text = page.read_text("utf-8")
+        for script, name in SCRIPT.findall(text):
+            Path(name).write_text(script, "utf-8")
+        text = BLOCK.sub(run_block, text)
+        page.write_text(text, "utf-8")
+        translation, blocks = DOCS / "tutorial.zh-TW.md", FENCED.finditer(text)
+        translated = FENCED.sub(lambda _: next(blocks)[0], translation.read_text("utf-8"))
+        translation.write_text(translated, "utf-8")
         Path("model.npz").unlink()
     if "train" in parts:
         screen = capture("rnncli train samples/corpus.txt", rows=24, until=MID_RUN)
