@@ -20,7 +20,7 @@ from rnncli.options import CorrectOptions
 )
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @flags.model("Input")
-@flags.option("--text", type=flags.TEXT, help="Correct this, in place of files.", group="Input")
+@flags.option("--text", type=flags.TEXT, help="Correct this text instead of files.", group="Input")
 @flags.declared(CorrectOptions, but="label_column")
 @flags.as_json("Search")
 def command(

@@ -44,7 +44,7 @@ MANY_UNKNOWN = 0.05  # of the tokens
 )
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @flags.model("Input", repeats=True)
-@flags.option("--text", type=flags.TEXT, help="Score this, in place of files.", group="Input")
+@flags.option("--text", type=flags.TEXT, help="Score this text instead of files.", group="Input")
 @flags.declared(EvalOptions)
 def command(files: tuple[str, ...], path: tuple[str, ...], text: str | None, **given: Any) -> None:
     """Score how well a model predicts text files or standard input.
@@ -80,10 +80,9 @@ def _last_model(paths: Sequence[str]) -> str:
     """Return the last path that -m gave. If there were several, say how to compare them."""
     if len(paths) > 1:
         against = [word for path in paths[1:] for word in ("--against", path)]
-        output.notify(
-            f"-m was given more than once, so only {paths[-1]} is used.\n"
-            f"To compare the models, use: {shell.join(['-m', paths[0], *against])}"
-        )
+        output.notify(f"-m was given more than once, so only {paths[-1]} is used.")
+        flags_to_use = shell.join(["-m", paths[0], *against])
+        output.notify(f"To compare the models, use: {flags_to_use}", wrap=False)
     return paths[-1]
 
 
@@ -164,9 +163,11 @@ class ResultPrinter:
                 table.close()
         unknown, tokens = self._unknown_count.unknown, self._unknown_count.tokens
         if unknown > MANY_UNKNOWN * tokens:
-            effect = "which flatters the loss and the perplexity. Compare texts by bits_per_char"
+            effect = "so the text looks more likely than it is. To compare texts, use bits_per_char"
             if self._options.per_word:
                 effect = "so the surprisal of their words is not reliable"
+            elif self._options.per_token:
+                effect = "so their losses are only those of <UNK>"
             output.notify(f"{unknown:,} of {tokens:,} tokens are unknown to the model, {effect}.")
 
     def _show_tokens(self, result: TokenScores) -> None:
@@ -214,7 +215,7 @@ class ResultPrinter:
             self._writer.write([rows.summary(summary)])
             output.notify(
                 f"loss {summary.loss:.3f}; "
-                f"guessing from frequencies alone gives {baseline.loss:.3f}."
+                f"a guess that ignores the context gets {baseline.loss:.3f}."
             )
 
     def _show_label_metrics(self, result: LabelMetrics) -> None:

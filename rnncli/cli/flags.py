@@ -3,7 +3,6 @@
 import numbers
 import os
 import sys
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -28,6 +27,7 @@ class Text(click.ParamType):  # type: ignore[type-arg,unused-ignore]
         return value.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
 
 
+BASICS = "To start with"
 TEXT = Text()
 TYPES = {
     int: (int, "N"),
@@ -52,22 +52,30 @@ class Flag(click.Option):
 class Command(click.Command):
     """A Click command whose help lists its flags in named sections."""
 
+    def __init__(self, *args: Any, basics: Sequence[str] = (), **settings: Any) -> None:
+        """The flags that are named in `basics` come first, in a section of their own."""
+        super().__init__(*args, **settings)
+        self.basics = basics
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Write each section of flags, in the order in which they were declared."""
-        groups, group = defaultdict(list), "Options"
+        groups: dict[str, list[tuple[str, str]]] = {BASICS: []} if self.basics else {}
+        group = "Options"
         for param in self.get_params(ctx):
             group = getattr(param, "group", group)  # --help joins the last one
             if record := isinstance(param, click.Option) and param.get_help_record(ctx):
-                groups[group].append(record)
+                groups.setdefault(BASICS if param.name in self.basics else group, []).append(record)
         for name, records in groups.items():
             with formatter.section(name):
                 formatter.write_dl(records)
 
 
-def command(name: str, *examples: str) -> Callable[[Callable[..., Any]], click.Command]:
+def command(
+    name: str, *examples: str, basics: Sequence[str] = ()
+) -> Callable[[Callable[..., Any]], click.Command]:
     """Make a function into the subcommand `name`, with these examples under its help."""
     epilog = "\b\nExamples:\n" + "\n".join(f"  {example}" for example in examples)
-    return click.command(name, cls=Command, epilog=epilog)
+    return click.command(name, cls=Command, epilog=epilog, basics=basics)
 
 
 def option(*names: str, **settings: Any) -> Callable[[F], F]:
@@ -134,7 +142,7 @@ def model(group: str = "Options", repeats: bool = False) -> Callable[[F], F]:
         shown=DEFAULT_MODEL_PATH,
         multiple=repeats,
         metavar="FILE",
-        help="The model.",
+        help="The model to use.",
         group=group,
     )
 
@@ -147,7 +155,7 @@ def destination(default: str, group: str = "Options") -> Callable[[F], F]:
         "target",
         default=default,
         metavar="FILE",
-        help="Where to write it.",
+        help="The file to write.",
         group=group,
     )
 

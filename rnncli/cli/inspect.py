@@ -21,7 +21,7 @@ class InspectOptions(Options):
 
     tokens: bool = option(bool, "List every token, with its index and count.", default=False)
     similar: str | None = option(
-        str, "List the nearest tokens in the input weights.", metavar="TOKEN"
+        str, "List the tokens whose input vectors are most like this one's.", metavar="TOKEN"
     )
     plot: str | None = option(os.PathLike, "Draw the loss curves as a .png or .svg.")
 

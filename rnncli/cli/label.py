@@ -19,7 +19,7 @@ from rnncli.options import LabelOptions
 )
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @flags.model("Input")
-@flags.option("--text", type=flags.TEXT, help="Label this, in place of files.", group="Input")
+@flags.option("--text", type=flags.TEXT, help="Label this text instead of files.", group="Input")
 @flags.declared(LabelOptions, but="label_column")
 @flags.as_json()
 def command(

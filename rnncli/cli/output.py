@@ -73,10 +73,19 @@ def write(text: str) -> None:
         raise OutputError(f"Cannot write the output: {error.strerror}.") from None
 
 
-def notify(message: str) -> None:
-    """Write a notice to stderr. If nobody is listening, the work still goes on."""
+def notify(message: str, wrap: bool = True) -> None:
+    """Write a notice to stderr. If nobody is listening, the work still goes on.
+
+    On a terminal its lines break between words. Turn `wrap` off for a command to be copied.
+    """
+    text = escape_controls(_restored(message))
     with suppress(OSError):
-        print(escape_controls(_restored(message)), file=sys.stderr, flush=True)
+        if wrap and sys.stderr.isatty():
+            from rnncli.display.style import Screen
+
+            Screen(sys.stderr).print(text)
+        else:
+            print(text, file=sys.stderr, flush=True)
 
 
 def save(path: FilePath, content: bytes, force: bool) -> None:

@@ -21,8 +21,12 @@ PROMPT = "seed> "
 class SeedOptions(Options):
     """Where the command takes its opening text from."""
 
-    seed: str | None = option(str, "The opening text.", "Text")
-    seeds: str | None = option(os.PathLike, "One seed a line; - for standard input.", "Pipelines")
+    seed: str | None = option(str, "The text that the sample starts with.", "Text")
+    seeds: str | None = option(
+        os.PathLike,
+        "Continue each line of this file, or of standard input if FILE is -.",
+        "Pipelines",
+    )
 
     def __post_init__(self) -> None:
         self.exclude("seed", "seeds")
@@ -37,7 +41,14 @@ class SeedOptions(Options):
     'rnncli sample --seed "To be or not to" --next 5',
 )
 @flags.model("Text")
-@flags.option("--seed", "--prompt", "seed", type=flags.TEXT, help="The opening text.", group="Text")
+@flags.option(
+    "--seed",
+    "--prompt",
+    "seed",
+    type=flags.TEXT,
+    help="The text that the sample starts with.",
+    group="Text",
+)
 @flags.declared(SampleOptions)
 @flags.declared(SeedOptions, "seeds")
 @flags.declared(TextOptions, "encoding", group="Pipelines")

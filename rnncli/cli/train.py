@@ -21,6 +21,7 @@ from rnncli.options.declare import format_flag
     "rnncli train novel.txt --level subword --minutes 10",
     "rnncli train corpus.txt --cell elman --embedding 0    # the textbook's RNN",
     "rnncli train reviews.csv --task classify",
+    basics=("target", "level", "lines", "minutes", "cell", "resume"),
 )
 @click.argument("files", nargs=-1, metavar="FILE...")
 @flags.destination(DEFAULT_MODEL_PATH, "Output")
@@ -30,8 +31,8 @@ from rnncli.options.declare import format_flag
 def command(files: tuple[str, ...], target: str, quiet: bool, as_json: bool, **given: Any) -> None:
     """Train a model on text files, or on - for standard input.
 
-    No flag is needed: the network and the run are sized to the text. One of --minutes,
-    --epochs and --steps sets the run's length, and sizes the network to suit it too.
+    You need no flags, because the size of the network and the length of the run are chosen to
+    suit the text. Most people use only the first few flags below.
     """
     sources = flags.sources(files, given["encoding"], "rnncli train corpus.txt")
     mpi = bool(given["mpi"])
@@ -53,13 +54,18 @@ def command(files: tuple[str, ...], target: str, quiet: bool, as_json: bool, **g
             labelled = progress.start and progress.start.model.labels
             trial = flags.command_line("label" if labelled else "sample", api.resume_path(target))
             output.notify(str(stop))
-            output.notify(f"To go on:   {_resume_line(files, target, given)}\nTo try it:  {trial}")
+            resume = _resume_line(files, target, given)
+            output.notify(f"To go on:   {resume}\nTo try it:  {trial}", wrap=False)
         sys.exit(signals.exit_code or 1)  # under --mpi, another rank may have had the signal
     if signals.exit_code == signals.CLOSED_PIPE:
         raise BrokenPipeError
     if progress.start and progress.done and not quiet:  # under --mpi, only rank 0 has events
         lines = [*describe.outcome(progress.start, progress.done), f"Saved {target}."]
-        output.notify("\n".join(lines + _next_steps(model, progress.done.seconds, target)))
+        if minutes := model.suggested_minutes(progress.done.seconds):
+            advice = "The model was still learning, so more time would help."
+            lines.append(f"{advice} Try --minutes {minutes}.")
+        output.notify("\n".join(lines))
+        output.notify("\n".join(_next_steps(model, target)), wrap=False)
 
 
 def _write_event(row: rows.Row) -> None:
@@ -87,17 +93,12 @@ def _resume_line(files: tuple[str, ...], target: str, given: dict[str, Any]) -> 
     return shell.join([*launcher, "rnncli", "train", *arguments])
 
 
-def _next_steps(model: api.Model, seconds: float, target: str) -> list[str]:
-    """Return the closing lines: any advice, a language model's sample, and a command to try."""
-    lines = []
-    if minutes := model.suggested_minutes(seconds):
-        lines.append(
-            f"The model was still learning, so more time would help: try --minutes {minutes}."
-        )
+def _next_steps(model: api.Model, target: str) -> list[str]:
+    """Return the closing lines: a language model's sample, and a command to try."""
     if model.data.labels:
-        return [*lines, f"Next: {flags.command_line('label', target)} FILE"]
+        return [f"Next: {flags.command_line('label', target)} FILE"]
     sample = preview(model.data, 200).strip("\n")
     opening = "".join(model.data.vocabulary.tokenizer.split(sample)[:1])
     seed = f' --seed "{opening}"' if opening.isalpha() else ""
     words = "sample -n 10" if model.data.lines else "sample" + seed
-    return [*lines, "", sample, "", f"Next: {flags.command_line(words, target)}"]
+    return ["", sample, "", f"Next: {flags.command_line(words, target)}"]

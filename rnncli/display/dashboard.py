@@ -105,7 +105,7 @@ class Dashboard:
             rows.add_row("sample", Text(self._fresh_sample()))
         return Group(
             self._progress(step.progress, describe.speed(step)),
-            legend(model.history).append(f"frequencies alone {self._start.baseline:.3f}", "dim"),
+            legend(model.history).append(f"without context {self._start.baseline:.3f}", "dim"),
             curve(model.history, last_step, self._width, height),
             rows,
             "",

@@ -105,8 +105,8 @@ def outcome(start: Start, done: Done) -> list[str]:
     """Say how long a finished run took, and what held-out loss it reached."""
     lines = [f"Trained for {_time(done.seconds, done.tokens_per_second)}."]
     if done.valid_loss is not None:
-        baseline = f"guessing from frequencies alone gives {start.baseline:.3f}"
-        lines.append(f"Held-out loss {done.valid_loss:.3f}; {baseline}.")
+        baseline = f"A guess that ignores the context gets {start.baseline:.3f}."
+        lines.append(f"The held-out loss is {done.valid_loss:.3f}. {baseline}")
     return lines
 
 

@@ -60,12 +60,12 @@ class ComparisonTable:
 
     def add(self, lines: Iterable[ScoredLine]) -> None:
         """Print a row for each line. The first call prints the header too."""
-        header = Text(f"bits/char  margin  {'best':{self._width}}  text", "bold")
+        header = Text(f"bits_per_char  margin  {'best':{self._width}}  text", "bold")
         rows = [] if self._has_header else [header]
         self._has_header = True
         for record, score, comparison in lines:
             if score and comparison:
-                row = Text(f"{score.bits_per_char:9.2f} {comparison.margin:+7.2f}  ")
+                row = Text(f"{score.bits_per_char:13.2f} {comparison.margin:+7.2f}  ")
                 row += pad(self._names[comparison.best], self._width + 2)
                 row.append(one_line(record.id + " ") if record.id else "", "dim")
                 rows.append(row.append(one_line(score.text)))

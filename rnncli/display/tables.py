@@ -38,12 +38,14 @@ EDIT_STYLE = "bold underline green"
 ENTITY_STYLES = ["#000000 on " + colour for colour in ("#9ad0f5", "#f5c66b", "#8fd9b6", "#e7b5d3")]
 MEASURES = [
     ("loss", "nats a token; lower is better"),
-    ("perplexity", "like a pick among this many"),
+    ("perplexity", "as unsure as among this many"),
     ("perplexity_known", "leaving out unknown tokens"),
     ("bits_per_char", "compares models of any level"),
     ("accuracy", "how often its best guess wins"),
 ]
-LINE_HEADER = Text(f"{'log_prob':>10} {'tokens':>6} {'unknown':>7} {'bits/char':>9}  text", "bold")
+LINE_HEADER = Text(
+    f"{'log_prob':>10} {'tokens':>6} {'unknown':>7} {'bits_per_char':>13}  text", "bold"
+)
 HOTTEST_BITS = 14  # a character, about a blind guess's in Chinese
 TAG = 10  # cells that a tag may take
 TOKEN = 24  # cells that a token may take
@@ -62,7 +64,7 @@ ROLES = {
 
 def summary(model: Summary, baseline: Summary) -> Group:
     """Draw a language model's metrics beside those of guessing from frequencies alone."""
-    rows = table("", "model >", "frequencies alone >", "")
+    rows = table("", "model >", "without context >", "")
     ours, theirs = describe.measures(model), describe.measures(baseline)
     for name, meaning in MEASURES:
         if name != "perplexity_known" or model.unknown:
@@ -163,7 +165,7 @@ class LineTable:
 
 def _line_row(score: LineScore, key: str | None) -> Text:
     return Text.assemble(
-        f"{score.log_prob:10.2f} {score.tokens:6} {score.unknown:7}   ",
+        f"{score.log_prob:10.2f} {score.tokens:6} {score.unknown:7}       ",
         (f"{score.bits_per_char:6.2f} ", heat_style(score.bits_per_char, HOTTEST_BITS)),
         "  ",
         (one_line(key + " ") if key else "", "dim"),

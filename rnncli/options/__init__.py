@@ -37,7 +37,7 @@ DEFAULT_TEMPERATURE = 0.8
 DEFAULT_LENGTH = 300
 DEFAULT_ERROR_RATE = 0.03
 
-PLANNED = "from the corpus"
+PLANNED = "chosen to suit the text"
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class ReadOptions(Options):
     """How files are read. Every command that reads text takes these."""
 
     format: str | None = option(
-        get_args(FormatName), "The files' format.", "Input", shown="by name"
+        get_args(FormatName), "The format of the files.", "Input", shown="from each file's name"
     )
     field: str | None = option(
         str,
@@ -57,9 +57,15 @@ class ReadOptions(Options):
     label_column: str | None = option(
         str, "The key or column that holds the label or the tag.", "Input", metavar="NAME"
     )
-    skip_bad: bool = option(bool, "Pass over malformed records, and count them.", "Input", False)
+    skip_bad: bool = option(
+        bool, "Skip malformed records, and say how many there were.", "Input", False
+    )
     encoding: str = option(
-        str, "How the files are encoded.", "Input", DEFAULT_ENCODING, metavar="NAME"
+        str,
+        "The encoding of the files, such as cp950 for Big5.",
+        "Input",
+        DEFAULT_ENCODING,
+        metavar="NAME",
     )
     encoding_errors: str = option(
         get_args(EncodingErrors),
@@ -89,10 +95,25 @@ class ReadOptions(Options):
 class TextOptions(ReadOptions):
     """How text is read and split into tokens. `build-vocab` and `train` take these."""
 
-    level: str | None = option(get_args(Level), "What a token is.", "Text", shown="char")
-    pretokenized: bool | None = option(bool, "Words are already split by spaces.", "Text")
-    min_count: int | None = option(int, "Read rarer tokens as <UNK>.", "Text", low=1, shown="1")
-    max_size: int | None = option(int, "Keep at most this many tokens.", "Text", low=3)
+    level: str | None = option(
+        get_args(Level),
+        "Read the text as characters, as words, or as pieces of words.",
+        "Text",
+        shown="char",
+    )
+    pretokenized: bool | None = option(
+        bool, "Split the text into words at its spaces, and nowhere else.", "Text"
+    )
+    min_count: int | None = option(
+        int,
+        "Read a token as <UNK>, the unknown token, if it occurs fewer than N times.",
+        "Text",
+        low=1,
+        shown="1",
+    )
+    max_size: int | None = option(
+        int, "Keep only the N most frequent tokens in the vocabulary.", "Text", low=3
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -111,40 +132,71 @@ class TextOptions(ReadOptions):
 class TrainOptions(TextOptions):
     """What `train` learns from, the network that it builds, and how it trains it."""
 
-    lines: bool | None = option(bool, "Each line stands alone: names, poems.", "Text")
-    vocab: FilePath | None = option(os.PathLike, "Use this file from build-vocab.", "Text")
-    valid: FilePath | None = option(os.PathLike, "Validate on this file.", "Text")
+    lines: bool | None = option(
+        bool, "Learn each line by itself, as for a list of names or poems.", "Text"
+    )
+    vocab: FilePath | None = option(
+        os.PathLike, "Use this vocabulary, which build-vocab has made.", "Text"
+    )
+    valid: FilePath | None = option(
+        os.PathLike,
+        "Measure progress on this file, and not on a part of the training text.",
+        "Text",
+    )
     valid_fraction: float | None = option(
-        float, "Hold out this share; 0 for none.", "Text", high=1, open="high", shown="0.05, capped"
+        float,
+        "Set this share of the text aside to measure progress on. With 0, all of it is trained on.",
+        "Text",
+        high=1,
+        open="high",
+        shown="0.05, up to 20,000 tokens",
     )
 
-    minutes: float | None = option(float, "Train for this long.", "Length", open="low")
+    minutes: float | None = option(float, "Train for this many minutes.", "Length", open="low")
     epochs: float | None = option(
-        float, "Pass over the text this often.", "Length", open="low", high=1_000_000
+        float,
+        "Train until the whole text has been read X times.",
+        "Length",
+        open="low",
+        high=1_000_000,
     )
-    steps: int | None = option(int, "Update the weights this often.", "Length", low=1)
+    steps: int | None = option(
+        int, "Train for N steps. Each step updates the weights once.", "Length", low=1
+    )
 
     cell: str | None = option(
-        get_args(CellName), "The recurrent cell.", "Network", shown=DEFAULT_CELL
+        get_args(CellName), "The kind of recurrent network.", "Network", shown=DEFAULT_CELL
     )
     hidden: int | None = option(
-        int, "Units in a layer.", "Network", low=1, high=limits.UNITS, shown=PLANNED
+        int,
+        "The number of hidden units in each layer.",
+        "Network",
+        low=1,
+        high=limits.UNITS,
+        shown=PLANNED,
     )
     layers: int | None = option(
-        int, "Stacked layers.", "Network", low=1, high=limits.LAYERS, shown="1"
+        int, "The number of recurrent layers.", "Network", low=1, high=limits.LAYERS, shown="1"
     )
     embedding: int | None = option(
-        int, "Size of a token's vector; 0 is one-hot.", "Network", high=limits.UNITS, shown=PLANNED
+        int,
+        "The size of each token's input vector. With 0, the input is one-hot.",
+        "Network",
+        high=limits.UNITS,
+        shown=PLANNED,
     )
     ngrams: int | None = option(
         int,
-        "The longest run of tokens that gets an input vector of its own; 0 turns them off.",
+        "Give each frequent run of up to N tokens an input vector of its own. 0 turns this off.",
         "Network",
         high=limits.NGRAM,
         shown=PLANNED,
     )
     initial_state: str | None = option(
-        get_args(InitialState), "What a<0> is.", "Network", shown="zeros"
+        get_args(InitialState),
+        "The hidden state a<0>, from which each text is read.",
+        "Network",
+        shown="zeros",
     )
 
     task: str | None = option(
@@ -154,50 +206,81 @@ class TrainOptions(TextOptions):
         shown="lm",
     )
     bidirectional: bool | None = option(
-        bool, "Read a line from both ends.", "Labels", shown="on", negatable=True
+        bool,
+        "Let a tagger or a classifier read each line from both ends.",
+        "Labels",
+        shown="on",
+        negatable=True,
     )
 
     window: int | None = option(
-        int, "Time steps that a gradient flows back.", "Learning", low=1, shown="32 or 64"
+        int,
+        "The number of time steps that the gradient flows back through.",
+        "Learning",
+        low=1,
+        shown="32 or 64",
     )
-    batch_size: int | None = option(int, "Rows in a step.", "Learning", low=1, shown=PLANNED)
+    batch_size: int | None = option(
+        int, "The number of sequences that each step trains on.", "Learning", low=1, shown=PLANNED
+    )
     optimizer: str | None = option(
         get_args(OptimizerName),
-        "How a gradient moves the weights.",
+        "The rule that updates the weights.",
         "Learning",
         shown=DEFAULT_OPTIMIZER,
     )
     lr: float | None = option(
         float,
-        "Peak learning rate of W_aa; the others scale with it.",
+        "The highest learning rate of the recurrent weights. The input vectors' rate changes "
+        "in proportion.",
         "Learning",
         open="low",
         high=math.inf,
         shown=PLANNED,
     )
     clip: float | None = option(
-        float, "Largest gradient norm; 0 for any.", "Learning", shown=str(DEFAULT_CLIP)
+        float,
+        "Scale the gradient down if its norm is above X. 0 turns this off.",
+        "Learning",
+        shown=str(DEFAULT_CLIP),
     )
     dropout: float | None = option(
-        float, "Share of units dropped in training.", "Learning", high=1, open="high", shown=PLANNED
+        float,
+        "The share of units that are set to 0 at random during training.",
+        "Learning",
+        high=1,
+        open="high",
+        shown=PLANNED,
     )
     weight_decay: float | None = option(
-        float, "Pull of the weights towards 0.", "Learning", shown=PLANNED
+        float, "How strongly each step pulls the weights towards 0.", "Learning", shown=PLANNED
     )
     softmax: str | None = option(
-        get_args(SoftmaxName), "Sampled is faster on many tokens.", "Learning", shown=PLANNED
+        get_args(SoftmaxName),
+        "A sampled softmax trains faster when the vocabulary is large.",
+        "Learning",
+        shown=PLANNED,
     )
 
-    resume: bool = option(bool, "Go on with a run that was stopped.", "Run", False)
+    resume: bool = option(bool, "Continue a run that was stopped.", "Run", False)
     init: FilePath | None = option(
-        os.PathLike, "Fine-tune this model on the text.", "Run", metavar="MODEL"
+        os.PathLike,
+        "Start from this model, and train it further on the text.",
+        "Run",
+        metavar="MODEL",
     )
-    force: bool = option(bool, "Overwrite the output, or an unfinished run.", "Run", False)
+    force: bool = option(
+        bool, "Overwrite the output file, or discard an unfinished run.", "Run", False
+    )
     random_seed: int | None = option(
-        int, "Seed of the random generator.", "Run", high=2**128, shown="0"
+        int, "The seed for the random numbers.", "Run", high=2**128, shown="0"
     )
-    threads: int | None = option(int, "Cores to use.", "Run", low=1, high=256, shown="all, up to 8")
-    mpi: bool = option(bool, "Share each batch among mpiexec's ranks.", "Run", False)
+    threads: int | None = option(
+        int, "The number of CPU cores to use.", "Run", low=1, high=256, shown="all, up to 8"
+    )
+    mpi: bool = option(
+        bool, "Share the work among the processes that mpiexec has started.", "Run", False
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -221,50 +304,81 @@ class SampleOptions(Options):
     """How much text `sample` writes, and how it chooses each token."""
 
     length: int | None = option(
-        int, "New tokens to write.", "Text", shown=f"{DEFAULT_LENGTH}, or a whole line"
+        int,
+        "The number of new tokens to write.",
+        "Text",
+        shown=f"{DEFAULT_LENGTH}, or a whole line",
     )
-    count: int = option(int, "Samples to write.", "Text", 1, low=1, short="-n")
+    count: int = option(int, "The number of samples to write.", "Text", 1, low=1, short="-n")
 
     temperature: float | None = option(
         float,
-        "Lower is safer; 0 is greedy.",
+        "A lower value gives safer text, and a higher one gives more varied text. 0 always "
+        "takes the likeliest token.",
         "Randomness",
         high=1_000_000,
         shown=f"{DEFAULT_TEMPERATURE}; 1 with --next",
     )
     top_k: int | None = option(
-        int, "Choose among the K likeliest tokens.", "Randomness", low=1, high=math.inf, metavar="K"
+        int,
+        "Choose only among the K likeliest tokens.",
+        "Randomness",
+        low=1,
+        high=math.inf,
+        metavar="K",
     )
     top_p: float | None = option(
         float,
-        "Choose among the likeliest that add up to P.",
+        "Choose only among the likeliest tokens whose probabilities add up to P.",
         "Randomness",
         high=1,
         open="low",
         metavar="P",
     )
     random_seed: int | None = option(
-        int, "Seed of the random generator.", "Randomness", high=2**128, shown="fresh"
+        int,
+        "The seed for the random numbers.",
+        "Randomness",
+        high=2**128,
+        shown="a new one each time",
     )
 
     stop: Sequence[str] = option(
-        list, r"End before this text; \n is a line end. Repeatable.", "Steering", (), metavar="TEXT"
+        list,
+        r"End the sample before this text, where \n is a line end. You can give several.",
+        "Steering",
+        (),
+        metavar="TEXT",
     )
     no_repeat: int | None = option(
-        int, "Write no run of N tokens twice.", "Steering", low=1, high=1_000
+        int, "Never write the same N tokens in a row twice.", "Steering", low=1, high=1_000
     )
-    novel: bool = option(bool, "Only lines that are not in the corpus.", "Steering", False)
+    novel: bool = option(
+        bool, "Write only lines that the training text does not have.", "Steering", False
+    )
     template: str | None = option(
-        str, r"Fill each _ with a token; \_ is an underscore.", "Steering", metavar="TEXT"
+        str,
+        r"Write this text, with a token in place of each _. For an underscore, type \_.",
+        "Steering",
+        metavar="TEXT",
     )
     pattern: str | None = option(
         str, "Write text that matches this regular expression.", "Steering", metavar="REGEX"
     )
     beam: int | None = option(
-        int, "Search for the N likeliest continuations.", "Steering", low=1, high=10_000
+        int,
+        "Search for the N likeliest texts, instead of drawing at random.",
+        "Steering",
+        low=1,
+        high=10_000,
     )
     next: int | None = option(
-        int, "Show the K likeliest next tokens.", "Steering", low=1, high=math.inf, metavar="K"
+        int,
+        "Show the K likeliest next tokens, and write no text.",
+        "Steering",
+        low=1,
+        high=math.inf,
+        metavar="K",
     )
 
     def __post_init__(self) -> None:
@@ -280,9 +394,13 @@ class SampleOptions(Options):
 class OutputOptions(Options):
     """How a command writes its results. Several commands share these flags."""
 
-    json: bool = option(bool, "Write JSON, one object a line.", "Output", False)
-    header: bool = option(bool, "Name the columns of TSV.", "Output", False)
-    force: bool = option(bool, "Overwrite a file, and keep no numbered copy.", "Output", False)
+    json: bool = option(bool, "Write JSON, with one object on each line.", "Output", False)
+    header: bool = option(
+        bool, "In a pipe or a file, write the columns' names first.", "Output", False
+    )
+    force: bool = option(
+        bool, "Overwrite the output file, and do not keep a copy of the old one.", "Output", False
+    )
 
 
 @dataclass(frozen=True)
@@ -302,18 +420,25 @@ class CorrectOptions(ReadOptions):
     )
     accents: bool = option(bool, "Only restore accents.", "Edits", False)
     map: FilePath | None = option(
-        os.PathLike, "Only make the rewrites in this file: from, a tab, and to.", "Edits"
+        os.PathLike,
+        "Only make the replacements in this file. Each line has a text, a tab and its replacement.",
+        "Edits",
     )
     error_rate: float | None = option(
         float,
-        "The share of letters that are wrong. Higher makes more fixes.",
+        "The share of letters that you expect to be wrong. A higher value makes more changes.",
         "Search",
         open="low",
         high=0.5,
         shown=str(DEFAULT_ERROR_RATE),
     )
     beam: int = option(
-        int, "Versions of a line to keep at a time.", "Search", 12, low=1, high=1_000
+        int,
+        "The number of versions of a line that the search keeps.",
+        "Search",
+        12,
+        low=1,
+        high=1_000,
     )
     threads: int | None = same_as(TrainOptions, "threads", "Search")
 

@@ -27,12 +27,17 @@ FILTERS = "Filters, which print input lines chosen by bits_per_char (or by margi
 class EvalOptions(ReadOptions):
     """What `eval` scores, and which results it gives."""
 
-    ids: bool = option(bool, "Each line opens with an id. Implies --per-line.", "Input", False)
+    ids: bool = option(
+        bool,
+        "Read the first word of each line as its id, and score each line by itself.",
+        "Input",
+        False,
+    )
 
     against: Sequence[str] = option(
         list,
         "Compare with this model too. Each line then has a margin, which is negative where -m "
-        "fits best. Repeatable.",
+        "fits best. You can give several.",
         "Scoring",
         (),
         metavar="MODEL",
@@ -41,27 +46,40 @@ class EvalOptions(ReadOptions):
         str, "Read this before each file or line, and do not score it.", "Scoring", metavar="TEXT"
     )
     no_line_end: bool = option(
-        bool, "Score a fragment, without its closing line end.", "Scoring", False
+        bool, "Do not score the line end that closes the text.", "Scoring", False
     )
-    adapt: bool = option(bool, "Learn from the text once it is scored.", "Scoring", False)
+    adapt: bool = option(
+        bool,
+        "Let the model learn from the text that it has already scored. Its file is not changed.",
+        "Scoring",
+        False,
+    )
     threads: int | None = same_as(TrainOptions, "threads", "Scoring")
 
-    per_line: bool = option(bool, "A row for each line, scored by itself.", ROWS, False)
-    per_word: bool = option(bool, "A row for each word, with its surprisal.", ROWS, False)
-    per_token: bool = option(bool, "A row for each token.", ROWS, False)
+    per_line: bool = option(bool, "Score each line by itself, and give it a row.", ROWS, False)
+    per_word: bool = option(bool, "Give each word a row, with its surprisal in bits.", ROWS, False)
+    per_token: bool = option(
+        bool, "Give each token a row, with its probability and its loss.", ROWS, False
+    )
 
     keep_best: str | None = option(
-        str, "The N lowest. N is a count, or a share such as 30%.", FILTERS, metavar="N"
+        str,
+        "Keep the N lines that score lowest, which fit the model best. N is a count, or a "
+        "share such as 30%.",
+        FILTERS,
+        metavar="N",
     )
-    keep_worst: str | None = option(str, "The N highest.", FILTERS, metavar="N")
+    keep_worst: str | None = option(
+        str, "Keep the N lines that score highest.", FILTERS, metavar="N"
+    )
     keep_below: float | None = option(
-        numbers.Real, "All that are under BITS.", FILTERS, metavar="BITS"
+        numbers.Real, "Keep every line that scores below BITS.", FILTERS, metavar="BITS"
     )
 
     json: bool = same_as(OutputOptions, "json", "Output")
     header: bool = same_as(OutputOptions, "header", "Output")
     html: FilePath | None = option(
-        os.PathLike, "Also write a page, coloured by each token's loss.", "Output"
+        os.PathLike, "Also write a web page, in which each token is coloured by its loss.", "Output"
     )
     force: bool = same_as(OutputOptions, "force", "Output")
 

@@ -117,4 +117,4 @@ def mention_resume(path: Path) -> Iterator[None]:
     except WriteError as error:
         if not path.exists():
             raise
-        raise WriteError(f"{error} Put that right, and --resume goes on from {path}.") from None
+        raise WriteError(f"{error} Once that is fixed, --resume continues from {path}.") from None

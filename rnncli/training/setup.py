@@ -97,8 +97,8 @@ def read_data(
     )
     data = TASKS[options.task or "lm"].read(sources, valid, options, old, fixed, listener)
     if data.dataset.valid is None and options.valid_fraction != 0:
-        cause = "is tiny" if data.dataset.tokens < TINY else "has too few different lines"
-        listener.notice(f"The text {cause}, so nothing is held out: it will be learnt by heart.")
+        cause = "is very short" if data.dataset.tokens < TINY else "has too few different lines"
+        listener.notice(f"The text {cause}, so none is held out, and it will be learnt by heart.")
     return data
 
 

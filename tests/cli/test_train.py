@@ -73,7 +73,7 @@ def test_a_pipe_a_file_and_its_halves_give_the_same_weights(cli):
 def test_the_least_corpus_trains(cli, text, flags):
     result = cli("train", "-", "--json", *FLAGS, *flags, stdin=text)
     assert events(result)[-1]["valid_loss"] is None
-    assert "nothing is held out" in result.err
+    assert "none is held out" in result.err
 
 
 def test_the_held_out_part_is_not_trained_on(cli):

@@ -43,7 +43,7 @@ def test_it_fits_24_rows_and_reads_without_colour(cli, sample, flags, columns):
 
 def test_a_very_small_terminal_does_not_stop_training(cli):
     screen = on_terminal(cli, "train", SAMPLES / "places.txt", *TINY, columns=8, rows=3)
-    assert "Saved model.npz" in screen.text
+    assert "Savedmodel.npz" in "".join(screen.lines)
 
 
 def test_each_height_stands_over_its_token():

@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -119,7 +120,7 @@ def test_token_rows_line_up_and_their_bars_follow_the_loss(cli, name, source, co
 @pytest.mark.parametrize(
     ("name", "arguments", "expected", "height"),
     [
-        ("lstm", ["eval", "--text", MIXED], "frequencies alone", 8),
+        ("lstm", ["eval", "--text", MIXED], "without context", 8),
         ("lstm", ["eval", "--text", "韓信" * 99 + "\nx", "--per-line"], "韓信韓信", 3),
         ("word", ["sample", "--seed", WORDS, "--next", 5], "probability", 7),
         ("lstm", ["inspect", "--similar", "三"], "nearest to '三'", 12),
@@ -133,8 +134,15 @@ def test_nothing_wraps_at_80_columns(cli, name, arguments, expected, height):
     screen = on_terminal(cli, *arguments)
     assert_fits(screen, 80)
     assert expected in screen.text
-    drawn = [line for line in screen.lines[:-1] if not re.search("Not in the|to the model", line)]
-    assert len(drawn) == height
+    drawn = re.sub(r"(?ms)^[^\n]*(Not in the|to the model).*?\.\n", "", screen.text)  # no notices
+    assert len(drawn.splitlines()) == height
+
+
+def test_a_notice_wraps_between_words_on_a_terminal_and_not_in_a_pipe(cli):
+    arguments = "train", SAMPLES / "places.txt", "--steps", 2, "--force"
+    notice = next(line for line in cli(*arguments).err.splitlines() if "like a list" in line)
+    screen = on_terminal(cli, *arguments, columns=40)
+    assert len(notice) > 40 and screen.lines[:2] == textwrap.wrap(notice, 40)[:2]
 
 
 def test_colour_adds_nothing_that_the_plain_screen_lacks(cli):

@@ -154,3 +154,9 @@ def test_each_formats_example_is_read_as_the_table_says(cli):
         assert result.code == 0, result.err
         words = set(rnncli.load().data.vocabulary.tokens[2:])
         assert {"The", "river"} <= words <= {"The", "river", "rose", "We", "won", "."}, name
+
+
+def test_the_help_for_train_opens_with_the_few_flags_that_a_beginner_needs(cli):
+    first_section = cli("train", "--help").out.split("\nTo start with:\n")[1].split("\n\n")[0]
+    shown = set(re.findall(r"^  (?:-\w, )?(--[\w-]+)", first_section, re.MULTILINE))
+    assert shown == {"--output", "--level", "--lines", "--minutes", "--cell", "--resume"}
