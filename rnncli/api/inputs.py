@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import Any
 
 from rnncli.errors import UsageError
-from rnncli.options import TrainOptions
+from rnncli.options.train_options import TrainOptions
 from rnncli.text.memory import Texts, is_list
 from rnncli.text.read import Files, Source, sources_of
 

@@ -18,14 +18,10 @@ from rnncli.inference.similar import similar
 from rnncli.inference.tagging import Classified, Labeller, Tagged
 from rnncli.inference.trace import Trace, trace
 from rnncli.model_data import ModelData
-from rnncli.options import (
-    DEFAULT_MODEL_PATH,
-    DEFAULT_ONNX_PATH,
-    CorrectOptions,
-    FilePath,
-    LabelOptions,
-    SampleOptions,
-)
+from rnncli.options import DEFAULT_MODEL_PATH, DEFAULT_ONNX_PATH, FilePath
+from rnncli.options.correct_options import CorrectOptions
+from rnncli.options.label_options import LabelOptions
+from rnncli.options.sample_options import SampleOptions
 from rnncli.store import atomic, npz, word2vec
 from rnncli.store.onnx import to_onnx
 from rnncli.text.read import Files, Source, check_readable, sources_of, typed

@@ -6,7 +6,8 @@ from pathlib import PurePath
 from typing import Any
 
 import rnncli
-from rnncli.options import FilePath, TrainOptions
+from rnncli.options import FilePath
+from rnncli.options.train_options import TrainOptions
 from rnncli.text.read import Source
 
 NOT_RECORDED = "resume", "force"  # these say nothing about the model

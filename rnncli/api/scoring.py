@@ -13,7 +13,7 @@ from rnncli.inference.words import BoundaryPredictor, WordScore, record_words, w
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.options import DEFAULT_ENCODING, EncodingErrors, FormatName
-from rnncli.options.evaluation import EvalOptions, SummaryOptions
+from rnncli.options.eval_options import EvalOptions, SummaryOptions
 from rnncli.tasks import TASKS
 from rnncli.tasks.task import LabelMetrics, Result, TextMetrics
 from rnncli.text.read import Files, check_readable, sources_of

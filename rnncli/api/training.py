@@ -18,7 +18,8 @@ from rnncli.api.provenance import provenance
 from rnncli.errors import RnncliError, UsageError, expected
 from rnncli.model_data import ModelData
 from rnncli.nn.backend import HOW_TO_GET_THE_KERNEL, kernel_is_missed
-from rnncli.options import FilePath, TextOptions, TrainOptions
+from rnncli.options import FilePath
+from rnncli.options.train_options import TextOptions, TrainOptions
 from rnncli.store import atomic
 from rnncli.store.lock import companion, try_lock
 from rnncli.store.npz import resume_path, save_model, save_vocabulary

@@ -8,7 +8,7 @@ from rnncli import api
 from rnncli.cli import flags, output
 from rnncli.display import describe, rows
 from rnncli.display.progress import Progress
-from rnncli.options import TextOptions
+from rnncli.options.train_options import TextOptions
 
 
 @flags.command(

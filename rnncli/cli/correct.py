@@ -8,7 +8,7 @@ from rnncli import api
 from rnncli.cli import flags, output
 from rnncli.display import rows
 from rnncli.display.write_back import RecordWriter, can_write_back
-from rnncli.options import CorrectOptions
+from rnncli.options.correct_options import CorrectOptions
 
 
 @flags.command(

@@ -23,7 +23,7 @@ from rnncli.cli import flags, output, shell
 from rnncli.display import describe, rows
 from rnncli.display.status import StatusLine
 from rnncli.display.write_back import RecordWriter, can_write_back, score_results
-from rnncli.options.evaluation import LINE_OPTIONS, EvalOptions
+from rnncli.options.eval_options import LINE_OPTIONS, EvalOptions
 
 if TYPE_CHECKING:
     from rnncli.display.report import HtmlReport

@@ -8,7 +8,7 @@ from rnncli import api
 from rnncli.cli import flags, output
 from rnncli.display import rows
 from rnncli.display.write_back import RecordWriter, can_write_back, label_results
-from rnncli.options import LabelOptions
+from rnncli.options.label_options import LabelOptions
 
 
 @flags.command(

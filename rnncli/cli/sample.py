@@ -11,8 +11,9 @@ from typing import Any
 from rnncli import api
 from rnncli.cli import flags, output
 from rnncli.display import rows
-from rnncli.options import SampleOptions, TextOptions
 from rnncli.options.declare import Options, option
+from rnncli.options.sample_options import SampleOptions
+from rnncli.options.train_options import TextOptions
 
 PROMPT = "seed> "
 

@@ -10,8 +10,9 @@ from rnncli.cli import flags, output, shell, signals
 from rnncli.display import describe, rows
 from rnncli.display.progress import Progress, preview
 from rnncli.errors import Interrupted
-from rnncli.options import DEFAULT_MODEL_PATH, TrainOptions
+from rnncli.options import DEFAULT_MODEL_PATH
 from rnncli.options.declare import format_flag
+from rnncli.options.train_options import TrainOptions
 
 
 @flags.command(

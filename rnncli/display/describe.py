@@ -9,7 +9,7 @@ from rnncli.display.escape import visible
 from rnncli.inference.score import Summary
 from rnncli.model_data import KINDS, ModelData
 from rnncli.options.declare import format_flag
-from rnncli.options.evaluation import EvalOptions
+from rnncli.options.eval_options import EvalOptions
 from rnncli.tasks.task import FilterProgress, Selection
 from rnncli.text.tokenizers import UNK
 from rnncli.text.vocabulary import Vocabulary

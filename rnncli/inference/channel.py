@@ -11,7 +11,8 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from rnncli.errors import RnncliError, UsageError
-from rnncli.options import DEFAULT_ERROR_RATE, CorrectOptions
+from rnncli.options import DEFAULT_ERROR_RATE
+from rnncli.options.correct_options import CorrectOptions
 from rnncli.text.read import Source, clean, clean_line, typed
 from rnncli.text.tokenizers import HAN, UNK
 from rnncli.text.vocabulary import Vocabulary

@@ -12,7 +12,7 @@ from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.nn.threads import parallel_map
-from rnncli.options import CorrectOptions
+from rnncli.options.correct_options import CorrectOptions
 from rnncli.text.batches import NO_TARGET, Window, inputs_for
 from rnncli.text.tokenizers import LINE_END
 

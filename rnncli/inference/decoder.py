@@ -22,7 +22,8 @@ from rnncli.inference.repeats import NoFixedRepeat, NoRepeat, SeedNgrams
 from rnncli.inference.template import Template, parse_template, unescape
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
-from rnncli.options import DEFAULT_LENGTH, SampleOptions
+from rnncli.options import DEFAULT_LENGTH
+from rnncli.options.sample_options import SampleOptions
 from rnncli.text.read import clean, typed
 from rnncli.text.tokenizers import LINE_END, UNK, Detokenizer
 

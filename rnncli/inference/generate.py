@@ -20,7 +20,8 @@ from rnncli.inference.predictor import Predictor
 from rnncli.inference.search import Sampler, beam_search, particle_search
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
-from rnncli.options import DEFAULT_TEMPERATURE, SampleOptions
+from rnncli.options import DEFAULT_TEMPERATURE
+from rnncli.options.sample_options import SampleOptions
 
 MIN_TEMPERATURE = 1e-6  # anything lower counts as 0
 LOWEST_FLOAT = float(np.finfo(np.float32).min)

@@ -16,7 +16,7 @@ from rnncli.inference.overflow import require_finite
 from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, log_softmax
-from rnncli.options import SampleOptions
+from rnncli.options.sample_options import SampleOptions
 from rnncli.text.vocabulary import Vocabulary
 
 LONGEST_PIECE = 16  # characters in a SentencePiece token, so the most tokens one can replace

@@ -16,8 +16,8 @@ from rnncli.errors import RnncliError, Warn
 from rnncli.inference.predictor import LOSS
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
-from rnncli.options.evaluation import EvalOptions
-from rnncli.tasks.scoring import make_scorer, scored_lines
+from rnncli.options.eval_options import EvalOptions
+from rnncli.tasks.evaluation import make_scorer, scored_lines
 from rnncli.tasks.task import FilterProgress, KeptLines, Result, ScoredLine, Selection
 from rnncli.text.read import Source
 from rnncli.text.reader import Reader

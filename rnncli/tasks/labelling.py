@@ -16,9 +16,9 @@ from rnncli.inference.predictor import Predictor
 from rnncli.inference.tagging import Labeller
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Params
-from rnncli.options import TrainOptions
 from rnncli.options.declare import flag
-from rnncli.options.evaluation import LANGUAGE_MODEL_OPTIONS, EvalOptions
+from rnncli.options.eval_options import LANGUAGE_MODEL_OPTIONS, EvalOptions
+from rnncli.options.train_options import TrainOptions
 from rnncli.tasks.task import (
     Hyperparameters,
     LabelMetrics,

@@ -9,10 +9,10 @@ from rnncli.errors import UsageError, Warn
 from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, Params
-from rnncli.options import TrainOptions
-from rnncli.options.evaluation import EvalOptions
+from rnncli.options.eval_options import EvalOptions
+from rnncli.options.train_options import TrainOptions
+from rnncli.tasks.evaluation import load_rival, score_files, score_lines
 from rnncli.tasks.filtering import filter_lines
-from rnncli.tasks.scoring import load_rival, score_files, score_lines
 from rnncli.tasks.task import Listener, Result, Task, TrainingData, WordScores
 from rnncli.text.batches import Window
 from rnncli.text.corpus import Corpus

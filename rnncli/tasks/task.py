@@ -17,8 +17,8 @@ from rnncli.inference.score import (
 from rnncli.inference.words import WordScore
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, Params
-from rnncli.options import TrainOptions
-from rnncli.options.evaluation import EvalOptions
+from rnncli.options.eval_options import EvalOptions
+from rnncli.options.train_options import TrainOptions
 from rnncli.text.batches import Dataset, Window
 from rnncli.text.read import Source
 from rnncli.text.records import Record

@@ -11,7 +11,7 @@ import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError
-from rnncli.options import TextOptions
+from rnncli.options.train_options import TextOptions
 from rnncli.text import spacing, subwords
 from rnncli.text.spool import SpooledText
 from rnncli.text.subwords import Subwords

@@ -10,7 +10,7 @@ import numpy as np
 
 from rnncli import keys
 from rnncli.errors import Interrupted, RnncliError, Warn
-from rnncli.options import TrainOptions
+from rnncli.options.train_options import TrainOptions
 from rnncli.store import atomic, npz
 from rnncli.store.atomic import WriteError
 from rnncli.training.plan import Plan

@@ -16,7 +16,8 @@ from rnncli.model_data import ModelData
 from rnncli.nn.backend import choose_backend
 from rnncli.nn.config import CELLS, ModelConfig
 from rnncli.nn.threads import blas_threads
-from rnncli.options import DEFAULT_CELL, DEFAULT_CLIP, DEFAULT_OPTIMIZER, TrainOptions
+from rnncli.options import DEFAULT_CELL, DEFAULT_CLIP, DEFAULT_OPTIMIZER
+from rnncli.options.train_options import TrainOptions
 from rnncli.tasks import TASKS, Task
 from rnncli.tasks.task import TrainingData
 from rnncli.text.batches import Dataset

@@ -15,8 +15,9 @@ from rnncli.model_data import ModelData
 from rnncli.nn.config import ModelConfig, initial_weights
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.ngrams import Ngrams
-from rnncli.options import DEFAULT_CELL, ReadOptions, TrainOptions
+from rnncli.options import DEFAULT_CELL, ReadOptions
 from rnncli.options.declare import flag, format_flag
+from rnncli.options.train_options import TrainOptions
 from rnncli.store.npz import load_model, load_vocabulary
 from rnncli.tasks import TASKS
 from rnncli.tasks.task import Listener, TrainingData

@@ -11,8 +11,11 @@ from typing import Literal, get_type_hints
 import pytest
 from project import ROOT
 
-from rnncli import options
 from rnncli.api.keywords import CorrectKeywords, SampleKeywords, TextKeywords, TrainKeywords
+from rnncli.options import FilePath, ReadOptions
+from rnncli.options.correct_options import CorrectOptions
+from rnncli.options.sample_options import SampleOptions
+from rnncli.options.train_options import TextOptions, TrainOptions
 
 CALLS = """\
 import rnncli
@@ -34,16 +37,16 @@ rnncli.train("a.txt", hiden=8)  # call-arg
 def expected_type(declaration):
     if isinstance(declaration.kind, tuple):
         return Literal[declaration.kind] | None
-    special = {os.PathLike: options.FilePath, list: Sequence[str]}
+    special = {os.PathLike: FilePath, list: Sequence[str]}
     return special.get(declaration.kind, declaration.kind) | None
 
 
 @pytest.mark.parametrize(
     ("keywords", "declared"),
     [
-        (TextKeywords, options.TextOptions),
-        (TrainKeywords, options.TrainOptions),
-        (SampleKeywords, options.SampleOptions),
+        (TextKeywords, TextOptions),
+        (TrainKeywords, TrainOptions),
+        (SampleKeywords, SampleOptions),
     ],
 )
 def test_the_keywords_have_the_names_and_types_of_the_options(keywords, declared):
@@ -54,7 +57,7 @@ def test_the_keywords_have_the_names_and_types_of_the_options(keywords, declared
 
 
 def test_the_keywords_of_correct_are_its_options_but_for_those_about_files():
-    declared, about_files = options.CorrectOptions.declared(), options.ReadOptions.declared()
+    declared, about_files = CorrectOptions.declared(), ReadOptions.declared()
     expected = {name: expected_type(declared[name]) for name in declared.keys() - about_files}
     assert get_type_hints(CorrectKeywords) == expected
 

@@ -13,8 +13,8 @@ from toys import DEAF
 import rnncli
 from rnncli import limits
 from rnncli.cli import shell
-from rnncli.options import TrainOptions
 from rnncli.options.declare import flag
+from rnncli.options.train_options import TrainOptions
 from rnncli.text.read import Source
 from rnncli.training.setup import read_data
 

@@ -14,7 +14,7 @@ from rnncli.inference.decoder import Decoder
 from rnncli.inference.generate import sample_tokens
 from rnncli.inference.predictor import Predictor
 from rnncli.inference.search import beam_search, particle_search
-from rnncli.options import SampleOptions
+from rnncli.options.sample_options import SampleOptions
 
 
 def continuations(length, letters="abc\n"):

@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rnncli.options import TextOptions
+from rnncli.options.train_options import TextOptions
 from rnncli.text.batches import pack
 from rnncli.text.corpus import Corpus
 from rnncli.text.read import Source

@@ -20,7 +20,8 @@ from toys import CLASSES, DEAF, TAGGED, losses, records, saved, toy, trained
 
 import rnncli
 from rnncli import limits
-from rnncli.options import ReadOptions, TrainOptions
+from rnncli.options import ReadOptions
+from rnncli.options.train_options import TrainOptions
 from rnncli.text.containers import ZSTD
 from rnncli.text.read import Source
 from rnncli.text.reader import Reader

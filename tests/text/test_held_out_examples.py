@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from toys import DEAF, trained
 
-from rnncli.options import TrainOptions
+from rnncli.options.train_options import TrainOptions
 from rnncli.text.read import Source
 from rnncli.training.setup import read_data
 

@@ -7,7 +7,7 @@ import pytest
 from toys import DEAF
 
 import rnncli
-from rnncli.options import TrainOptions
+from rnncli.options.train_options import TrainOptions
 from rnncli.text.labelled import read_examples
 from rnncli.text.read import Source
 from rnncli.text.reader import Reader

@@ -14,7 +14,7 @@ import pytest
 from project import SAMPLES
 
 import rnncli
-from rnncli.options import TrainOptions
+from rnncli.options.train_options import TrainOptions
 from rnncli.tasks.task import TrainingData
 from rnncli.text.corpus import Corpus
 from rnncli.training import plan as planning

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from rnncli.errors import UsageError
-from rnncli.options import FilePath, OutputOptions, ReadOptions, TrainOptions
+from rnncli.options import FilePath, OutputOptions, ReadOptions
 from rnncli.options.declare import flag, option, same_as
+from rnncli.options.train_options import TrainOptions
 
 FILTER_OPTIONS = ("keep_best", "keep_worst", "keep_below")
 LINE_OPTIONS = ("per_line", "ids", *FILTER_OPTIONS)  # with these, each line stands alone

@@ -16,7 +16,7 @@ from rnncli.inference.words import (
     with_boundary,
 )
 from rnncli.model_data import KINDS, ModelData
-from rnncli.options.evaluation import EvalOptions
+from rnncli.options.eval_options import EvalOptions
 from rnncli.store.npz import load_model
 from rnncli.tasks.task import (
     Comparison,

@@ -1,0 +1,102 @@
+"""The options of `sample`."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rnncli.options import (
+    DEFAULT_LENGTH,
+    DEFAULT_TEMPERATURE,
+)
+from rnncli.options.declare import Options, option
+
+
+@dataclass(frozen=True)
+class SampleOptions(Options):
+    """How much text `sample` writes, and how it chooses each token."""
+
+    length: int | None = option(
+        int,
+        "The number of new tokens to write.",
+        "Text",
+        shown=f"{DEFAULT_LENGTH}, or a whole line",
+    )
+    count: int = option(int, "The number of samples to write.", "Text", 1, low=1, short="-n")
+
+    temperature: float | None = option(
+        float,
+        "A lower value gives safer text, and a higher one gives more varied text. 0 always "
+        "takes the likeliest token.",
+        "Randomness",
+        high=1_000_000,
+        shown=f"{DEFAULT_TEMPERATURE}; 1 with --next",
+    )
+    top_k: int | None = option(
+        int,
+        "Choose only among the K likeliest tokens.",
+        "Randomness",
+        low=1,
+        high=math.inf,
+        metavar="K",
+    )
+    top_p: float | None = option(
+        float,
+        "Choose only among the likeliest tokens whose probabilities add up to P.",
+        "Randomness",
+        high=1,
+        open="low",
+        metavar="P",
+    )
+    random_seed: int | None = option(
+        int,
+        "The seed for the random numbers.",
+        "Randomness",
+        high=2**128,
+        shown="a new one each time",
+    )
+
+    stop: Sequence[str] = option(
+        list,
+        r"End the sample before this text, where \n is a line end. You can give several.",
+        "Steering",
+        (),
+        metavar="TEXT",
+    )
+    no_repeat: int | None = option(
+        int, "Never write the same N tokens in a row twice.", "Steering", low=1, high=1_000
+    )
+    novel: bool = option(
+        bool, "Write only lines that the training text does not have.", "Steering", False
+    )
+    template: str | None = option(
+        str,
+        r"Write this text, with a token in place of each _. For an underscore, type \_.",
+        "Steering",
+        metavar="TEXT",
+    )
+    pattern: str | None = option(
+        str, "Write text that matches this regular expression.", "Steering", metavar="REGEX"
+    )
+    beam: int | None = option(
+        int,
+        "Search for the N likeliest texts, instead of drawing at random.",
+        "Steering",
+        low=1,
+        high=10_000,
+    )
+    next: int | None = option(
+        int,
+        "Show the K likeliest next tokens, and write no text.",
+        "Steering",
+        low=1,
+        high=math.inf,
+        metavar="K",
+    )
+
+    def __post_init__(self) -> None:
+        self.exclude("next", "length", "count", "stop", "novel", "template", "beam")
+        self.exclude("pattern", "template", "stop", "next")
+        if self.beam:
+            self.refuse("--beam, which is not random", "count", "temperature", "top_k", "top_p")
+        if self.template is not None:
+            self.refuse("--template, which sets the length", "length")
