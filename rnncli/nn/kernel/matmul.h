@@ -7,8 +7,8 @@
 
 #define PANEL (2 * WIDTH)
 #define BLOCK 256    /* B is used BLOCK × BLOCK numbers at a time, which stay in the L2 cache */
-#define ROW_PANELS 4 /* a single row has registers to spare, so its tile is this many panels wide  \
-                      */
+#define ROW_PANELS 4 /* the width of a single row's tile, which has registers to spare */
+#define STRIP (4 * TILE_ROWS) /* the rows of a transposed A that are copied at a time */
 
 /* A view of a matrix, whose entry (i, j) is data[i * row_stride + j * column_stride]. */
 typedef struct {
@@ -128,7 +128,6 @@ static void multiply_rows(Matrix A, const float *block, Output C) {
 
 /* C = A B, or C += A B, for a B that has been packed. */
 static void multiply(Matrix A, float *packed, Output C) {
-    float gathered[BLOCK * TILE_ROWS];
     size tiles = (A.rows + TILE_ROWS - 1) / TILE_ROWS;
     for (size k0 = 0; k0 < A.columns; k0 += BLOCK) {
         size depth = min(BLOCK, A.columns - k0);
@@ -138,17 +137,32 @@ static void multiply(Matrix A, float *packed, Output C) {
                 size first = A.rows * n / tiles, rows = A.rows * (n + 1) / tiles - first;
                 Matrix part = {A.data + first * A.row_stride + k0 * A.column_stride, rows, depth,
                                A.row_stride, A.column_stride};
-                if (A.row_stride == 1 && first + TILE_ROWS <= A.rows) {
-                    /* A is transposed, so these numbers are far apart. Bring them together. */
-                    for (size k = 0; k < depth; k++) {
-                        copy(gathered + k * TILE_ROWS, part.data + k * A.column_stride, TILE_ROWS);
-                    }
-                    part = (Matrix){gathered, rows, depth, 1, TILE_ROWS};
-                }
                 Output out = {C.data + first * C.stride + j0, min(BLOCK, C.columns - j0), C.stride,
                               C.add || k0 > 0};
                 multiply_rows(part, block, out);
             }
+        }
+    }
+}
+
+/* The same for an A that is transposed. The numbers of one of its rows are then far apart, which
+ * is slow. So a strip of rows is first copied together, while the next strip is being fetched. */
+static void multiply_transposed(Matrix A, float *packed, Output C) {
+    float strip[BLOCK * STRIP];
+    for (size k0 = 0; k0 < A.columns; k0 += BLOCK) {
+        size depth = min(BLOCK, A.columns - k0);
+        float *block = on_cache_line(packed) + k0 * whole_panels(C.columns);
+        for (size first = 0; first < A.rows; first += STRIP) {
+            size rows = min(STRIP, A.rows - first);
+            for (size k = 0; k < depth; k++) {
+                const float *from = A.data + (k0 + k) * A.column_stride + first;
+                if (rows == STRIP) copy(strip + k * STRIP, from, STRIP); /* which is inlined */
+                else copy(strip + k * STRIP, from, rows);
+                __builtin_prefetch(from + STRIP, 0, 2);
+                __builtin_prefetch(from + STRIP + 16, 0, 2);
+            }
+            Output out = {C.data + first * C.stride, C.columns, C.stride, C.add || k0 > 0};
+            multiply((Matrix){strip, rows, depth, 1, STRIP}, block, out);
         }
     }
 }
@@ -158,7 +172,8 @@ static bool product(Matrix A, Matrix B, Output C) {
     float *packed = allocate(NAME(packed_size)(B.rows, B.columns));
     if (!packed) return false;
     pack(B, packed);
-    multiply(A, packed, C);
+    if (A.row_stride == 1) multiply_transposed(A, packed, C);
+    else multiply(A, packed, C);
     free(packed);
     return true;
 }
