@@ -29,7 +29,7 @@ LARGE_VOCABULARY = 400  # above this, tokens are embedded
 SAMPLED_VOCABULARY = 2_500  # above this, the softmax is sampled,
 SAMPLES = 400  # with this many tokens beside the batch's own
 SPEED = 57e9  # multiplications a second in training, on two ordinary cores
-BACKEND_SPEEDS = {"numpy": 0.8, "c": 1.4}  # each as a multiple of SPEED
+BACKEND_SPEEDS = {"numpy": 0.8, "c": 1.2}  # each as a multiple of SPEED
 ENOUGH_EPOCHS = 12  # after which a text has little left to teach
 TYPICAL_LEARNING_RATE = 0.008
 WARMUP_STEPS = 20
@@ -97,7 +97,7 @@ def make_plan(
     else:
         budget, enough = _budget(options, task, dataset, cell, threads * ranks)
         tokens = step_tokens
-        while cost(tokens) < budget and tokens < enough:
+        while cost(1.02 * tokens) < budget and tokens < enough:
             tokens *= 1.02
     steps = options.steps or max(1, math.ceil(tokens / step_tokens))
     config, epochs = config_for(tokens), steps * step_tokens / dataset.tokens
@@ -106,7 +106,7 @@ def make_plan(
     lr, input_lr = _learning_rates(options, task, config, fine_tuning=old is not None)
     dropout = _dropout(options, task, dataset, config, epochs)
     weight_decay = _weight_decay(options, task, dataset, step_tokens, epochs)
-    ngram_weight_decay = weight_decay if old else _ngram_decay(weight_decay, input_lr, epochs)
+    ngram_decay = weight_decay if old else _ngram_decay(options, weight_decay, input_lr, epochs)
     recurrent_share = 0 if cell == "jordan" else task.hyperparameters.recurrent_dropout_share
     validation = dataset.valid.y.size * token_cost(config, V) / 3 if dataset.valid else math.inf
     return config, Plan(
@@ -127,7 +127,7 @@ def make_plan(
         validations=int(_clamp(2, VALIDATION_SHARE * cost(tokens) / validation, 20)),
         random_seed=options.random_seed or 0,
         threads=threads,
-        ngram_weight_decay=ngram_weight_decay if config.ngrams else 0,
+        ngram_weight_decay=ngram_decay if config.ngrams else 0,
     )
 
 
@@ -236,13 +236,15 @@ def _weight_decay(
     return _given(options.weight_decay, default)
 
 
-def _ngram_decay(weight_decay: float, input_lr: float, epochs: float) -> float:
+def _ngram_decay(
+    options: TrainOptions, weight_decay: float, input_lr: float, epochs: float
+) -> float:
     """The n-grams' weight decay, which is far stronger than that of the other weights.
 
     A rare n-gram's vector could memorise the few places where it occurs. So in a run of n epochs
-    it shrinks by a factor of e about n times in each epoch, up to 6 times.
+    it shrinks by a factor of e about n times in each epoch, up to 6 times, or 3 for lines.
     """
-    times_faster = min(epochs, 6) * max(2, epochs / 3)
+    times_faster = min(epochs, 3 if options.lines else 6) * max(2, epochs / 3)
     most = 0.5 / (NGRAM_LR_SHARE * input_lr or 1)  # which would halve it in each step
     return round(min(times_faster * weight_decay, most), 2)
 

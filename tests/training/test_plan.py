@@ -85,6 +85,26 @@ def test_a_network_without_ngrams_is_one_hot(options):
     assert plan.ngram_weight_decay == 0
 
 
+@pytest.mark.parametrize(
+    ("epochs", "lines", "times"), [(2, False, 2), (4, False, 4), (9, False, 6), (9, True, 3)]
+)
+def test_an_unused_ngram_shrinks_as_the_manual_says(epochs, lines, times):
+    _, plan = planned(500_000, 100, epochs=epochs, lines=lines)
+    steps_in_an_epoch = plan.steps / epochs
+    shrinks = planning.TYPICAL_LEARNING_RATE * plan.ngram_weight_decay * steps_in_an_epoch
+    assert shrinks == pytest.approx(times, rel=0.05)
+
+
+@pytest.mark.parametrize("V", [100, 5_000])
+def test_a_step_up_in_width_never_takes_a_run_past_its_time(monkeypatch, V):
+    monkeypatch.setenv("RNNCLI_BACKEND", "numpy")
+    for D in range(200_000, 1_000_001, 50_000):
+        config, plan = planned(D, V)
+        cost = planning.token_cost(config, min(V, 3 * plan.samples or V))
+        seconds = (plan.steps - 1) * plan.step_tokens * cost / (0.8 * planning.SPEED)
+        assert seconds <= 180 * (D / 1e6) ** 0.75
+
+
 def test_a_long_stream_has_a_longer_window_unless_the_batch_is_given():
     options = [{}, {"batch_size": 64}, {"window": 32}]
     plans = [planned(10**6, 100, **given)[1] for given in options]
