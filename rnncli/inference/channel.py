@@ -19,6 +19,9 @@ from rnncli.text.vocabulary import Vocabulary
 
 ANY_LETTER = -1  # in place of a token: the search tries the letters that the model likes best
 SMALL_COST = 0.01  # so that, between equally likely texts, the one as it was written wins
+NAME_COST = (
+    4  # more for editing a word with a capital, which may be a name that is new to the model
+)
 # A word lies between spaces. In Chinese, which has none, each character stands by itself.
 WIDE = f"{HAN}\u3000-\u303f\uff01-\uff0f\uff1a-\uff20"
 WORD = re.compile(rf"[{WIDE}]|[^\s{WIDE}]+")
@@ -99,12 +102,14 @@ class Channel:
         return slots
 
     def _add_typos(self, text: str, ids: list[int], slots: list[list[Move]]) -> None:
-        missing, extra = Move(0, (ANY_LETTER,), self._slip), Move(1, (), self._stray_letter)
-        wrong = Move(1, (ANY_LETTER,), self._stray_letter)
         for word in WORD.finditer(text):
             start, end = word.span()
             if NOT_PROSE.search(word[0]) or UNK in ids[start:end]:
                 continue
+            doubt = NAME_COST if any(map(str.isupper, word[0])) else 0
+            slip, stray = self._slip + doubt, self._stray_letter + doubt
+            missing, extra = Move(0, (ANY_LETTER,), slip), Move(1, (), stray)
+            wrong = Move(1, (ANY_LETTER,), stray)
             for i in range(start, end):
                 if not text[i].isalpha():
                     continue
@@ -113,7 +118,7 @@ class Channel:
                 if after_letter or before_letter:  # a whole word is never deleted
                     slots[2 * i + 1].append(extra)
                 if before_letter and text[i + 1] != text[i] and i + 1 < end:
-                    slots[2 * i + 1].append(Move(2, (ids[i + 1], ids[i]), self._slip))  # swapped
+                    slots[2 * i + 1].append(Move(2, (ids[i + 1], ids[i]), slip))  # swapped
                 for gap in slots[2 * i], slots[2 * i + 2]:
                     gap[1:] = [missing]
 

@@ -62,6 +62,15 @@ def test_a_wide_beam_equals_exhaustive_search_for_typos(lines):
     assert changed >= 2
 
 
+def test_an_edit_in_a_word_with_a_capital_must_gain_four_nats_more():
+    model = trained("Abc\nabc\n" * 8, lines=True, hidden=16, steps=40, lr=0.03, dropout=0)
+    for typo, right, more in ("acb", "abc", 0), ("Acb", "Abc", 4):
+        gain = model.score(right).log_prob - model.score(typo).log_prob
+        just_enough = 4 * math.exp(more - gain)  # the rate at which a swap costs all of its gain
+        assert model.correct(typo, error_rate=1.1 * just_enough, beam=100).text == right
+        assert model.correct(typo, error_rate=0.9 * just_enough, beam=100).text == typo
+
+
 def test_a_wide_beam_equals_exhaustive_search_for_insertions_and_a_map():
     Path("map.tsv").write_text("ab\tc\nb\taca\n")
     middles = ["c", *(f"a{gap}{b}" for gap in ("", "c") for b in ("b", "aca"))]
