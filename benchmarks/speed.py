@@ -3,6 +3,7 @@
 With words, only the rows whose names have one of them are run.
 """
 
+import compileall
 import math
 import os
 import subprocess
@@ -124,6 +125,8 @@ def per_line(corpus, test):
 def start_up(corpus, scratch):
     """With a full table of n-grams to load, as a default model has."""
     trained(corpus, hidden=256, ngrams=None, steps=500).save(scratch / "model.npz", force=True)
+    # pip compiles a package's Python files as it installs them, but not for an editable install.
+    compileall.compile_dir(Path(rnncli.__file__).parent, quiet=1)
     commands = (
         [*RNNCLI, "sample", "--length", "1", "-m", scratch / "model.npz"],
         [sys.executable, "-c", "import torch"],
