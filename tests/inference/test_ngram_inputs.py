@@ -34,7 +34,7 @@ def losses(model, text):
 def test_scoring_in_any_chunks(model, monkeypatch, at_once):
     monkeypatch.setattr(predictor, "TOKENS_AT_ONCE", at_once)
     monkeypatch.setattr(score, "BLOCK", 2 * at_once)
-    Path("a.txt").write_text(TEXT + "\n")
+    Path("a.txt").write_text(TEXT + "\n", "utf-8")
     assert rnncli.load().evaluate("a.txt").loss == approx(losses(model, TEXT + "\n").mean(), 1e-5)
 
 
@@ -72,8 +72,8 @@ def test_a_trace(model):
 
 def test_adapting_starts_from_the_same_scores_and_leaves_the_model_alone(model):
     before = {name: W.copy() for name, W in model.data.params.items()}
-    Path("short.txt").write_text("the king is kind\n")
-    Path("long.txt").write_text(KINGS)
+    Path("short.txt").write_text("the king is kind\n", "utf-8")
+    Path("long.txt").write_text(KINGS, "utf-8")
     short = model.evaluate("short.txt", adapt=True).loss
     assert short == approx(losses(model, "the king is kind\n").mean(), 1e-5)
     assert model.evaluate("long.txt", adapt=True).loss < model.evaluate("long.txt").loss
