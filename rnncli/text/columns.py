@@ -76,6 +76,12 @@ def read_table(stream: Stream, wanted: Wanted, delimiters: str) -> Parsed:
         elif _is_empty(row) or (names and _trimmed(names_in(row)) == _trimmed(names)):
             yield None  # files that were joined have the same header several times
         else:
+            if row.may_go_on and not stream.advice:
+                stream.advice = (
+                    f"has a quote that opens on line {row.line} and closes on a later line. Each "
+                    "of those lines is a whole row, so they are read as separate rows. If they are "
+                    "one row, save the table as CSV or JSON Lines."
+                )
             if takes_the_rest and row.cells[2:]:
                 row = row._replace(cells=[row.cells[0], "\t".join(row.cells[1:])])
             yield _record(stream, table, row, text_column, label_column)
@@ -91,7 +97,7 @@ def find_layout(head: list[str], wanted: Wanted, delimiters: str) -> Layout | No
     layouts = []
     for delimiter in delimiters:
         lines = [(n, line) for n, line in enumerate(head, 1) if not re.match('"?sep=.', line)]
-        parsed = read_rows(lines, delimiter, width=2)
+        parsed = read_rows(lines, delimiter)
         rows = [row for row in parsed if isinstance(row, Row) and not _is_empty(row)]
         if rows:
             layouts.append(_layout(delimiter, rows, names, may_lack_header))

@@ -2,7 +2,9 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import dropwhile
 from typing import NamedTuple
 
 from rnncli import limits
@@ -11,9 +13,12 @@ from rnncli.text.records import Malformed
 
 INSIDE_QUOTES = '(?:[^"]++|"")*+'
 QUOTED = re.compile(f'"({INSIDE_QUOTES})"')
-OPEN_QUOTE = re.compile(f'(?:^|\t)"{INSIDE_QUOTES}\\Z')
+TSV_CELL = f'(?:"{INSIDE_QUOTES}"|(?!"))[^\t]*+'
+OPEN_QUOTE = re.compile(f'(?:{TSV_CELL}\t)*+"{INSIDE_QUOTES}')  # a line that ends inside quotes
+LOOK_AHEAD = 20  # this many whole rows or further quotes show that an open quote is just text
 
-Lines = Iterable[tuple[int, str]]  # each with its number
+Line = tuple[int, str]  # its number and its text
+Lines = Iterable[Line]
 
 
 class Row(NamedTuple):
@@ -22,12 +27,13 @@ class Row(NamedTuple):
     line: int
     raw: str
     cells: list[str]  # clean, and without their quotes
+    may_go_on: bool = False  # its open quote could also be read as joining it to the next lines
 
 
 def read_rows(
-    lines: Lines, delimiter: str, width: int, spaced: bool = True
+    lines: Lines, delimiter: str, width: int | None = None, spaced: bool = True
 ) -> Iterator[Row | Malformed]:
-    """The rows of a table that has `width` columns. `spaced` skips spaces after a CSV delimiter."""
+    """A table's rows, of `width` cells if that is known. `spaced` skips spaces after a comma."""
     return _tsv_rows(lines, width) if delimiter == "\t" else _csv_rows(lines, delimiter, spaced)
 
 
@@ -53,7 +59,7 @@ def quoted(text: str, delimiter: str) -> str:
 
 
 def _csv_rows(lines: Lines, delimiter: str, spaced: bool) -> Iterator[Row | Malformed]:
-    taken: list[tuple[int, str]] = []  # the lines of the row that is being read
+    taken: list[Line] = []  # the lines of the row that is being read
 
     def feed() -> Iterator[str]:
         for number, line in lines:
@@ -75,33 +81,69 @@ def _csv_rows(lines: Lines, delimiter: str, spaced: bool) -> Iterator[Row | Malf
             yield Row(taken[0][0], "\n".join(line for _, line in taken), cells)
 
 
-def _tsv_rows(lines: Lines, width: int) -> Iterator[Row | Malformed]:
-    """In TSV a quote is usually just text. An open one goes on only over lines that are no row."""
-    start, held, size = 0, list[str](), 0  # a row whose last cell has an open quote
-    for number, line in lines:
-        goes_on = held and ("\t" not in line or held[0].count("\t") < width - 1)
-        if goes_on and size < limits.LINE:
-            held.append(line)
-            size += len(line) + 1
-            if '"' not in line.replace('""', ""):
-                continue
-            yield _tsv_row(start, held, width)
-            held = []
+def _tsv_rows(lines: Lines, width: int | None) -> Iterator[Row | Malformed]:
+    """In TSV a quote is often just text. An open one joins lines only if they are not all rows.
+
+    Once a quote has had to join lines, the file is known to quote its cells as CSV does.
+    """
+    lines, put_back, quotes_cells = iter(lines), deque[Line](), False
+
+    def take() -> Line | None:
+        return put_back.popleft() if put_back else next(lines, None)
+
+    while first := take():
+        number, line = first
+        row = _tsv_row(number, line, width)
+        if not OPEN_QUOTE.fullmatch(line):
+            yield row
             continue
-        if held:
-            yield _tsv_row(start, held, width)
-            held = []
-        if width > 1 and OPEN_QUOTE.search(line):
-            start, held, size = number, [line], len(line)
+
+        more = _up_to_closing_quote(line, take, width)
+        joined = _tsv_row(number, "\n".join([line, *(text for _, text in more)]), width)
+        expected = width or len(joined.cells)
+        widths = [len(_tsv_cells(text, width)) for _, text in [first, *more] if text.strip()]
+        could_be_rows = set(widths) == {expected}
+        could_be_one_row = _is_well_quoted(joined.raw, width) and (
+            len(joined.cells) == expected or max(widths[1:]) < expected
+        )
+        if could_be_one_row and (quotes_cells or not could_be_rows):
+            quotes_cells = True
+            yield joined
+            continue
+        if expected > 1 and widths[1:2] == [1]:
+            yield Malformed(number, "a quote is not closed, or the next line lacks its tab.")
+            more = list(dropwhile(lambda later: "\t" not in later[1], more))
         else:
-            yield _tsv_row(number, [line], width)
-    if held:
-        yield _tsv_row(start, held, width)
+            yield row._replace(may_go_on=could_be_one_row)
+        put_back.extendleft(reversed(more))
 
 
-def _tsv_row(start: int, lines: list[str], width: int) -> Row | Malformed:
-    raw = "\n".join(lines).rstrip("\n")
-    cells = [clean_line(cell) for cell in written_cells(raw, "\t", width)]
-    if any("\n" in cell and not QUOTED.fullmatch(cell) for cell in cells):
-        return Malformed(start, "a quote is not closed, or the next line lacks its tab.")
-    return Row(start, raw, [unquoted(cell) for cell in cells])
+def _up_to_closing_quote(
+    line: str, take: Callable[[], Line | None], width: int | None
+) -> list[Line]:
+    """The lines after `line`, until no quote is open or the quote is clearly just text."""
+    more: list[Line] = []
+    size, reopened, all_are_rows = len(line), 0, len(_tsv_cells(line, width)) == width
+    while size < limits.LINE and reopened < LOOK_AHEAD and (following := take()):
+        more.append(following)
+        text = following[1]
+        all_are_rows &= not text.strip() or len(_tsv_cells(text, width)) == width
+        if not OPEN_QUOTE.fullmatch('"' + text) or (all_are_rows and len(more) >= LOOK_AHEAD):
+            break
+        size += len(text) + 1
+        reopened += '"' in text.replace('""', "")
+    return more
+
+
+def _tsv_row(number: int, raw: str, width: int | None) -> Row:
+    return Row(number, raw, [unquoted(cell) for cell in _tsv_cells(raw, width)])
+
+
+def _tsv_cells(raw: str, width: int | None) -> list[str]:
+    return [clean_line(cell) for cell in written_cells(raw, "\t", width or 2)]
+
+
+def _is_well_quoted(raw: str, width: int | None) -> bool:
+    """Whether a row has line ends, and all of them are in cells that are wholly in quotes."""
+    cells = [cell for cell in _tsv_cells(raw, width) if "\n" in cell]
+    return bool(cells) and all(map(QUOTED.fullmatch, cells))

@@ -1,5 +1,8 @@
 """CoNLL, CoNLL-U, TSV and CSV, as people and spreadsheets write them."""
 
+import csv
+import io
+import random
 from collections import Counter
 from pathlib import Path
 
@@ -7,6 +10,7 @@ import pytest
 from toys import DEAF
 
 import rnncli
+from rnncli.options import ReadOptions
 from rnncli.options.train_options import TrainOptions
 from rnncli.text.labelled import read_examples
 from rnncli.text.read import Source
@@ -69,6 +73,54 @@ def test_named_columns_and_quoted_line_ends():
     assert read("a.csv", content, "classify", "星", "review") == [("one\ntwo", ["5"])]
     content = 'x\t"one\r\n\r\ntwo"\r\ny\t"three\r\n\r\n'
     assert read("a.tsv", content, "classify") == [("one\n\ntwo", ["x"]), ('"three', ["y"])]
+
+
+def read_column(content, name):
+    Path("a.tsv").write_text(content, "utf-8")
+    notices = []
+    reader = Reader(ReadOptions.of({"field": name}), "lm", notices.append)
+    return [record.text for record in reader.records(Source("a.tsv"))], notices
+
+
+def random_table(rng, cell):
+    width = rng.randint(2, 4)
+    return [[f"c{n}" for n in range(width)], *([cell() for _ in range(width)] for _ in range(4))]
+
+
+def test_tsv_from_pythons_csv_writer_is_read_exactly_or_with_a_notice():
+    rng, doubts = random.Random(0), 0
+
+    def cell():
+        return "".join(["w", *rng.choices(["a b", "\tx", "\ny", '"'], k=rng.randint(0, 4)), "e"])
+
+    for _ in range(300):
+        rows, out = random_table(rng, cell), io.StringIO()
+        csv.writer(out, delimiter="\t", lineterminator="\n").writerows(rows)
+        column = rng.randrange(len(rows[0]))
+        texts, notices = read_column(out.getvalue(), f"c{column}")
+        assert texts == [row[column] for row in rows[1:]] or "separate rows" in notices[0]
+        doubts += bool(notices)
+    assert doubts < 30
+
+
+def test_stray_quotes_in_tsv_never_join_whole_rows():
+    rng = random.Random(0)
+    for _ in range(300):
+        rows = random_table(rng, lambda: rng.choice(["a", '"open', 'close"', 'a " b', '"Oh" no']))
+        column = rng.randrange(len(rows[0]))
+        texts, _ = read_column("".join("\t".join(row) + "\n" for row in rows), f"c{column}")
+        assert texts == [row[column] for row in rows[1:]]
+
+
+def test_lines_that_could_be_one_row_or_two_go_by_the_rows_before_them():
+    doubtful = '1\t"one\n2\ttwo"\n'
+    texts, [notice] = read_column("id\ttext\n" + doubtful, "text")
+    assert texts == ['"one', 'two"'] and "opens on line 2" in notice
+    assert read_column('id\ttext\n0\t"a\nb"\n' + doubtful, "text") == (["a\nb", "one\n2\ttwo"], [])
+
+
+def test_a_quoted_line_end_in_the_middle_column_of_tsv_with_no_header():
+    assert read_column('a\t"b\nc"\td\ne\t"f\ng"\th\n', "3") == (["d", "h"], [])
 
 
 @pytest.mark.parametrize(
