@@ -100,6 +100,8 @@ def _print_kept_lines(results: Iterable[Result], options: EvalOptions, status: S
                     output.write(writer.unchanged(result.records))
                 case Selection():
                     status.clear()
+                    if not result.kept:  # a table with no rows still has its header
+                        output.write(writer.header(result.table))
                     output.notify(describe.selection(result, options, noun))
     finally:
         status.clear()

@@ -44,12 +44,11 @@ class RecordWriter:
 
     def unchanged(self, records: Iterable[Record]) -> str:
         """Return the records as they came."""
-        lines = []
-        for record in records:
-            if record.table and self._opens(record.table):
-                lines.append(record.table.delimiter.join(record.table.header))
-            lines.append(record.raw)
-        return "".join(line + "\n" for line in lines)
+        return "".join(self.header(record.table) + record.raw + "\n" for record in records)
+
+    def header(self, table: Table | None) -> str:
+        """Return the table's header line if it is due, and otherwise nothing."""
+        return table.delimiter.join(table.header) + "\n" if table and self._opens(table) else ""
 
     def with_results(self, record: Record, results: Row) -> str:
         """Return one record with its results. Those from an earlier run are replaced."""

@@ -68,11 +68,12 @@ def filter_lines(
         sources = [rereadable(source) for source in sources]
     scorers = [make_scorer(model, options, LOSS) for model in models]
     reader, progress = Reader(options, "lm", warn), BytesRead(sources)
-    values, seen = array("d"), [Seen() for _ in sources]
+    values, seen, table = array("d"), [Seen() for _ in sources], None
     for source, found in zip(sources, seen, strict=True):
         for records in reader.groups(source, options.ids, progress.add):
             new = [_value(line, ranks=limit is None) for line in scored_lines(scorers, records)]
             values.extend(new)
+            table = records[-1].table
             if limit is None:
                 found.add(records)
             else:  # a threshold needs no other line, so nothing waits
@@ -91,7 +92,7 @@ def filter_lines(
         yield from _read_again(sources, seen, keep, options)
     else:
         count = int(np.count_nonzero(scores < limit))
-    yield Selection(count, total, len(scores) - total, limit, _percentiles(scores, total))
+    yield Selection(count, total, len(scores) - total, limit, _percentiles(scores, total), table)
 
 
 def _value(line: ScoredLine, ranks: bool) -> float:

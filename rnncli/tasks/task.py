@@ -21,7 +21,7 @@ from rnncli.options.eval_options import EvalOptions
 from rnncli.options.train_options import TrainOptions
 from rnncli.text.batches import Dataset, Window
 from rnncli.text.read import Source
-from rnncli.text.records import Record
+from rnncli.text.records import Record, Table
 from rnncli.text.spool import Progress
 from rnncli.text.vocabulary import Vocabulary
 
@@ -119,6 +119,7 @@ class Selection:
     blank: int  # and the others, which had no text
     threshold: float | None  # None if a ranking kept nothing
     percentiles: dict[int, float]  # of all the lines that it chose among
+    table: Table | None = None  # the layout of the last record, if that was in a table
 
 
 @dataclass(frozen=True)

@@ -113,6 +113,13 @@ def test_records_come_back_unchanged_and_notices_come_once(cli):
     assert result.err.count("1 malformed record") == 1 and "10 of 100 records" in result.err
 
 
+@pytest.mark.parametrize("flags", [("--keep-below", 0.001), ("--keep-best", "10%")])
+def test_a_table_keeps_its_header_when_no_row_is_kept(cli, flags):
+    toy()
+    result = cli("eval", "--format", "csv", *flags, stdin="n,text\n1,abc\n2,cab\n")
+    assert (result.code, result.out) == (0, "n,text\n")
+
+
 def test_with_against_a_filter_goes_by_the_margin(cli):
     toy(cell="gru").save("other.npz")
     toy()
