@@ -102,6 +102,13 @@ def test_a_run_of_format_1_resumes_to_its_end(cli):
     assert rnncli.load().evaluate(FORMAT_1 / "text.txt").loss < SCORES["model.resume.npz"]["loss"]
 
 
+def test_a_run_of_format_1_with_a_sampled_softmax_resumes():
+    shutil.copy(FORMAT_1 / "sampled.resume.npz", ".")
+    model = rnncli.train(FORMAT_1 / "text.txt", output="sampled.npz", resume=True)
+    uninterrupted = 1.918  # the loss that release 0.1.0 reaches in this run
+    assert model.evaluate(FORMAT_1 / "text.txt").loss == pytest.approx(uninterrupted, abs=0.02)
+
+
 @settings(in_one_folder, max_examples=30)
 @given(
     words=st.sets(st.text(st.characters(exclude_categories=["Cs"]), min_size=1), max_size=5),
