@@ -10,13 +10,13 @@ from rnncli.api import arguments
 from rnncli.api.keywords import CorrectKeywords, SampleKeywords
 from rnncli.api.scoring import Scoring
 from rnncli.errors import UsageError, Warn, expected
-from rnncli.inference import generate
-from rnncli.inference.correct import Corrected, Corrector
-from rnncli.inference.generate import End, NextToken, Sample
+from rnncli.inference.correcting.corrector import Corrected, Corrector
+from rnncli.inference.labelling.labeller import Classified, Labeller, Tagged
 from rnncli.inference.overflow import quiet, quietly
-from rnncli.inference.similar import similar
-from rnncli.inference.tagging import Classified, Labeller, Tagged
+from rnncli.inference.sampling import generate
+from rnncli.inference.sampling.generate import End, NextToken, Sample
 from rnncli.inference.trace import Trace, trace
+from rnncli.inference.vectors import similar
 from rnncli.model_data import ModelData
 from rnncli.options import DEFAULT_MODEL_PATH, DEFAULT_ONNX_PATH, FilePath
 from rnncli.options.correct_options import CorrectOptions

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 
 from rnncli.api import arguments
 from rnncli.errors import Warn, expected
-from rnncli.inference.metrics import LabelSummary
+from rnncli.inference.labelling.metrics import LabelSummary
 from rnncli.inference.overflow import quiet, quietly
 from rnncli.inference.predictor import DETAIL, LOSS, Predictor
-from rnncli.inference.score import LineScore, Scored, Scorer, Summary, TokenScore
-from rnncli.inference.states import states
-from rnncli.inference.words import BoundaryPredictor, WordScore, record_words, with_boundary
+from rnncli.inference.scoring.scorer import LineScore, Scored, Scorer, Summary, TokenScore
+from rnncli.inference.scoring.words import BoundaryPredictor, WordScore, record_words, with_boundary
+from rnncli.inference.vectors import states
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.options import DEFAULT_ENCODING, EncodingErrors, FormatName

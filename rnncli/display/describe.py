@@ -6,7 +6,7 @@ from typing import Any
 
 from rnncli import keys
 from rnncli.display.escape import visible
-from rnncli.inference.score import Summary
+from rnncli.inference.scoring.scorer import Summary
 from rnncli.model_data import KINDS, ModelData
 from rnncli.options.declare import format_flag
 from rnncli.options.eval_options import EvalOptions

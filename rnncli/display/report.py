@@ -13,7 +13,7 @@ from rnncli import limits
 from rnncli.display import describe
 from rnncli.display.escape import escape_controls, one_line, visible
 from rnncli.display.style import heat_level, heat_thresholds, uniform_loss
-from rnncli.inference.score import Scored, Summary, TokenScore
+from rnncli.inference.scoring.scorer import Scored, Summary, TokenScore
 from rnncli.model_data import ModelData
 
 PLACES, CONTEXT = 10, 12  # surprising places listed, and the tokens shown before each

@@ -10,11 +10,11 @@ import numpy as np
 
 from rnncli import keys
 from rnncli.display import describe
-from rnncli.inference.correct import Corrected
-from rnncli.inference.generate import End, NextToken, collect
-from rnncli.inference.metrics import LabelSummary
-from rnncli.inference.score import Summary
-from rnncli.inference.tagging import Classified, Tagged
+from rnncli.inference.correcting.corrector import Corrected
+from rnncli.inference.labelling.labeller import Classified, Tagged
+from rnncli.inference.labelling.metrics import LabelSummary
+from rnncli.inference.sampling.generate import End, NextToken, collect
+from rnncli.inference.scoring.scorer import Summary
 from rnncli.inference.trace import Trace
 from rnncli.model_data import ModelData
 from rnncli.store.word2vec import is_vectors_path

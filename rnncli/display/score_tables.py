@@ -9,8 +9,8 @@ from rich.text import Text
 from rnncli.display import describe
 from rnncli.display.escape import one_line, visible
 from rnncli.display.style import Screen, bar, heat_colour, heat_style, pad, table, truncate, widest
-from rnncli.inference.score import Summary
-from rnncli.inference.words import WordScore
+from rnncli.inference.scoring.scorer import Summary
+from rnncli.inference.scoring.words import WordScore
 from rnncli.tasks.task import ScoredLine
 
 WORD = 24  # cells that a word may take

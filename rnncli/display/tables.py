@@ -24,11 +24,11 @@ from rnncli.display.style import (
     uniform_loss,
     widest,
 )
-from rnncli.inference.correct import Corrected
-from rnncli.inference.generate import NextToken
-from rnncli.inference.metrics import LabelSummary
-from rnncli.inference.score import LineScore, Summary, TokenScore
-from rnncli.inference.tagging import Classified, Tagged
+from rnncli.inference.correcting.corrector import Corrected
+from rnncli.inference.labelling.labeller import Classified, Tagged
+from rnncli.inference.labelling.metrics import LabelSummary
+from rnncli.inference.sampling.generate import NextToken
+from rnncli.inference.scoring.scorer import LineScore, Summary, TokenScore
 from rnncli.model_data import ModelData
 from rnncli.tasks.task import ScoredLine
 from rnncli.text.schemes import parse

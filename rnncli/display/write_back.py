@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from rnncli.display.rows import Row, answer, line_score, to_json, to_tsv
-from rnncli.inference.tagging import Classified, Tagged
+from rnncli.inference.labelling.labeller import Classified, Tagged
 from rnncli.tasks.task import ScoredLine
 from rnncli.text.delimited import quoted, unquoted, written_cells
 from rnncli.text.json_records import with_member

@@ -9,9 +9,9 @@ import numpy as np
 
 from rnncli import keys, limits
 from rnncli.errors import RnncliError, UsageError
+from rnncli.inference.labelling.labeller import Labeller
 from rnncli.inference.overflow import quiet
 from rnncli.inference.predictor import LOGITS_AT_ONCE, Predictor
-from rnncli.inference.tagging import Labeller
 from rnncli.model_data import ModelData
 from rnncli.nn import heads
 from rnncli.nn.backend import NUMPY

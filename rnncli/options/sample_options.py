@@ -4,10 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rnncli.options import (
-    DEFAULT_LENGTH,
-    DEFAULT_TEMPERATURE,
-)
+from rnncli.options import DEFAULT_LENGTH, DEFAULT_TEMPERATURE
 from rnncli.options.declare import Options, option
 
 

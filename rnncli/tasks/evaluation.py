@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from rnncli.errors import RnncliError, Warn
-from rnncli.inference.adapt import DynamicEvaluator
 from rnncli.inference.predictor import BEST, DETAIL, LOSS, TOP, Predictor
-from rnncli.inference.score import LineScore, Scored, Scorer, Totals
-from rnncli.inference.words import (
+from rnncli.inference.scoring.adapt import DynamicEvaluator
+from rnncli.inference.scoring.scorer import LineScore, Scored, Scorer, Totals
+from rnncli.inference.scoring.words import (
     BoundaryPredictor,
     DynamicBoundaryPredictor,
     WordSums,

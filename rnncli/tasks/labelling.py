@@ -10,10 +10,10 @@ import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError, UsageError, Warn
-from rnncli.inference import metrics
+from rnncli.inference.labelling import metrics
+from rnncli.inference.labelling.labeller import Labeller
 from rnncli.inference.overflow import NotFinite, quiet
 from rnncli.inference.predictor import Predictor
-from rnncli.inference.tagging import Labeller
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Params
 from rnncli.options.declare import flag

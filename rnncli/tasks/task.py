@@ -6,15 +6,10 @@ from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
 from rnncli.errors import Warn
-from rnncli.inference.metrics import LabelSummary
+from rnncli.inference.labelling.metrics import LabelSummary
 from rnncli.inference.predictor import Predictor
-from rnncli.inference.score import (
-    LineScore,
-    Scored,
-    Summary,
-    TokenScore,
-)
-from rnncli.inference.words import WordScore
+from rnncli.inference.scoring.scorer import LineScore, Scored, Summary, TokenScore
+from rnncli.inference.scoring.words import WordScore
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, Params
 from rnncli.options.eval_options import EvalOptions

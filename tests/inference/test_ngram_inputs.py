@@ -10,7 +10,8 @@ from toys import KINGS, ids_of, toy
 
 import rnncli
 from rnncli.errors import UsageError
-from rnncli.inference import predictor, score
+from rnncli.inference import predictor
+from rnncli.inference.scoring import scorer
 
 TEXT = "here the king is kind\nthe kin sing"
 OPTIONS = {"cell": "lstm", "embedding": 5, "ngrams": 4, "steps": 10}
@@ -33,7 +34,7 @@ def losses(model, text):
 @pytest.mark.parametrize("at_once", [1, 3, 1_000])
 def test_scoring_in_any_chunks(model, monkeypatch, at_once):
     monkeypatch.setattr(predictor, "TOKENS_AT_ONCE", at_once)
-    monkeypatch.setattr(score, "BLOCK", 2 * at_once)
+    monkeypatch.setattr(scorer, "BLOCK", 2 * at_once)
     Path("a.txt").write_text(TEXT + "\n", "utf-8")
     assert rnncli.load().evaluate("a.txt").loss == approx(losses(model, TEXT + "\n").mean(), 1e-5)
 

@@ -7,8 +7,6 @@ import pytest
 from pytest import approx
 from toys import CLASSES, TAGGED, cells, records, saved, toy, trained
 
-from rnncli.inference import tagging
-
 TAGS = ["O", "B-PER", "I-PER", "B-LOC", "I-LOC"]
 NAMES = "Han\tB-PER\nXin\tI-PER\nleft\tO\nChu\tB-LOC\n.\tO\n"
 BY_HEART = {"hidden": 16, "steps": 60, "lr": 0.02, "dropout": 0}
@@ -51,7 +49,7 @@ def test_a_classifier_writes_a_row_a_line(cli):
 def test_a_line_gets_the_same_answer_alone_and_among_others(cli, monkeypatch, text, task):
     model, rng = toy(text, task=task, cell="lstm", layers=2), np.random.default_rng(0)
     lines = ["".join(rng.choice(list("韓信楚sofn"), n)) for n in rng.integers(0, 12, 40)]
-    monkeypatch.setattr(tagging, "TOKENS_AT_ONCE", 50)
+    monkeypatch.setattr("rnncli.inference.labelling.labeller.TOKENS_AT_ONCE", 50)
     answers = records(cli("label", "--json", stdin="\n".join(lines) + "\n"))
     for line, answer in zip(lines, answers, strict=True):
         assert answer["probabilities"] == approx(model.label(line).probabilities, abs=1e-5)

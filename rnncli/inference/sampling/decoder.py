@@ -9,17 +9,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rnncli.inference.constraints import (
+from rnncli.inference.predictor import Predictor
+from rnncli.inference.sampling.constraints import (
     Constraint,
     NoUnknown,
     OneLine,
     StopStrings,
     ValidUtf8,
 )
-from rnncli.inference.pattern import Matcher, Pattern
-from rnncli.inference.predictor import Predictor
-from rnncli.inference.repeats import NoFixedRepeat, NoRepeat, SeedNgrams
-from rnncli.inference.template import Template, parse_template, unescape
+from rnncli.inference.sampling.pattern import Matcher, Pattern
+from rnncli.inference.sampling.repeats import NoFixedRepeat, NoRepeat, SeedNgrams
+from rnncli.inference.sampling.template import Template, parse_template, unescape
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.options import DEFAULT_LENGTH

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from rnncli.inference.constraints import Constraint
+from rnncli.inference.sampling.constraints import Constraint
 from rnncli.nn.functional import Array
 
 Ngram = tuple[int, ...]

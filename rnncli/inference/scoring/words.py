@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnncli.inference.adapt import DynamicEvaluator
 from rnncli.inference.predictor import LOGITS_AT_ONCE, Predictor
-from rnncli.inference.score import Scored
+from rnncli.inference.scoring.adapt import DynamicEvaluator
+from rnncli.inference.scoring.scorer import Scored
 from rnncli.nn.functional import Array
 from rnncli.nn.threads import split
 from rnncli.text.records import Record

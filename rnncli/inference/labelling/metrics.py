@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rnncli.errors import Warn
-from rnncli.inference.score import TokenScore
-from rnncli.inference.tagging import Labeller
+from rnncli.inference.labelling.labeller import Labeller
+from rnncli.inference.scoring.scorer import TokenScore
 from rnncli.nn.functional import Array
 from rnncli.text.examples import tokens_of
 from rnncli.text.label_notices import UnknownLabels

@@ -106,14 +106,14 @@ def test_a_files_words_add_up_wherever_it_is_cut(cli, monkeypatch, level, lines,
     for row in whole:
         line = (TEXT * 2).splitlines(keepends=True)[row["line"] - 1]
         assert line[row["start"] : row["end"]] == row["word"]
-    monkeypatch.setattr("rnncli.inference.score.BLOCK", 3)
+    monkeypatch.setattr("rnncli.inference.scoring.scorer.BLOCK", 3)
     assert words(cli, *flags, text=TEXT * 2) == list(map(close_to, whole))
 
 
 def test_a_long_text_has_the_words_of_its_short_stretches(cli, monkeypatch):
     model_at("char", cell="gru")
     whole = words(cli, text=TEXT * 200)
-    monkeypatch.setattr("rnncli.inference.score.BLOCK", 500)
+    monkeypatch.setattr("rnncli.inference.scoring.scorer.BLOCK", 500)
     assert words(cli, text=TEXT * 200) == list(map(close_to, whole))
 
 

@@ -35,7 +35,7 @@ def test_each_line_follows_the_context(cli, lines, context, line_end):
 
 @pytest.mark.parametrize("block", [2, 1000])
 def test_each_file_follows_the_context_and_loses_only_its_last_line_end(cli, monkeypatch, block):
-    monkeypatch.setattr("rnncli.inference.score.BLOCK", block)
+    monkeypatch.setattr("rnncli.inference.scoring.scorer.BLOCK", block)
     model = toy(KINGS)
     Path("a.txt").write_bytes(b"king\r\n\r\nis\r\n\r\n")
     flags = "--context", "the ", "--no-line-end", "--per-token", "--json"
@@ -98,7 +98,7 @@ def top_states(model, tokens):
 )
 @pytest.mark.parametrize("length", [0, 5, 9_500])
 def test_states_follow_the_equations_for_a_text_of_any_length(monkeypatch, options, length):
-    monkeypatch.setattr("rnncli.inference.states.BLOCK", 4_500)
+    monkeypatch.setattr("rnncli.inference.vectors.BLOCK", 4_500)
     model = toy(**options)
     text = "".join(np.random.default_rng(0).choice(list("abc韓\n"), length))
     states = model.states(text)

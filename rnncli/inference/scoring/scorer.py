@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnncli.inference.adapt import DynamicEvaluator
-from rnncli.inference.context import Context
 from rnncli.inference.predictor import BEST, Predictor
+from rnncli.inference.scoring.adapt import DynamicEvaluator
+from rnncli.inference.scoring.context import Context
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.text.batches import Window, inputs_for, pack_texts

@@ -21,7 +21,7 @@ from toys import (
     with_arrays,
 )
 
-from rnncli.inference import adapt, score
+from rnncli.inference.scoring import adapt, scorer
 
 TEXT = "abca\n\nb韓c\n"
 SUMMARY = "tokens characters unknown loss perplexity perplexity_known bits_per_char accuracy"
@@ -83,7 +83,7 @@ def test_where_blocks_are_cut_changes_nothing(cli, monkeypatch, level, flags):
     toy(KINGS, level=level, cell="lstm")
     text = "the king\n\n       is here, 韓信 蕭何  sing\n" * 4
     whole, total = tokens(cli, *flags, text=text), summary(cli, *flags, text=text)
-    monkeypatch.setattr(score, "BLOCK", 3)
+    monkeypatch.setattr(scorer, "BLOCK", 3)
     assert tokens(cli, *flags, text=text) == list(map(close_to, whole))
     assert summary(cli, *flags, text=text) == approx(total, rel=1e-4)
     assert total["characters"] == len(text)
@@ -137,7 +137,7 @@ def test_unseen_words_do_not_look_fluent(cli):
 @pytest.mark.parametrize("flags", [[], ["--per-line"]])
 @pytest.mark.parametrize("block", [7, 1000])
 def test_padding_does_not_make_unseen_words_look_fluent(cli, monkeypatch, flags, block):
-    monkeypatch.setattr("rnncli.inference.score.BLOCK", block)
+    monkeypatch.setattr("rnncli.inference.scoring.scorer.BLOCK", block)
     toy(WORDS, level="word")
     plain, padded = (summary(cli, *flags, text=f"qqq{gap}zzz") for gap in (" ", " \t" * 100))
     assert padded["bits_per_char"] == approx(plain["bits_per_char"])

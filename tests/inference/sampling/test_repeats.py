@@ -5,8 +5,8 @@ import itertools
 import pytest
 from toys import KINGS, WORDS, toy
 
-from rnncli.inference import decoder
-from rnncli.inference.repeats import SeedNgrams
+from rnncli.inference.sampling import decoder
+from rnncli.inference.sampling.repeats import SeedNgrams
 
 WAYS = [{"count": 5, "random_seed": 0}, {"temperature": 0}, {"beam": 1}, {"beam": 4}]
 

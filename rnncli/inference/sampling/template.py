@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rnncli.errors import RnncliError, UsageError
-from rnncli.inference.constraints import Constraint
+from rnncli.inference.sampling.constraints import Constraint
 from rnncli.nn.functional import Array
 from rnncli.text.read import clean, typed
 from rnncli.text.tokenizers import SPECIAL, UNK, Detokenizer, Tokenizer

@@ -7,7 +7,7 @@ import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError
-from rnncli.inference.decoder import Decoder, Hypothesis
+from rnncli.inference.sampling.decoder import Decoder, Hypothesis
 from rnncli.nn.functional import Array, log_softmax
 from rnncli.text.tokenizers import UNK
 

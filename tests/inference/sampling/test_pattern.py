@@ -16,7 +16,7 @@ from pytest import approx
 from toys import ABC, CLASSES, WORDS, losses, predictions, records, toy
 
 import rnncli
-from rnncli.inference.automaton import ACCEPT, Automaton
+from rnncli.inference.sampling.automaton import ACCEPT, Automaton
 
 atoms = st.sampled_from(["a", "b", "c", ".", "[ab]", "[^a]", r"\w", "(?i:A)", "z", "()"])
 patterns = st.recursive(

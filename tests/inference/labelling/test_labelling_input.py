@@ -8,7 +8,7 @@ from toys import CLASSES, records, toy, trained
 
 import rnncli
 from rnncli import limits
-from rnncli.inference.tagging import Labeller
+from rnncli.inference.labelling.labeller import Labeller
 from rnncli.text.records import Record
 
 QUICK = ["--hidden", 4, "--steps", 1, "--threads", 1]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnncli.inference.channel import ANY_LETTER, Channel, Move
+from rnncli.inference.correcting.channel import ANY_LETTER, Channel, Move
 from rnncli.inference.predictor import Predictor
 from rnncli.nn.functional import Array
 from rnncli.text.tokenizers import LINE_END

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rnncli.inference.channel import Channel, Line, as_line
-from rnncli.inference.edit_search import Chosen, EditSearch
+from rnncli.inference.correcting.channel import Channel, Line, as_line
+from rnncli.inference.correcting.edit_search import Chosen, EditSearch
 from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array

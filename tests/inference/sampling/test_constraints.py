@@ -9,11 +9,11 @@ from pytest import approx
 from toys import ABC, WORDS, cells, losses, predictions, records, toy
 
 import rnncli
-from rnncli.inference.constraints import Constraint
-from rnncli.inference.decoder import Decoder
-from rnncli.inference.generate import sample_tokens
 from rnncli.inference.predictor import Predictor
-from rnncli.inference.search import beam_search, particle_search
+from rnncli.inference.sampling.constraints import Constraint
+from rnncli.inference.sampling.decoder import Decoder
+from rnncli.inference.sampling.generate import sample_tokens
+from rnncli.inference.sampling.search import beam_search, particle_search
 from rnncli.options.sample_options import SampleOptions
 
 

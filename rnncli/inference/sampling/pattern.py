@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rnncli.errors import RnncliError
-from rnncli.inference.automaton import ACCEPT, Automaton
-from rnncli.inference.constraints import Constraint
+from rnncli.inference.sampling.automaton import ACCEPT, Automaton
+from rnncli.inference.sampling.constraints import Constraint
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.text.read import typed

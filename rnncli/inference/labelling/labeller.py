@@ -11,9 +11,9 @@ import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError, UsageError, Warn
+from rnncli.inference.labelling.viterbi import Transitions, viterbi
 from rnncli.inference.overflow import quiet
 from rnncli.inference.predictor import Predictor
-from rnncli.inference.viterbi import Transitions, viterbi
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.text.batches import NO_TARGET

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnncli.inference.constraints import Constraint, token_bytes
-from rnncli.inference.decoder import Decoder, Hypothesis
 from rnncli.inference.overflow import require_finite
 from rnncli.inference.predictor import Predictor
+from rnncli.inference.sampling.constraints import Constraint, token_bytes
+from rnncli.inference.sampling.decoder import Decoder, Hypothesis
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, log_softmax
 from rnncli.options.sample_options import SampleOptions

@@ -14,7 +14,7 @@ from toys import records, saved, toy, trained
 
 import rnncli
 from rnncli.display import tables
-from rnncli.inference.viterbi import Transitions, viterbi
+from rnncli.inference.labelling.viterbi import Transitions, viterbi
 from rnncli.text.schemes import scheme_of
 
 BY_HEART = {"hidden": 16, "steps": 60, "lr": 0.02, "dropout": 0}

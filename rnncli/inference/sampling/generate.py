@@ -13,11 +13,11 @@ import numpy as np
 from numpy.random import Generator, SeedSequence
 
 from rnncli.errors import RnncliError, Warn
-from rnncli.inference.constraints import NoveltyFilter
-from rnncli.inference.decoder import Decoder, Hypothesis
-from rnncli.inference.healing import TokenHealingDecoder
 from rnncli.inference.predictor import Predictor
-from rnncli.inference.search import Sampler, beam_search, particle_search
+from rnncli.inference.sampling.constraints import NoveltyFilter
+from rnncli.inference.sampling.decoder import Decoder, Hypothesis
+from rnncli.inference.sampling.healing import TokenHealingDecoder
+from rnncli.inference.sampling.search import Sampler, beam_search, particle_search
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.options import DEFAULT_TEMPERATURE

@@ -1,0 +1,1 @@
+"""Correcting text with a character model."""

@@ -1,0 +1,1 @@
+"""Tagging and classifying text, and grading the answers."""

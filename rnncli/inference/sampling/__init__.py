@@ -1,0 +1,1 @@
+"""Writing text: one decoder, its constraints, and the searches that use it."""
