@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from itertools import pairwise
 
 from rnncli.options import ReadOptions
-from rnncli.text.labelled import read_examples
-from rnncli.text.read import Source
-from rnncli.text.reader import Reader
+from rnncli.reading.inputs import Reader
+from rnncli.reading.source import Source
+from rnncli.text.examples import read_examples
 
 
 def bigram_loss(train, test):

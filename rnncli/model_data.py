@@ -9,7 +9,7 @@ from rnncli.nn.config import ModelConfig
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.network import Network
 from rnncli.nn.ngrams import Ngrams
-from rnncli.text.examples import Features
+from rnncli.text.features import Features
 from rnncli.text.vocabulary import Vocabulary
 
 KINDS = {"lm": "language model", "tag": "tagger", "classify": "classifier"}

@@ -7,6 +7,7 @@ imports nothing from below this package.
 from rnncli.api.model import Model, load, load_any, read_seeds, save_trace
 from rnncli.api.training import build_vocab, is_first_rank, train
 from rnncli.options import DEFAULT_ENCODING
+from rnncli.reading.source import Source, sources_of
 from rnncli.store.atomic import check_destination, check_standard_output, kept_notice
 from rnncli.store.atomic import write as write_file
 from rnncli.store.npz import resume_path
@@ -23,7 +24,6 @@ from rnncli.tasks.task import (
     UnknownCount,
     WordScores,
 )
-from rnncli.text.read import Source, sources_of
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.training.events import Event
 from rnncli.training.parallel import connect

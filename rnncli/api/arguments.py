@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 from rnncli.errors import UsageError, Warn
 from rnncli.options import FilePath
-from rnncli.text.read import check_path
-from rnncli.text.records import Record, whole_text
+from rnncli.reading.cleanup import whole_text
+from rnncli.reading.record import Record
+from rnncli.reading.source import check_path
 
 
 def path(value: FilePath) -> FilePath:

@@ -7,8 +7,8 @@ from typing import Any
 
 from rnncli.errors import UsageError
 from rnncli.options.train_options import TrainOptions
-from rnncli.text.memory import Texts, is_list
-from rnncli.text.read import Files, Source, sources_of
+from rnncli.reading.formats.memory import Texts, is_list
+from rnncli.reading.source import Files, Source, sources_of
 
 
 def corpus_of(

@@ -22,11 +22,12 @@ from rnncli.options import DEFAULT_MODEL_PATH, DEFAULT_ONNX_PATH, FilePath
 from rnncli.options.correct_options import CorrectOptions
 from rnncli.options.label_options import LabelOptions
 from rnncli.options.sample_options import SampleOptions
+from rnncli.reading.cleanup import typed
+from rnncli.reading.inputs import Reader
+from rnncli.reading.record import Record
+from rnncli.reading.source import Files, Source, check_readable, sources_of
 from rnncli.store import atomic, npz, word2vec
 from rnncli.store.onnx import to_onnx
-from rnncli.text.read import Files, Source, check_readable, sources_of, typed
-from rnncli.text.reader import Reader
-from rnncli.text.records import Record
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.training.plan import more_time_would_help
 
@@ -169,7 +170,7 @@ class Model(Scoring):
                         "so Chinese needs spaces between its words."
                     )
                     warned = True
-                yield Answers(records, answers, spans=labeller.bio)
+                yield Answers(records, answers, spans=labeller.marks_spans)
         reader.finish()
         labeller.finish()
 

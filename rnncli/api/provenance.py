@@ -8,7 +8,7 @@ from typing import Any
 import rnncli
 from rnncli.options import FilePath
 from rnncli.options.train_options import TrainOptions
-from rnncli.text.read import Source
+from rnncli.reading.source import Source
 
 NOT_RECORDED = "resume", "force"  # these say nothing about the model
 

@@ -14,10 +14,10 @@ from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.options import DEFAULT_ENCODING, EncodingErrors, FormatName
 from rnncli.options.eval_options import EvalOptions, SummaryOptions
+from rnncli.reading.record import Record
+from rnncli.reading.source import Files, check_readable, sources_of
 from rnncli.tasks import TASKS
 from rnncli.tasks.task import LabelMetrics, Result, TextMetrics
-from rnncli.text.read import Files, check_readable, sources_of
-from rnncli.text.records import Record
 
 
 class Scoring:

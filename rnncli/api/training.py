@@ -20,14 +20,14 @@ from rnncli.model_data import ModelData
 from rnncli.nn.backend import HOW_TO_GET_THE_KERNEL, kernel_is_missed
 from rnncli.options import FilePath
 from rnncli.options.train_options import TextOptions, TrainOptions
+from rnncli.reading.inputs import Reader
+from rnncli.reading.source import Files, Source, sources_of
 from rnncli.store import atomic
 from rnncli.store.lock import companion, try_lock
 from rnncli.store.npz import resume_path, save_model, save_vocabulary
 from rnncli.tasks.language_model import advise_on_vocabulary
 from rnncli.tasks.task import Listener
 from rnncli.text.batches import Dataset
-from rnncli.text.read import Files, Source, sources_of
-from rnncli.text.reader import Reader
 from rnncli.text.spool import SpooledText
 from rnncli.text.vocabulary import Vocabulary, build_vocabulary
 from rnncli.training import checkpoint, trainer

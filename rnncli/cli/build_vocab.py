@@ -7,7 +7,7 @@ import click
 from rnncli import api
 from rnncli.cli import flags, output
 from rnncli.display import describe, rows
-from rnncli.display.progress import Progress
+from rnncli.display.progress import TrainingDisplay
 from rnncli.options.train_options import TextOptions
 
 
@@ -31,7 +31,7 @@ def command(
     train does this by itself. Build one first to look at it, or to share it among models.
     """
     sources = flags.sources(files, given["encoding"], "rnncli build-vocab corpus.txt")
-    with Progress() as progress:
+    with TrainingDisplay() as progress:
         vocabulary = api.build_vocab(
             sources, output=target, force=force, on_event=progress.show, **given
         )

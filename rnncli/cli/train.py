@@ -8,7 +8,7 @@ import click
 from rnncli import api
 from rnncli.cli import flags, output, shell, signals
 from rnncli.display import describe, rows
-from rnncli.display.progress import Progress, preview
+from rnncli.display.progress import TrainingDisplay, preview
 from rnncli.errors import Interrupted
 from rnncli.options import DEFAULT_MODEL_PATH
 from rnncli.options.declare import format_flag
@@ -37,7 +37,7 @@ def command(files: tuple[str, ...], target: str, quiet: bool, as_json: bool, **g
     """
     sources = flags.sources(files, given["encoding"], "rnncli train corpus.txt")
     mpi = bool(given["mpi"])
-    progress = Progress(quiet, plain=mpi or (as_json and output.on_terminal()))
+    progress = TrainingDisplay(quiet, plain=mpi or (as_json and output.on_terminal()))
     event_rows = rows.EventRows()
 
     def on_event(event: api.Event) -> None:

@@ -24,7 +24,7 @@ class View(Protocol):
         """Leave the terminal ready for whatever is printed next."""
 
 
-class Progress:
+class TrainingDisplay:
     """Shows events on stderr inside a `with` block. A view that fails never ends the work.
 
     `quiet` shows nothing, and `plain` writes a log even on a terminal. The run's `start` and

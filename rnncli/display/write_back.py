@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from rnncli.display.rows import Row, answer, line_score, to_json, to_tsv
 from rnncli.inference.labelling.labeller import Classified, Tagged
+from rnncli.reading.formats.delimited import quoted, unquoted, written_cells
+from rnncli.reading.formats.jsonl import with_member
+from rnncli.reading.record import Record, Table
 from rnncli.tasks.task import ScoredLine
-from rnncli.text.delimited import quoted, unquoted, written_cells
-from rnncli.text.json_records import with_member
-from rnncli.text.records import Record, Table
 
 KEY = "rnncli"  # of the results in a JSON record. In a table, their columns' names open with it.
 

@@ -20,8 +20,8 @@ from rnncli.nn.bptt import RecurrentLayer
 from rnncli.nn.cells.lstm import LSTM, LSTMGradients
 from rnncli.nn.functional import Array, Params, accumulate
 from rnncli.nn.network import Network
+from rnncli.reading.cleanup import clean, typed
 from rnncli.text.batches import NO_TARGET, Window, inputs_for
-from rnncli.text.read import clean, typed
 
 
 @quiet

@@ -8,9 +8,9 @@ from rnncli.inference.predictor import Predictor
 from rnncli.inference.scoring.scorer import BLOCK
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
+from rnncli.reading.cleanup import clean, typed
+from rnncli.reading.record import short
 from rnncli.text.batches import Window
-from rnncli.text.read import clean, typed
-from rnncli.text.records import short
 from rnncli.text.tokenizers import LINE_END, UNK
 
 

@@ -17,6 +17,10 @@ from rnncli.inference.scoring.words import (
 )
 from rnncli.model_data import KINDS, ModelData
 from rnncli.options.eval_options import EvalOptions
+from rnncli.reading.inputs import Reader
+from rnncli.reading.record import Record
+from rnncli.reading.source import Source, names_of
+from rnncli.reading.spool import rereadable
 from rnncli.store.npz import load_model
 from rnncli.tasks.task import (
     Comparison,
@@ -29,10 +33,6 @@ from rnncli.tasks.task import (
     UnknownCount,
     WordScores,
 )
-from rnncli.text.read import Source, names_of
-from rnncli.text.reader import Reader
-from rnncli.text.records import Record
-from rnncli.text.spool import rereadable
 
 
 def load_rival(path: str) -> ModelData:

@@ -17,12 +17,12 @@ from rnncli.inference.predictor import LOSS
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.options.eval_options import EvalOptions
+from rnncli.reading.inputs import Reader
+from rnncli.reading.record import Record
+from rnncli.reading.source import Source
+from rnncli.reading.spool import rereadable
 from rnncli.tasks.evaluation import make_scorer, scored_lines
 from rnncli.tasks.task import FilterProgress, KeptLines, Result, ScoredLine, Selection
-from rnncli.text.read import Source
-from rnncli.text.reader import Reader
-from rnncli.text.records import Record
-from rnncli.text.spool import rereadable
 
 PERCENTILES = 5, 25, 50, 75, 95
 

@@ -19,6 +19,8 @@ from rnncli.nn.functional import Params
 from rnncli.options.declare import flag
 from rnncli.options.eval_options import LANGUAGE_MODEL_OPTIONS, EvalOptions
 from rnncli.options.train_options import TrainOptions
+from rnncli.reading.inputs import Reader
+from rnncli.reading.source import Source, check_readable
 from rnncli.tasks.task import (
     Hyperparameters,
     LabelMetrics,
@@ -29,20 +31,12 @@ from rnncli.tasks.task import (
     TrainingData,
 )
 from rnncli.text.batches import Window
-from rnncli.text.examples import (
-    Examples,
-    Features,
-    Shortener,
-    common_features,
-    digest_of,
-    tokens_of,
-)
+from rnncli.text.examples import Example, Shortener, read_examples, tokens_of
+from rnncli.text.features import Features, common_features
 from rnncli.text.label_notices import UnknownLabels
-from rnncli.text.labelled import Example, read_examples
-from rnncli.text.read import Source, check_readable
-from rnncli.text.reader import Reader
+from rnncli.text.labelled_corpus import LabelledCorpus, digest_of
+from rnncli.text.retag import check_whole_words, in_one_scheme, retagged
 from rnncli.text.schemes import open_with_b
-from rnncli.text.tagged import check_whole_words, in_one_scheme, retagged
 from rnncli.text.tokenizers import Tokenizer, Words
 from rnncli.text.vocabulary import Vocabulary, make_tokenizer, vocabulary_of
 
@@ -127,7 +121,7 @@ class Labelling(Task):
         unknown.report(listener.notice)
         shortener.report(listener.notice)
 
-        dataset = Examples(
+        dataset = LabelledCorpus(
             examples,
             valid_examples,
             Features(vocabulary, names),
@@ -258,7 +252,7 @@ def _score_examples(
             scores = list(metrics.token_scores(labeller, sentence))
             yield TokenScores(scores, tags=sentence.example.labels)
     else:
-        yield LabelMetrics(metrics.summarize(labeller, evaluated), spans=labeller.bio)
+        yield LabelMetrics(metrics.summarize(labeller, evaluated), spans=labeller.marks_spans)
 
 
 def _read_all(sources: Sequence[Source], reader: Reader) -> list[Example]:

@@ -11,13 +11,14 @@ from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, Params
 from rnncli.options.eval_options import EvalOptions
 from rnncli.options.train_options import TrainOptions
+from rnncli.reading.cleanup import clean, typed
+from rnncli.reading.inputs import Reader
+from rnncli.reading.source import Source, check_readable
 from rnncli.tasks.evaluation import load_rival, score_files, score_lines
 from rnncli.tasks.filtering import filter_lines
 from rnncli.tasks.task import Listener, Result, Task, TrainingData, WordScores
 from rnncli.text.batches import Window
 from rnncli.text.corpus import Corpus
-from rnncli.text.read import Source, check_readable, clean, typed
-from rnncli.text.reader import Reader
 from rnncli.text.spool import SpooledText, distinct
 from rnncli.text.tokenizers import Tokenizer, has_unspaced_script
 from rnncli.text.vocabulary import Vocabulary, build_vocabulary

@@ -14,10 +14,10 @@ from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, Params
 from rnncli.options.eval_options import EvalOptions
 from rnncli.options.train_options import TrainOptions
+from rnncli.reading.record import Record, Table
+from rnncli.reading.source import Source
 from rnncli.text.batches import Dataset, Window
-from rnncli.text.read import Source
-from rnncli.text.records import Record, Table
-from rnncli.text.spool import Progress
+from rnncli.text.spool import OnProgress
 from rnncli.text.vocabulary import Vocabulary
 
 
@@ -35,7 +35,7 @@ class TrainingData:
 class Listener(NamedTuple):
     """Who is told about the files while they are read."""
 
-    progress: Progress
+    progress: OnProgress
     notice: Callable[[str], None]
 
 

@@ -1,75 +1,36 @@
-"""A tagger's or a classifier's corpus: its input features, held-out part and batches."""
+"""The examples that a tagger or a classifier learns from, or is evaluated on."""
 
-import hashlib
-import math
-import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
-
-import numpy as np
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from rnncli import limits
 from rnncli.errors import RnncliError, Warn
-from rnncli.text.batches import NO_TARGET, Window, pack
-from rnncli.text.corpus import HELD_OUT_TOKENS, VALID_ROWS, held_out_size
-from rnncli.text.labelled import Example
-from rnncli.text.tokenizers import UNK, Ids, Tokenizer
-from rnncli.text.vocabulary import Vocabulary
+from rnncli.reading.inputs import Reader
+from rnncli.reading.source import Source, names_of
+from rnncli.text.tokenizers import Tokenizer
 
 
-def features_of(tokens: Sequence[str], level: str) -> list[list[str]]:
-    """What a tagger or a classifier reads of each token besides its identity.
+class Example(NamedTuple):
+    """One sentence with its tags, or one text with its label."""
 
-    Most new sentences have words that training never saw, but their parts are usually known.
-    Every token gets the same number of features, and no feature looks ahead in the line.
-    """
-    if level == "char":
-        text = ["\n", "\n", *(token.lower() for token in tokens)]
-        return [
-            [f"pair {b}{c}", f"triple {a}{b}{c}", f"kind {unicodedata.category(token[0])}"]
-            for a, b, c, token in zip(text, text[1:], text[2:], tokens, strict=False)
-        ]
-    return [
-        [
-            f"first {token[0]}",
-            f"last {token[-1]}",
-            f"start {token[:2].lower() if len(token) < 5 else token[:4].lower()}",
-            f"end {token[-2:].lower() if len(token) < 5 else token[-3:].lower()}",
-            f"kind {unicodedata.category(token[0])}{min(len(token), 5)}",
-        ]
-        for token in tokens
-    ]
+    text: str | list[str]  # a classifier's text, or a tagger's tokens
+    labels: list[str]  # one, or one for each token
+    source: Source
+    lines: list[int]  # where each label is in the source
 
 
-def common_features(lines: Iterable[Sequence[str]], level: str) -> list[str]:
-    """The features that occur more than once in these lines."""
-    counts = Counter(f for tokens in lines for row in features_of(tokens, level) for f in row)
-    return sorted(feature for feature, count in counts.most_common(200_000) if count > 1)
-
-
-@dataclass(frozen=True, eq=False)
-class Features:
-    """The features that a model knows. Their columns in the input table follow the tokens'."""
-
-    vocabulary: Vocabulary
-    names: list[str]
-
-    @cached_property
-    def _index(self) -> dict[str, int]:
-        return {name: n for n, name in enumerate(self.names, len(self.vocabulary))}
-
-    def encode(self, tokens: Sequence[str]) -> Ids:
-        """(T, K): each token's id, then its features' ids. An unknown one is UNK."""
-        ids = self.vocabulary.encode(tokens)
-        if not self.names:
-            return ids[:, None]
-        rows = features_of(tokens, self.vocabulary.tokenizer.level)
-        return np.column_stack([ids, [[self._index.get(f, UNK) for f in row] for row in rows]])
-
-
-Line = tuple[Ids, Ids]  # x (T, K) and y (T,)
+def read_examples(sources: Sequence[Source], reader: Reader) -> Iterator[Example]:
+    """The examples in labelled files. At the end, the reader says what it has skipped."""
+    found = False
+    for source in sources:
+        for record in reader.records(source):
+            found = True
+            text = list(record.tokens) or record.text.strip(" \t\n")
+            lines = list(record.token_lines) or [record.line]
+            yield Example(text, list(record.labels), source, lines)
+    reader.finish()
+    if not found:
+        raise RnncliError(f"There is no labelled text in {names_of(sources)}.")
 
 
 def tokens_of(example: Example, tokenizer: Tokenizer) -> Sequence[str]:
@@ -102,138 +63,3 @@ class Shortener:
         if self._count:
             texts = "1 text was" if self._count == 1 else f"{self._count:,} texts were"
             warn(f"{texts} too long, and shortened to the first {limits.LABELLED_LINE:,} tokens.")
-
-
-def digest_of(examples: list[Example], valid: list[Example]) -> str:
-    """A hash of the texts and the labels, by which a resumed run knows its files."""
-    content = repr([[example[:2] for example in part] for part in (examples, valid)])
-    return hashlib.sha256(content.encode()).hexdigest()
-
-
-def encode_example(example: Example, features: Features, labels: dict[str, int]) -> Line:
-    """A classifier's one label is the target of the last step. A new label is no target."""
-    x = features.encode(tokens_of(example, features.vocabulary.tokenizer)[: limits.LABELLED_LINE])
-    y = np.full(len(x), NO_TARGET)
-    y[-len(example.labels) :] = [labels.get(label, NO_TARGET) for label in example.labels]
-    return x, y
-
-
-def pack_lines(lines: Sequence[Line], most_rows: int) -> tuple[Window, tuple[Ids, Ids]]:
-    """Lay encoded lines into one window, as `pack` does."""
-    x, y = (np.concatenate(part) for part in zip(*lines, strict=True))
-    return pack(x, y, np.array([len(y) for _, y in lines]), most_rows)
-
-
-class Examples:
-    """Labelled lines, held in memory. Each epoch reads them in a new random order.
-
-    So that the network learns to do without rare inputs, one that was seen n times is read as
-    <UNK> with probability k / (k + n), where k is `word_dropout`.
-
-    With `distinct`, the copies of an example stay on one side of the held-out split. If the split
-    then differs, the digest is marked, so that a version without this rule refuses the checkpoint.
-    """
-
-    def __init__(
-        self,
-        examples: list[Example],
-        valid: list[Example] | None,
-        features: Features,
-        labels: list[str],
-        fraction: float | None,
-        seed: int,
-        word_dropout: float,
-        digest: str,
-        distinct: bool,
-    ) -> None:
-        index = {label: n for n, label in enumerate(labels)}
-        self.digest, self._seed = digest, seed
-        lines = [encode_example(example, features, index) for example in examples]
-        if valid:
-            order = np.random.default_rng(seed).permutation(len(valid))
-            held = [encode_example(valid[n], features, index) for n in order]
-            held = _with_targets(_first_lines(held)) or _first_lines(_with_targets(held))
-        else:
-            tokens = sum(len(y) for _, y in lines)
-            share = held_out_size(tokens, fraction) / tokens
-            chosen = _hold_out_lines(lines, share, seed)
-            if distinct and (whole := _hold_out_distinct(examples, lines, share, seed)) != chosen:
-                chosen, self.digest = whole, digest + "+distinct"
-            held = [lines[n] for n in sorted(chosen)]
-            lines = [line for n, line in enumerate(lines) if n not in chosen]
-        self.valid: Window | None = pack_lines(held, VALID_ROWS)[0] if held else None
-        self._lines, self.size = lines, len(lines)
-        self._word_dropout = word_dropout
-        x, y = (np.concatenate(part) for part in zip(*lines, strict=True))
-        self.tokens, self.longest = len(y), max(len(y) for _, y in lines)
-        self.counts = np.bincount(y[y != NO_TARGET], minlength=len(labels))
-        self.seen = np.bincount(x.ravel(), minlength=len(features.vocabulary) + len(features.names))
-
-    def batch_shape(self, B: int | None, T: int | None) -> tuple[int, int, float]:
-        """B counts whole lines here, and the window is an estimate of the steps that they need."""
-        mean_length = self.tokens / self.size
-        most = min(32 if self.size < 10_000 else 64, 4_096 // mean_length)
-        B = B or int(max(1, min(self.size // 16, max(2, most))))
-        return B, min(self.longest, math.ceil(2 * mean_length + self.longest / B)), B * mean_length
-
-    def window(self, step: int, B: int, T: int, rng: np.random.Generator) -> Window:
-        """The next B whole lines of this epoch's order, in as few steps as they fit."""
-        places = (divmod(n, self.size) for n in range(step * B, (step + 1) * B))
-        lines = [self._lines[_order(self._seed, epoch, self.size)[n]] for epoch, n in places]
-        window, _ = pack_lines(lines, B)
-        k = self._word_dropout
-        window.x[rng.random(window.x.shape) < k / (k + self.seen[window.x])] = UNK
-        return window
-
-
-@lru_cache(2)
-def _order(seed: int, epoch: int, size: int) -> Ids:
-    return np.random.default_rng([seed, epoch, size]).permutation(size)
-
-
-def _first_lines(lines: list[Line]) -> list[Line]:
-    """As many of the lines as validation reads."""
-    return lines[: 1 + np.cumsum([len(y) for _, y in lines]).searchsorted(HELD_OUT_TOKENS)]
-
-
-def _with_targets(lines: list[Line]) -> list[Line]:
-    return [(x, y) for x, y in lines if y.max() != NO_TARGET]
-
-
-def _by_label(lines: Sequence[Line], seed: int) -> list[int]:
-    """The numbers of the lines, sorted by their last label, and otherwise at random."""
-    order = np.random.default_rng(seed).permutation(len(lines)).tolist()
-    return sorted(order, key=lambda n: lines[n][1][-1])
-
-
-def _hold_out_lines(lines: list[Line], share: float, seed: int) -> set[int]:
-    """The numbers of the same share of each label's lines, however the file is sorted."""
-    order = _by_label(lines, seed)
-    return {n for place, n in enumerate(order) if int((place + 1) * share) > int(place * share)}
-
-
-def _hold_out_distinct(
-    examples: list[Example], lines: list[Line], share: float, seed: int
-) -> set[int]:
-    """Choose as `_hold_out_lines` does, but take all the copies of an example or none of them.
-
-    An example is passed over if its copies would exceed the share, or if training would be left
-    without one of its labels.
-    """
-    copies: dict[tuple[Sequence[str], ...], list[int]] = {}
-    for n, example in enumerate(examples):
-        text = example.text if isinstance(example.text, str) else tuple(example.text)
-        copies.setdefault((text, *example.labels), []).append(n)
-    groups = list(copies.values())
-    left = Counter(label for example in examples for label in example.labels)
-    held: set[int] = set()
-    passed = 0
-    for place in _by_label([lines[group[0]] for group in groups], seed):
-        group = groups[place]
-        passed += len(group)
-        if len(held) + len(group) <= int(passed * share):
-            taken = Counter(label for n in group for label in examples[n].labels)
-            if all(count < left[label] for label, count in taken.items()):
-                held.update(group)
-                left.subtract(taken)
-    return held

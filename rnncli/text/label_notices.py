@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from rnncli.errors import RnncliError, Warn
-from rnncli.text.labelled import Example
+from rnncli.text.examples import Example
 from rnncli.text.schemes import Scheme
 
 MOST_NAMED = 5  # labels in one message

@@ -45,7 +45,7 @@ def sticks(token: str) -> tuple[bool, bool]:
     return token in STICKS_LEFT or category in CLOSES, token in STICKS_RIGHT or category in OPENS
 
 
-class Context(NamedTuple):
+class LineSoFar(NamedTuple):
     """What the line so far means for the next gap."""
 
     left: str = "\n"  # the name of the last token
@@ -57,19 +57,19 @@ class Context(NamedTuple):
             return self.left, (CLOSING if token in self.open_quotes else OPENING)[token]
         return self.left, token
 
-    def after(self, token: str, spaced: bool) -> "Context":
+    def after(self, token: str, spaced: bool) -> "LineSoFar":
         """The context after this token, which was written with a space before it or without."""
         if token[0].isalnum():
-            return Context(token, self.open_quotes)
+            return LineSoFar(token, self.open_quotes)
         if token == "\n":
-            return Context()
+            return LineSoFar()
         spaced = spaced or self.left == "\n"
         if token not in QUOTES:
-            return Context(" " + token if spaced else token, self.open_quotes)
+            return LineSoFar(" " + token if spaced else token, self.open_quotes)
         # A quote that touches the word before it opens nothing, as in `the dogs' bowls`.
         if token not in self.open_quotes and (spaced or _kind_sticks(_kind(self.left))[1]):
-            return Context(OPENING[token], self.open_quotes | {token})
-        return Context(CLOSING[token], self.open_quotes - {token})
+            return LineSoFar(OPENING[token], self.open_quotes | {token})
+        return LineSoFar(CLOSING[token], self.open_quotes - {token})
 
 
 def with_gaps(tokens: Iterable[str], text: str) -> Iterator[tuple[str, bool]]:
@@ -153,7 +153,7 @@ def learn_spacing(
 def _count_gaps(tokens: Iterable[str], text: str) -> dict[Pair, int]:
     """How much more often each pair has a space than has none. Ties are left out."""
     margins: dict[Pair, int] = {}
-    context = Context()
+    context = LineSoFar()
     for token, spaced in with_gaps(tokens, text):
         pair = context.pair(token)
         margins[pair] = margins.get(pair, 0) + (1 if spaced else -1)

@@ -2,83 +2,20 @@
 
 import hashlib
 import os
-import tempfile
-import weakref
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import IO
 
 import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError
-from rnncli.text.memory import Texts
-from rnncli.text.read import CHUNK, Source, check_readable, names_of
-from rnncli.text.reader import Reader
+from rnncli.reading.formats.memory import Texts
+from rnncli.reading.inputs import Reader
+from rnncli.reading.source import CHUNK, Source, check_readable, names_of
+from rnncli.reading.spool import Spool
 from rnncli.text.tokenizers import Ids, Tokenizer
 
-IN_MEMORY = 16 << 20  # bytes
-Progress = Callable[[str, float | None], None]  # a stage, and the share of it that is done
-
-
-class Spool:
-    """Bytes in memory, or in a nameless temporary file once there are many."""
-
-    def __init__(self, in_memory: int | None = None) -> None:
-        most = in_memory or IN_MEMORY
-        self._file: IO[bytes] = tempfile.SpooledTemporaryFile(most)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self.size = 0
-
-    def write(self, data: bytes) -> None:
-        """Add bytes at the end."""
-        try:
-            self._file.seek(self.size)
-            self.size += self._file.write(data)
-            self._file.flush()
-        except OSError as error:
-            raise RnncliError(
-                f"Cannot keep the corpus in {tempfile.gettempdir()}: {error.strerror}. "
-                "Free some space, or set TMPDIR."
-            ) from None
-
-    def read(self, start: int, size: int) -> bytes:
-        """Up to `size` bytes, from that offset."""
-        self._file.seek(start)
-        return self._file.read(size)
-
-
-@dataclass(frozen=True)
-class SpooledSource(Source):
-    """A pipe whose bytes have all been read into a spool. It keeps the pipe's name."""
-
-    spool: Spool = field(default_factory=lambda: Spool(in_memory=CHUNK))
-
-    @property
-    def is_file(self) -> bool:
-        return True
-
-    @property
-    def size(self) -> int:
-        return self.spool.size
-
-    def raw(self, on_bytes: Callable[[int], None] | None = None) -> Iterator[bytes]:
-        for start in range(0, self.spool.size, CHUNK):
-            data = self.spool.read(start, CHUNK)
-            if on_bytes:
-                on_bytes(len(data))
-            yield data
-
-
-def rereadable(source: Source) -> Source:
-    """The same source, in a form that can be read more than once. A pipe is read to its end."""
-    if source.is_file:
-        return source
-    copy = SpooledSource(source.path, source.encoding, errors=source.errors)
-    for data in source.raw():
-        copy.spool.write(data)
-    return copy
+OnProgress = Callable[[str, float | None], None]  # a stage, and the share of it that is done
 
 
 class SpooledIds:
@@ -113,7 +50,7 @@ class SpooledIds:
 class SpooledText:
     """The clean text of some sources, which are read once, so that a pipe will do."""
 
-    def __init__(self, sources: Sequence[Source], reader: Reader, progress: Progress) -> None:
+    def __init__(self, sources: Sequence[Source], reader: Reader, progress: OnProgress) -> None:
         check_readable(sources)
         self._spool, self._progress = Spool(), progress
         self._ends = [0]  # of chunks, so that each decodes alone
@@ -165,7 +102,7 @@ class SpooledText:
         yield "".join(texts)
 
     def chunks(self, stage: str) -> Iterator[str]:
-        """The whole text in pieces. Progress is reported under the name `stage`."""
+        """The whole text in pieces. OnProgress is reported under the name `stage`."""
         for start, end in zip(self._ends, self._ends[1:], strict=False):
             yield self._spool.read(start, end - start).decode()
             self._progress(stage, end / self._spool.size)

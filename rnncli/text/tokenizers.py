@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rnncli import limits
 from rnncli.text.graphemes import split_between_clusters
-from rnncli.text.spacing import QUOTES, Context, Spacing, sticks, with_gaps
+from rnncli.text.spacing import QUOTES, LineSoFar, Spacing, sticks, with_gaps
 
 Ids = NDArray[Any]  # token indices, or another array about tokens
 
@@ -171,7 +171,7 @@ class LearntDetokenizer(Detokenizer):
 
     def __init__(self, spacing: Spacing) -> None:
         self.spacing = spacing
-        self.context = Context()
+        self.context = LineSoFar()
         self.after_space = False  # the text so far ends with a space
 
     def write(self, token: str) -> str:

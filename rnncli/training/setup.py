@@ -18,12 +18,12 @@ from rnncli.nn.ngrams import Ngrams
 from rnncli.options import DEFAULT_CELL, ReadOptions
 from rnncli.options.declare import flag, format_flag
 from rnncli.options.train_options import TrainOptions
+from rnncli.reading.source import Source, names_of, sources_of
 from rnncli.store.npz import load_model, load_vocabulary
 from rnncli.tasks import TASKS
 from rnncli.tasks.task import Listener, TrainingData
 from rnncli.text.batches import Dataset
 from rnncli.text.corpus import TINY
-from rnncli.text.read import Source, names_of, sources_of
 from rnncli.text.tokenizers import SPECIAL
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.training import checkpoint

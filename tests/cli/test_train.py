@@ -15,7 +15,7 @@ from rnncli import limits
 from rnncli.cli import shell
 from rnncli.options.declare import flag
 from rnncli.options.train_options import TrainOptions
-from rnncli.text.read import Source
+from rnncli.reading.source import Source
 from rnncli.training.setup import read_data
 
 FLAGS = ["--hidden", 8, "--steps", 6, "--threads", 1]

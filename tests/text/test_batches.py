@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rnncli.options.train_options import TextOptions
+from rnncli.reading.inputs import Reader
+from rnncli.reading.source import Source
 from rnncli.text.batches import pack
 from rnncli.text.corpus import Corpus
-from rnncli.text.read import Source
-from rnncli.text.reader import Reader
 from rnncli.text.spool import SpooledText
 from rnncli.text.tokenizers import LINE_END, UNK
 from rnncli.text.vocabulary import build_vocabulary

@@ -9,7 +9,7 @@ import pytest
 from toys import DEAF, trained
 
 from rnncli.options.train_options import TrainOptions
-from rnncli.text.read import Source
+from rnncli.reading.source import Source
 from rnncli.training.setup import read_data
 
 

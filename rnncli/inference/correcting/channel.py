@@ -13,7 +13,8 @@ from typing import NamedTuple
 from rnncli.errors import RnncliError, UsageError
 from rnncli.options import DEFAULT_ERROR_RATE
 from rnncli.options.correct_options import CorrectOptions
-from rnncli.text.read import Source, clean, clean_line, typed
+from rnncli.reading.cleanup import clean, clean_line, typed
+from rnncli.reading.source import Source
 from rnncli.text.tokenizers import HAN, UNK
 from rnncli.text.vocabulary import Vocabulary
 
@@ -36,7 +37,7 @@ class Move(NamedTuple):
     cost: float = 0  # in nats. It is 0 only for leaving the line as it is
 
 
-class Line(NamedTuple):
+class CleanLine(NamedTuple):
     """A line as the model reads it, with the way back to the line as it was written."""
 
     raw: str
@@ -44,11 +45,11 @@ class Line(NamedTuple):
     offsets: list[int]  # where each character of `text` starts in `raw`
 
 
-def as_line(raw: str) -> Line:
+def clean_with_offsets(raw: str) -> CleanLine:
     """Clean a line a letter at a time, so that each clean character knows where it came from."""
     body = raw.rstrip(" \t\xa0\ufeff")
     if clean_line(raw) == body:
-        return Line(raw, body + "\n", list(range(len(body) + 1)))
+        return CleanLine(raw, body + "\n", list(range(len(body) + 1)))
     starts = [n for n, c in enumerate(body) if n == 0 or not unicodedata.combining(c)]
     text, offsets = list[str](), list[int]()
     for start, end in zip(starts, [*starts[1:], len(body)], strict=True):
@@ -57,7 +58,7 @@ def as_line(raw: str) -> Line:
             composed = body[start:end]
         text.append(composed)
         offsets += range(start, start + len(composed))
-    return Line(raw, "".join(text) + "\n", [*offsets, len(body)])
+    return CleanLine(raw, "".join(text) + "\n", [*offsets, len(body)])
 
 
 class Channel:
@@ -84,7 +85,7 @@ class Channel:
             self.dearest = -math.log(options.error_rate) if options.error_rate else SMALL_COST
             self._allow_map(Source(options.map, options.encoding))
 
-    def moves(self, line: Line) -> list[list[Move]]:
+    def moves(self, line: CleanLine) -> list[list[Move]]:
         """The moves at each slot of a line. The first is always to leave it as it is."""
         text = line.text
         ids = [self._index.get(character, UNK) for character in text]

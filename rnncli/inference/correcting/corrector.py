@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rnncli.inference.correcting.channel import Channel, Line, as_line
+from rnncli.inference.correcting.channel import Channel, CleanLine, clean_with_offsets
 from rnncli.inference.correcting.edit_search import Chosen, EditSearch
 from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
@@ -68,7 +68,7 @@ class Corrector:
             if separate:
                 self.restart()
             for raw in text.split("\n"):
-                lines.append(as_line(raw))
+                lines.append(clean_with_offsets(raw))
                 states.append(self._state)
                 if not self._model.lines:
                     self._state = self._predictor.read(
@@ -80,7 +80,7 @@ class Corrector:
         found = iter(map(self._described, lines, chosen, self._gains(lines, states, chosen)))
         return [_joined(text, [next(found) for _ in text.split("\n")]) for text in texts]
 
-    def _search(self, lines: list[Line], states: list[Array]) -> list[list[Chosen]]:
+    def _search(self, lines: list[CleanLine], states: list[Array]) -> list[list[Chosen]]:
         """Share the lines among the threads, in batches of about the same length."""
         threads, V = self._predictor.threads, len(self._model.vocabulary)
         size = int(np.clip(PREDICTIONS_AT_ONCE // (2 * self._width * V), 1, MOST_LINES))
@@ -100,7 +100,7 @@ class Corrector:
         return chosen
 
     def _gains(
-        self, lines: list[Line], states: list[Array], chosen: list[list[Chosen]]
+        self, lines: list[CleanLine], states: list[Array], chosen: list[list[Chosen]]
     ) -> list[list[float]]:
         """For each edit, how many more bits the corrected line would cost with it undone."""
         if not self._measures_gains:
@@ -134,7 +134,7 @@ class Corrector:
         scores, _ = self._predictor.score(window, self._predictor.join([s for _, s in texts]))
         return np.asarray(scores["loss"].sum(axis=0))
 
-    def _described(self, line: Line, chosen: list[Chosen], gains: list[float]) -> list[Edit]:
+    def _described(self, line: CleanLine, chosen: list[Chosen], gains: list[float]) -> list[Edit]:
         """A line's edits, with their offsets in the line as it was written."""
         edits, tokens = [], self._model.vocabulary.tokens
         for edit, bits in zip(chosen, gains, strict=True):
@@ -143,7 +143,7 @@ class Corrector:
             edits.append(Edit(start, end, line.raw[start:end], new, bits))
         return edits
 
-    def _ids(self, line: Line) -> Array:
+    def _ids(self, line: CleanLine) -> Array:
         return self._model.vocabulary.encode(line.text)
 
 

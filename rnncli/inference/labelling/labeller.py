@@ -16,9 +16,10 @@ from rnncli.inference.overflow import quiet
 from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
+from rnncli.reading.record import Record
 from rnncli.text.batches import NO_TARGET
-from rnncli.text.examples import Shortener, pack_lines
-from rnncli.text.records import Record
+from rnncli.text.examples import Shortener
+from rnncli.text.labelled_corpus import pack_lines
 from rnncli.text.schemes import scheme_of, spans
 from rnncli.text.tokenizers import Words, has_han
 from rnncli.text.vocabulary import Vocabulary
@@ -96,7 +97,7 @@ class Labeller:
         self._transitions = Transitions(model.labels, self.scheme) if self.scheme else None
 
     @property
-    def bio(self) -> bool:
+    def marks_spans(self) -> bool:
         """Whether the tags mark spans, in BIO or in any other scheme."""
         return self.scheme is not None
 
@@ -195,7 +196,7 @@ class Labeller:
         tags = self.names(path)
         chances = [math.exp(log_p[t, k]) for t, k in enumerate(path)]
         marked = []
-        for kind, first, after in spans(tags) if self.bio else []:
+        for kind, first, after in spans(tags) if self.marks_spans else []:
             start, end = line[first].start, line[after - 1].end
             marked.append(Entity(kind, text[start:end], start, end))
         return Tagged(text, [token.text for token in line], tags, chances, marked)

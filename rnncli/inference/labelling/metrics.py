@@ -12,9 +12,8 @@ from rnncli.errors import Warn
 from rnncli.inference.labelling.labeller import Labeller
 from rnncli.inference.scoring.scorer import TokenScore
 from rnncli.nn.functional import Array
-from rnncli.text.examples import tokens_of
+from rnncli.text.examples import Example, tokens_of
 from rnncli.text.label_notices import UnknownLabels
-from rnncli.text.labelled import Example
 from rnncli.text.schemes import open_with_b, spans
 
 GROUP = 512  # examples graded together
@@ -118,11 +117,14 @@ def summarize(labeller: Labeller, evaluated: Iterable[Evaluated]) -> LabelSummar
         known += len(losses)
         loss += sum(losses)
         right += sum(a == b for a, b in zip(one.example.labels, one.predicted, strict=True))
-        gold, found = _items(one.example.labels, labeller.bio), _items(one.predicted, labeller.bio)
+        gold, found = (
+            _items(one.example.labels, labeller.marks_spans),
+            _items(one.predicted, labeller.marks_spans),
+        )
         for counter, items in (true, gold), (guessed, found), (both, gold & found):
             counter.update(label for label, _, _ in items)
     rows = [_row(name, both[name], guessed[name], true[name]) for name in sorted(true | guessed)]
-    if labeller.bio:
+    if labeller.marks_spans:
         f1 = _row("", both.total(), guessed.total(), true.total()).f1
     else:
         f1 = sum(row.f1 for row in rows) / len(rows)
@@ -130,9 +132,9 @@ def summarize(labeller: Labeller, evaluated: Iterable[Evaluated]) -> LabelSummar
     return LabelSummary(examples, targets, mean_loss, right / targets, f1, rows)
 
 
-def _items(labels: Sequence[str], bio: bool) -> set[tuple[str, int, int]]:
+def _items(labels: Sequence[str], marks_spans: bool) -> set[tuple[str, int, int]]:
     """What f1 counts, with its place: each entity, or else each label."""
-    return set(spans(labels)) if bio else {(k, t, t + 1) for t, k in enumerate(labels)}
+    return set(spans(labels)) if marks_spans else {(k, t, t + 1) for t, k in enumerate(labels)}
 
 
 def _row(label: str, both: int, guessed: int, true: int) -> LabelRow:

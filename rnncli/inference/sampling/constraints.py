@@ -16,7 +16,7 @@ from rnncli import limits
 from rnncli.errors import RnncliError, UsageError
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
-from rnncli.text.read import clean_line
+from rnncli.reading.cleanup import clean_line
 from rnncli.text.spool import hash_lines
 from rnncli.text.subwords import piece_bytes
 from rnncli.text.tokenizers import LINE_END, UNK

@@ -24,7 +24,7 @@ from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.options import DEFAULT_LENGTH
 from rnncli.options.sample_options import SampleOptions
-from rnncli.text.read import clean, typed
+from rnncli.reading.cleanup import clean, typed
 from rnncli.text.tokenizers import LINE_END, UNK, Detokenizer
 
 MAX_LINE_LENGTH = 5_000  # new tokens in a line model's line, unless --length is given

@@ -12,7 +12,7 @@ from rnncli.inference.sampling.automaton import ACCEPT, Automaton
 from rnncli.inference.sampling.constraints import Constraint
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
-from rnncli.text.read import typed
+from rnncli.reading.cleanup import typed
 from rnncli.text.tokenizers import LINE_END
 
 CACHED_STATES = 512

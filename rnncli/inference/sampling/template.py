@@ -12,7 +12,7 @@ import numpy as np
 from rnncli.errors import RnncliError, UsageError
 from rnncli.inference.sampling.constraints import Constraint
 from rnncli.nn.functional import Array
-from rnncli.text.read import clean, typed
+from rnncli.reading.cleanup import clean, typed
 from rnncli.text.tokenizers import SPECIAL, UNK, Detokenizer, Tokenizer
 from rnncli.text.vocabulary import Vocabulary
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from rnncli.inference.predictor import Predictor
 from rnncli.nn.functional import Array
+from rnncli.reading.cleanup import clean, typed
 from rnncli.text.batches import NO_TARGET, Window, inputs_for
-from rnncli.text.read import clean, typed
 from rnncli.text.tokenizers import LINE_END
 
 

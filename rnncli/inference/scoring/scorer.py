@@ -12,10 +12,10 @@ from rnncli.inference.scoring.adapt import DynamicEvaluator
 from rnncli.inference.scoring.context import Context
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
+from rnncli.reading.inputs import Reader
+from rnncli.reading.record import Record
+from rnncli.reading.source import Source
 from rnncli.text.batches import Window, inputs_for, pack_texts
-from rnncli.text.read import Source
-from rnncli.text.reader import Reader
-from rnncli.text.records import Record
 from rnncli.text.tokenizers import LINE_END, UNK
 
 BLOCK = 32_768  # characters of a stream between reports

@@ -21,7 +21,7 @@ from rnncli.inference.scoring.adapt import DynamicEvaluator
 from rnncli.inference.scoring.scorer import Scored
 from rnncli.nn.functional import Array
 from rnncli.nn.threads import split
-from rnncli.text.records import Record
+from rnncli.reading.record import Record
 from rnncli.text.subwords import piece_bytes
 from rnncli.text.tokenizers import UNK, Tokenizer
 

@@ -9,7 +9,7 @@ from toys import CLASSES, records, toy, trained
 import rnncli
 from rnncli import limits
 from rnncli.inference.labelling.labeller import Labeller
-from rnncli.text.records import Record
+from rnncli.reading.record import Record
 
 QUICK = ["--hidden", 4, "--steps", 1, "--threads", 1]
 NEWS = "U.S. B-LOC\nco-op O\nU.S B-LOC\n's O\n"

@@ -38,7 +38,7 @@ def chosen(lines, scores, count):
     [("7", 7), ("0", 0), ("500", 100), ("29%", 29), ("57%", 57), ("12.9%", 12), ("100%", 100)],
 )
 def test_a_filter_equals_sorting_all_the_scores(cli, monkeypatch, flag, sign, amount, count):
-    monkeypatch.setattr("rnncli.text.reader.GROUP", 70)
+    monkeypatch.setattr("rnncli.reading.inputs.GROUP", 70)
     model = toy()
     expected = chosen(LINES, [sign * bits_per_char(model, line) for line in LINES], count)
     Path("a.txt").write_text(as_text(LINES[:30]), "utf-8")
@@ -137,15 +137,17 @@ def test_with_against_a_filter_goes_by_the_margin(cli):
 def test_a_file_may_grow_between_its_readings_but_not_change(cli, monkeypatch, new, code):
     toy()
     Path("a.log").write_text("abc\ncab\n")
-    monkeypatch.setattr("rnncli.text.reader.Reader.finish", lambda _: Path("a.log").write_text(new))
+    monkeypatch.setattr(
+        "rnncli.reading.inputs.Reader.finish", lambda _: Path("a.log").write_text(new)
+    )
     result = cli("eval", "a.log", "--keep-best", "100%")
     assert result.code == code
     assert "a.log changed" in result.err if code else result.out == "abc\ncab\n"
 
 
 def test_a_pipe_is_not_held_in_memory(cli, monkeypatch):
-    for module in "read", "spool":
-        monkeypatch.setattr(f"rnncli.text.{module}.CHUNK", 10_000)
+    for module in "source", "spool":
+        monkeypatch.setattr(f"rnncli.reading.{module}.CHUNK", 10_000)
     toy()
     peaks = []
     for count in 2_000, 2_000, 20_000:  # the first run loads modules
@@ -166,7 +168,7 @@ def test_a_real_pipe_can_be_ranked():
 def test_progress_is_logged_or_is_redrawn_and_then_erased(cli, monkeypatch):
     monkeypatch.setattr("rnncli.display.progress.EVERY_SECONDS", 0)
     monkeypatch.setattr("rnncli.display.status.DELAY_SECONDS", 0)
-    monkeypatch.setattr("rnncli.text.read.CHUNK", 100)
+    monkeypatch.setattr("rnncli.reading.source.CHUNK", 100)
     toy()
     Path("a.txt").write_bytes(b"abcabcabc\n" * 40)
     log = cli("eval", "a.txt", "--keep-best", 1).err.splitlines()

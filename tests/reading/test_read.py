@@ -15,8 +15,9 @@ from project import SAMPLES, process
 
 import rnncli
 from rnncli import limits
-from rnncli.text import read, spool
-from rnncli.text.read import Source, cleaned
+from rnncli.reading import source, spool
+from rnncli.reading.cleanup import cleaned
+from rnncli.reading.source import Source
 
 SMALL = {"hidden": 8, "steps": 3, "threads": 1}
 FLAGS = ["--hidden", 8, "--steps", 3, "--threads", 1]
@@ -63,7 +64,7 @@ def test_cleaning_is_the_same_wherever_chunks_are_cut(text, cuts):
 def test_a_file_reads_the_same_in_chunks_of_any_size(text, size, end, encoding):
     Path("a.txt").write_bytes(text.replace("\n", end).encode(encoding))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(read, "CHUNK", size)
+        patch.setattr(source, "CHUNK", size)
         assert "".join(cleaned(Source("a.txt", encoding).chunks())) == whole_clean(text)
 
 
@@ -155,8 +156,8 @@ def test_chinese_under_a_western_locale():
 
 @pytest.mark.parametrize("level", ["char", "word"])
 def test_a_text_with_no_line_end_is_never_held_whole(monkeypatch, level):
-    monkeypatch.setattr(read, "CHUNK", 1 << 14)
-    monkeypatch.setattr(spool, "CHUNK", 1 << 14)
+    monkeypatch.setattr(source, "CHUNK", 1 << 14)
+    monkeypatch.setattr("rnncli.text.spool.CHUNK", 1 << 14)
     monkeypatch.setattr(spool, "IN_MEMORY", 1 << 14)
 
     def peak(size):

@@ -6,7 +6,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from rnncli import limits
-from rnncli.text.read import Source, clean_line, split_lines, typed
+from rnncli.reading.cleanup import clean_line
+from rnncli.reading.source import Source, split_lines
 
 HEAD_LINES = 50  # a reader looks at this many lines to find a file's layout
 
@@ -101,11 +102,6 @@ class Stream:
                 number += 1
                 self.more_has_arrived = number < last
                 yield number, line
-
-
-def whole_text(text: str) -> str:
-    """Text that may hold line ends, cleaned as a file would be, less its last line end."""
-    return clean_line(typed(text)).rstrip("\n")
 
 
 def joined(tokens: Sequence[str]) -> str:

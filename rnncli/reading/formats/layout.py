@@ -6,9 +6,9 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from rnncli.errors import RnncliError
-from rnncli.text.delimited import Row, read_rows, written_cells
-from rnncli.text.read import clean_line
-from rnncli.text.records import (
+from rnncli.reading.cleanup import clean_line, whole_text
+from rnncli.reading.formats.delimited import Row, read_rows, written_cells
+from rnncli.reading.record import (
     HEAD_LINES,
     Malformed,
     Parsed,
@@ -19,7 +19,6 @@ from rnncli.text.records import (
     column_number,
     listed,
     short,
-    whole_text,
 )
 
 CSV_DELIMITERS = ",;\t|"

@@ -1,4 +1,4 @@
-"""Reading text as it arrives, and the one clean-up that training and scoring share."""
+"""Where text comes from: a file, a pipe or a string. It is decoded as it arrives."""
 
 import codecs
 import io
@@ -6,7 +6,6 @@ import os
 import re
 import stat
 import sys
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
@@ -15,8 +14,8 @@ from typing import Any
 from rnncli import limits
 from rnncli.errors import RnncliError, UsageError
 from rnncli.options import DEFAULT_ENCODING, FilePath
-from rnncli.text.containers import files_in, unpacked
-from rnncli.text.marks import check_marks
+from rnncli.reading.cleanup import typed
+from rnncli.reading.compression import files_in, unpacked
 
 CHUNK = 1 << 20  # bytes
 ENCODINGS = "cp950 for Big5, gb18030, utf-16 (utf-16-le if it has no BOM) or cp1252"
@@ -208,71 +207,3 @@ def split_lines(chunks: Iterable[str], source: Source, longest: int) -> Iterator
             yield lines
     if size:
         yield ["".join(unfinished)]
-
-
-def typed(text: str) -> str:
-    """Text that did not come from a file, with universal newlines."""
-    if not isinstance(text, str):
-        raise UsageError(f"Expected text, not {type(text).__name__}.")
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        raise RnncliError(f"{text[:40]!a} is not valid Unicode text. Give it in UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def clean(text: str) -> str:
-    """The clean-up, for text that may go on: spaces stay at the end of its last line."""
-    text = text.replace("\ufeff", "").replace("\xa0", " ")
-    if not text.isascii():
-        check_marks(text)
-    *lines, last = text.split("\n")
-    lines = [line.rstrip(" \t") for line in lines] + [last]
-    return "\n".join([unicodedata.normalize("NFC", line) for line in lines])
-
-
-def clean_line(line: str) -> str:
-    """The clean-up, for a line that is complete."""
-    return clean(line).rstrip(" \t")
-
-
-def cleaned(chunks: Iterable[str]) -> Iterator[str]:
-    """A whole file's clean text, which is the same wherever its chunks were cut."""
-    held = ""  # the last character, since an accent may follow it
-    spaces: list[str] = []  # white space that counts only if text follows it...
-    ends = 0  # ...and the line ends before that
-    in_line = False  # whether text has gone out since the last line end
-
-    for chunk in chunks:
-        text = clean(held + chunk)
-        body = text.rstrip(" \t\n")
-        blank, held = text[len(body) :], ""
-        if body:
-            if body.startswith("\n"):
-                spaces = []
-            yield from ("\n" * min(CHUNK, ends - n) for n in range(0, ends, CHUNK))
-            yield from spaces
-            spaces, ends, in_line = [], 0, True
-            cut = _last_character(body)  # always, so that a file's ending moves no other cut
-            yield body[:cut]
-            if blank:
-                yield body[cut:]
-            else:
-                held = body[cut:]
-        if "\n" in blank:
-            spaces, ends = [], ends + blank.count("\n") - in_line
-            if in_line:
-                yield "\n"
-            in_line = False
-        if blank:
-            spaces.append(blank.rpartition("\n")[2])
-    if in_line:
-        yield from (held, "\n")
-
-
-def _last_character(text: str) -> int:
-    """Where the last character starts, counting its combining marks as part of it."""
-    start = len(text) - 1
-    while start > 0 and unicodedata.combining(text[start]):
-        start -= 1
-    return start

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 
 from rnncli.errors import UsageError, Warn
+from rnncli.text.examples import Example
 from rnncli.text.label_notices import stray_tags
-from rnncli.text.labelled import Example
 from rnncli.text.schemes import scheme_of
 from rnncli.text.tokenizers import has_han
 from rnncli.text.vocabulary import Vocabulary

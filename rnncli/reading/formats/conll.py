@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from rnncli import limits
 from rnncli.errors import RnncliError
-from rnncli.text.delimited import QUOTED, unquoted, written_cells
-from rnncli.text.read import clean_line
-from rnncli.text.records import (
+from rnncli.reading.cleanup import clean_line
+from rnncli.reading.formats.delimited import QUOTED, unquoted, written_cells
+from rnncli.reading.record import (
     HEAD_LINES,
     Malformed,
     Parsed,

@@ -8,8 +8,8 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from rnncli import limits
-from rnncli.text.read import clean_line
-from rnncli.text.records import Malformed
+from rnncli.reading.cleanup import clean_line
+from rnncli.reading.record import Malformed
 
 INSIDE_QUOTES = '(?:[^"]++|"")*+'
 QUOTED = re.compile(f'"({INSIDE_QUOTES})"')

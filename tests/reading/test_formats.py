@@ -22,9 +22,9 @@ import rnncli
 from rnncli import limits
 from rnncli.options import ReadOptions
 from rnncli.options.train_options import TrainOptions
-from rnncli.text.containers import ZSTD
-from rnncli.text.read import Source
-from rnncli.text.reader import Reader
+from rnncli.reading.compression import ZSTD
+from rnncli.reading.inputs import Reader
+from rnncli.reading.source import Source
 from rnncli.text.tokenizers import LINE_END
 from rnncli.training.setup import read_data
 

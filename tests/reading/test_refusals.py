@@ -10,7 +10,8 @@ from toys import ABC, CLASSES, records, toy
 
 import rnncli
 from rnncli import limits
-from rnncli.text.read import Source, clean, cleaned
+from rnncli.reading.cleanup import clean, cleaned
+from rnncli.reading.source import Source
 
 MARKED = "a" + "\u0301\u0323" * 50_000
 

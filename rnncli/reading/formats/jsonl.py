@@ -7,7 +7,8 @@ from typing import Any
 
 from rnncli import limits
 from rnncli.errors import RnncliError
-from rnncli.text.records import Malformed, Parsed, Record, Stream, Wanted, listed, whole_text
+from rnncli.reading.cleanup import whole_text
+from rnncli.reading.record import Malformed, Parsed, Record, Stream, Wanted, listed
 
 # The keys to try when none is given, for each task.
 TEXT_KEYS = {"lm": ["text"], "classify": ["text"], "tag": ["tokens", "words", "text"]}

@@ -12,9 +12,9 @@ from toys import DEAF
 import rnncli
 from rnncli.options import ReadOptions
 from rnncli.options.train_options import TrainOptions
-from rnncli.text.labelled import read_examples
-from rnncli.text.read import Source
-from rnncli.text.reader import Reader
+from rnncli.reading.inputs import Reader
+from rnncli.reading.source import Source
+from rnncli.text.examples import read_examples
 from rnncli.training.setup import read_data
 
 FLAGS = ["--hidden", 4, "--steps", 1, "--threads", 1]

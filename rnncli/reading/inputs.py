@@ -8,14 +8,24 @@ from functools import partial
 from rnncli import limits
 from rnncli.errors import RnncliError, UsageError, Warn
 from rnncli.options import ReadOptions
-from rnncli.text.columns import CSV_DELIMITERS, find_layout, read_table
-from rnncli.text.conll import read_conll, read_conllu
-from rnncli.text.containers import format_suffix
-from rnncli.text.json_records import as_object, first_keys, read_json, read_json_lines
-from rnncli.text.marks import TooManyMarks
-from rnncli.text.memory import Texts
-from rnncli.text.read import Source, clean_line, cleaned
-from rnncli.text.records import HEAD_LINES, Malformed, Parsed, Record, Stream, Wanted, listed, short
+from rnncli.reading.cleanup import clean_line, cleaned
+from rnncli.reading.compression import format_suffix
+from rnncli.reading.formats.conll import read_conll, read_conllu
+from rnncli.reading.formats.jsonl import as_object, first_keys, read_json, read_json_lines
+from rnncli.reading.formats.layout import CSV_DELIMITERS, find_layout, read_table
+from rnncli.reading.formats.memory import Texts
+from rnncli.reading.marks import TooManyMarks
+from rnncli.reading.record import (
+    HEAD_LINES,
+    Malformed,
+    Parsed,
+    Record,
+    Stream,
+    Wanted,
+    listed,
+    short,
+)
+from rnncli.reading.source import Source
 
 GROUP = 1 << 16  # characters that are handed on together
 FASTTEXT_LABEL = re.compile(r"(?<![^ \t])__label__([^ \t]*)[ \t]*")

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from rnncli.errors import UsageError
-from rnncli.text.json_records import record_of
-from rnncli.text.read import Source
-from rnncli.text.records import Parsed, Stream, Wanted
+from rnncli.reading.formats.jsonl import record_of
+from rnncli.reading.record import Parsed, Stream, Wanted
+from rnncli.reading.source import Source
 
 ENDED = object()  # stands for an item after the last
 

@@ -1,0 +1,1 @@
+"""Bytes into records, and records back into their own format."""
