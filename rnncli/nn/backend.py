@@ -15,7 +15,7 @@ from rnncli.nn.cells.cell import Cell
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.kernel import calls, library
 
-KERNEL_CELLS = ("lstm", "gru", "elman")
+KERNEL_CELLS = [kind.name.lower() for kind in library.CellKind]
 COMPILER = "MinGW-w64's GCC on the PATH" if os.name == "nt" else "GCC or Clang"
 HOW_TO_GET_THE_KERNEL = f"install {COMPILER}, then install rnncli again"
 

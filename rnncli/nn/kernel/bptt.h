@@ -1,8 +1,9 @@
 /* A recurrent layer over a window of T steps on B rows, forward and backward, as in bptt.py. */
 
-enum { ELMAN = 1, GRU = 3, LSTM = 4 }; /* a cell is known by its number of gates */
+typedef enum { ELMAN, GRU, LSTM } CellKind;
 
 typedef struct {
+    CellKind cell;
     size G, H, N, S;   /* gates, hidden units, inputs, and numbers in a row's state */
     const float *W_ax; /* (G·H, N), or for token ids its transpose: a row for each token */
     const float *W_aa; /* (G·H, H) */
@@ -47,15 +48,15 @@ EXPORT void NAME(layer_forward)(const Layer *layer, const Window *w, float *stat
         copy(w->state_prev + t * B * S, state, B * S);
 
         /* z_a = W_aa a<t-1>. A GRU needs it apart from z_x, and the others need only their sum. */
-        size offset = t * B * GH;
-        Output z_a = layer->G == GRU ? write_to(w->extra + offset, GH) : add_to(w->z + offset, GH);
+        size at = t * B * GH;
+        Output z_a = layer->cell == GRU ? write_to(w->extra + at, GH) : add_to(w->z + at, GH);
         multiply((Matrix){state, B, H, S, 1}, layer->packed_W_aa, z_a);
 
         for (size b = 0, i = t * B; b < B; b++, i++) {
             float *z = w->z + i * GH, *row = state + b * S;
-            if (layer->G == LSTM) lstm_forward(H, z, w->extra + i * H, row, row + H);
-            if (layer->G == GRU) gru_forward(H, z, w->extra + i * GH, layer->b_an, row);
-            if (layer->G == ELMAN) elman_forward(H, z, row);
+            if (layer->cell == LSTM) lstm_forward(H, z, w->extra + i * H, row, row + H);
+            if (layer->cell == GRU) gru_forward(H, z, w->extra + i * GH, layer->b_an, row);
+            if (layer->cell == ELMAN) elman_forward(H, z, row);
             copy(a + i * H, row, H);
         }
     }
@@ -69,18 +70,18 @@ static void step_backward(const Layer *layer, const Window *w, size t, const flo
         float *z = w->z + i * GH, *drow = dstate + b * S;
         const float *prev = w->state_prev + i * S;
         add(drow, da + i * H, H); /* both the next step and the layer above used a<t> */
-        if (layer->G == LSTM) lstm_backward(H, z, w->extra + i * H, prev + H, drow, drow + H);
-        if (layer->G == GRU) gru_backward(H, z, w->extra + i * GH, prev, drow);
-        if (layer->G == ELMAN) elman_backward(H, z, drow);
+        if (layer->cell == LSTM) lstm_backward(H, z, w->extra + i * H, prev + H, drow, drow + H);
+        if (layer->cell == GRU) gru_backward(H, z, w->extra + i * GH, prev, drow);
+        if (layer->cell == ELMAN) elman_backward(H, z, drow);
 
         add(d->b_a, z, GH);
-        if (layer->G == GRU) add(d->b_an, w->extra + i * GH + 2 * H, H);
+        if (layer->cell == GRU) add(d->b_an, w->extra + i * GH + 2 * H, H);
         if (!w->x) add_to_rows(d->W_ax, GH, w->ids + i * w->K, w->K, z);
     }
     if (t == 0) return; /* truncated BPTT: the gradient goes no further back */
 
-    const float *dz_a = (layer->G == GRU ? w->extra : w->z) + t * B * GH;
-    multiply(matrix(dz_a, B, GH), packed_W_aa, (Output){dstate, H, S, layer->G == GRU});
+    const float *dz_a = (layer->cell == GRU ? w->extra : w->z) + t * B * GH;
+    multiply(matrix(dz_a, B, GH), packed_W_aa, (Output){dstate, H, S, layer->cell == GRU});
     for (size b = 0; b < B; b++) {
         if (w->reset && w->reset[t * B + b]) zero(dstate + b * S, S); /* a<0> is a constant */
     }
@@ -97,14 +98,14 @@ EXPORT bool NAME(layer_backward)(const Layer *layer, const Window *w, const floa
     pack(matrix(layer->W_aa, GH, H), packed_W_aa);
     zero(dstate, states);
     zero(d->b_a, GH);
-    if (layer->G == GRU) zero(d->b_an, H);
+    if (layer->cell == GRU) zero(d->b_an, H);
     if (!w->x) zero(d->W_ax, N * GH);
 
     for (size t = w->T - 1; t >= 0; t--) step_backward(layer, w, t, da, packed_W_aa, dstate, d);
     free(dstate);
 
     /* Each sum over the time steps is one product: dW_aa = Σ dz_a<t> a<t-1>ᵀ, and so on. */
-    Matrix dz_x = matrix(w->z, n, GH), dz_a = layer->G == GRU ? matrix(w->extra, n, GH) : dz_x;
+    Matrix dz_x = matrix(w->z, n, GH), dz_a = layer->cell == GRU ? matrix(w->extra, n, GH) : dz_x;
     Matrix a_prev = {w->state_prev, n, H, layer->S, 1}; /* the first H numbers of each state */
     if (!product(transposed(dz_a), a_prev, write_to(d->W_aa, H))) return false;
     if (!w->x) return true;

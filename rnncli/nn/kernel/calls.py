@@ -16,6 +16,7 @@ from rnncli.nn.functional import Array, Params
 from rnncli.nn.kernel.library import (
     BOOL,
     INT64,
+    CellKind,
     Gradients,
     Layer,
     Library,
@@ -31,17 +32,15 @@ from rnncli.nn.kernel.library import (
 )
 from rnncli.nn.layers import Dropout
 
-ELMAN, GRU, LSTM = 1, 3, 4  # C knows a cell by its number of gates
-
 
 class KernelLayer:
     """The counterpart of `bptt.RecurrentLayer`. Its backward pass can run only once."""
 
     def __init__(self, c: Library, cell: Cell, start: Array, takes_ids: bool) -> None:
-        params, G = cell.params, cell.gates
+        params, G, kind = cell.params, cell.gates, CellKind[type(cell).__name__.upper()]
         H, N = params["W_aa"].shape[1], params["W_ax"].shape[1]
-        S = 2 * H if G == LSTM else H
-        self._c, self.takes_ids, self.sizes = c, takes_ids, (G, H, N, S)
+        S = 2 * H if kind is CellKind.LSTM else H
+        self._c, self.kind, self.takes_ids, self.sizes = c, kind, takes_ids, (G, H, N, S)
         self._window: Window | None = None
         if takes_ids:
             W_ax = checked(params["W_ax"].T, (N, G * H))
@@ -52,12 +51,12 @@ class KernelLayer:
             W_ax,
             W_aa,
             checked(params["b_a"], (G * H,)),
-            checked(params["b_an"], (H,)) if G == GRU else None,
+            checked(params["b_an"], (H,)) if kind is CellKind.GRU else None,
             checked(start, (S,)),
             None if takes_ids else _packed(c, W_ax),
             _packed(c, W_aa),
         )
-        self.struct = Layer(G, H, N, S, *map(address, self._weights))
+        self.struct = Layer(kind, G, H, N, S, *map(address, self._weights))
 
     def forward(self, x: Array, state: Array, reset: Array) -> tuple[Array, Array]:
         """The hidden states a, (T, B, H), and the state after the last step."""
@@ -66,7 +65,7 @@ class KernelLayer:
             vectors, ids = None, _id_columns(x, N)
         else:
             vectors, ids = checked(x, (T, B, N)), None
-        extra = empty(T, B, {ELMAN: 0, GRU: 3 * H, LSTM: H}[G])
+        extra = empty(T, B, {CellKind.ELMAN: 0, CellKind.GRU: 3 * H, CellKind.LSTM: H}[self.kind])
         reset = checked(reset, (T, B), BOOL)
         self._arrays = vectors, ids, reset, empty(T, B, G * H), empty(T, B, S), extra
         self._window = Window(T, B, 0 if ids is None else ids.shape[2], *map(address, self._arrays))
@@ -88,7 +87,7 @@ class KernelLayer:
             self._c.layer_backward(byref(self.struct), byref(window), address(da), byref(gradients))
         )
         grads = {"W_ax": dW_ax.T if self.takes_ids else dW_ax, "W_aa": dW_aa, "b_a": db_a}
-        return dx, (grads | {"b_an": db_an} if G == GRU else grads)
+        return dx, (grads | {"b_an": db_an} if self.kind is CellKind.GRU else grads)
 
 
 class KernelStepper:

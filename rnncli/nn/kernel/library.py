@@ -4,7 +4,8 @@ The library is plain C, called through ctypes, which releases the GIL for the le
 """
 
 import ctypes
-from ctypes import c_bool, c_double, c_float, c_int64, c_void_p
+from ctypes import c_bool, c_double, c_float, c_int, c_int64, c_void_p
+from enum import IntEnum
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from typing import Any
@@ -38,11 +39,19 @@ def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
     return [(name, kind) for name in names.split()]
 
 
+class CellKind(IntEnum):
+    """The enum of the same name in bptt.h."""
+
+    ELMAN, GRU, LSTM = range(3)
+
+
 class Layer(ctypes.Structure):
     """The struct of the same name in bptt.h."""
 
-    _fields_ = _fields(c_int64, "G H N S") + _fields(
-        c_void_p, "W_ax W_aa b_a b_an start packed_W_ax packed_W_aa"
+    _fields_ = (
+        _fields(c_int, "cell")
+        + _fields(c_int64, "G H N S")
+        + _fields(c_void_p, "W_ax W_aa b_a b_an start packed_W_ax packed_W_aa")
     )
 
 

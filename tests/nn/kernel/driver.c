@@ -20,8 +20,8 @@ static float *random_floats(size count) {
     return numbers;
 }
 
-static bool train(size G) {
-    size S = G == LSTM ? 2 * H : H, n = T * B, GH = G * H, ids[T * B], y[T * B];
+static bool train(CellKind cell, size G) {
+    size S = cell == LSTM ? 2 * H : H, n = T * B, GH = G * H, ids[T * B], y[T * B];
     uint8_t reset[T * B];
     for (size i = 0; i < n; i++) ids[i] = i * i % V, y[i] = (i * i + 1) % V, reset[i] = i % 13 == 0;
 
@@ -34,7 +34,8 @@ static bool train(size G) {
     float *a = allocate(n * H), *da = allocate(n * H), losses[T * B];
     float *packed_W_ax = allocate(NAME(packed_size)(N, GH));
     float *packed_W_aa = allocate(NAME(packed_size)(H, GH));
-    Layer layer = {G, H, N, S, W + W_ax, W + W_aa, W + b_a, W + b_an, start, packed_W_ax, packed_W_aa};
+    Layer layer = {cell, G, H, N, S, W + W_ax, W + W_aa, W + b_a, W + b_an, start,
+                   packed_W_ax, packed_W_aa};
     Window window = {T, B, 0, x, NULL, reset, allocate(n * GH), allocate(n * S), allocate(n * GH)};
     Gradients gradients = {grad + W_ax, grad + W_aa, grad + b_a, grad + b_an, dx};
 
@@ -61,4 +62,4 @@ static bool train(size G) {
     return true;
 }
 
-int main(void) { return train(ELMAN) && train(GRU) && train(LSTM) ? 0 : 1; }
+int main(void) { return train(ELMAN, 1) && train(GRU, 3) && train(LSTM, 4) ? 0 : 1; }
