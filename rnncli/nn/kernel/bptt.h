@@ -9,7 +9,7 @@ typedef struct {
     const float *W_aa; /* (G·H, H) */
     const float *b_a, *b_an;
     const float *start; /* the initial state, (S,) */
-    float *packed_W_ax, *packed_W_aa;
+    Packed packed_W_ax, packed_W_aa;
 } Layer;
 
 /* The inputs, and the values that the forward pass keeps for the backward pass. */
@@ -64,7 +64,7 @@ EXPORT void NAME(layer_forward)(const Layer *layer, const Window *w, float *stat
 
 /* Backpropagate one step: turn its gates into their gradients, and move dstate, (B, S), back. */
 static void step_backward(const Layer *layer, const Window *w, size t, const float *da,
-                          float *packed_W_aa, float *dstate, const Gradients *d) {
+                          Packed packed_W_aa, float *dstate, const Gradients *d) {
     size B = w->B, H = layer->H, S = layer->S, GH = layer->G * H;
     for (size b = 0, i = t * B; b < B; b++, i++) {
         float *z = w->z + i * GH, *drow = dstate + b * S;
@@ -94,8 +94,7 @@ EXPORT bool NAME(layer_backward)(const Layer *layer, const Window *w, const floa
     size H = layer->H, N = layer->N, GH = layer->G * H, n = w->T * w->B, states = w->B * layer->S;
     float *dstate = allocate(states + NAME(packed_size)(GH, H));
     if (!dstate) return false;
-    float *packed_W_aa = dstate + states;
-    pack(matrix(layer->W_aa, GH, H), packed_W_aa);
+    Packed packed_W_aa = pack(matrix(layer->W_aa, GH, H), dstate + states);
     zero(dstate, states);
     zero(d->b_a, GH);
     if (layer->cell == GRU) zero(d->b_an, H);

@@ -21,6 +21,7 @@ from rnncli.nn.kernel.library import (
     Layer,
     Library,
     Network,
+    Packed,
     Rates,
     Window,
     address,
@@ -53,10 +54,9 @@ class KernelLayer:
             checked(params["b_a"], (G * H,)),
             checked(params["b_an"], (H,)) if kind is CellKind.GRU else None,
             checked(start, (S,)),
-            None if takes_ids else _packed(c, W_ax),
-            _packed(c, W_aa),
         )
-        self.struct = Layer(kind, G, H, N, S, *map(address, self._weights))
+        self._packed = Packed() if takes_ids else _pack(c, W_ax), _pack(c, W_aa)
+        self.struct = Layer(kind, G, H, N, S, *map(address, self._weights), *self._packed)
 
     def forward(self, x: Array, state: Array, reset: Array) -> tuple[Array, Array]:
         """The hidden states a, (T, B, H), and the state after the last step."""
@@ -105,8 +105,8 @@ class KernelStepper:
         self._N, self._inputs = bottom.N, bottom.N if E is None else E.shape[1]
         table = None if E is None else checked(E.T, (self._inputs, bottom.N))
         structs = (Layer * len(layers))(*(layer.struct for layer in layers))
-        packed, b_y = _packed(c, checked(W_ya, (V, bottom.H))), checked(b_y, (V,))
-        pointers = address(table), addressof(structs), address(packed), address(b_y)
+        packed, b_y = _pack(c, checked(W_ya, (V, bottom.H))), checked(b_y, (V,))
+        pointers = address(table), addressof(structs), addressof(packed), address(b_y)
         self._network = byref(Network(V, len(layers), *pointers))
         self._keep_alive = layers, table, structs, packed, b_y
 
@@ -160,12 +160,12 @@ def dropout(c: Library, dropout: Dropout, x: Array) -> Array:
 def output_layer(c: Library, W_ya: Array, b_y: Array) -> Callable[[Array], Array]:
     """The counterpart of `heads.output_layer`. It packs W_ya once, for all the calls."""
     V, F = W_ya.shape
-    packed, b_y = _packed(c, checked(W_ya, (V, F))), checked(b_y, (V,))
+    packed, b_y = _pack(c, checked(W_ya, (V, F))), checked(b_y, (V,))
 
     def log_probabilities(a: Array) -> Array:
         n = len(a)
         a, log_y_hat = checked(a, (n, F)), empty(n, V)
-        c.log_softmax(address(packed), address(b_y), V, F, address(a), n, address(log_y_hat))
+        c.log_softmax(addressof(packed), address(b_y), V, F, address(a), n, address(log_y_hat))
         return log_y_hat
 
     return log_probabilities
@@ -224,9 +224,9 @@ def _id_columns(x: Array, V: int) -> Array:
     return checked_ids(x, V).reshape(*x.shape[:2], -1)
 
 
-def _packed(c: Library, W: Array) -> Array:
+def _pack(c: Library, W: Array) -> Packed:
     """A copy of a checked W, laid out for fast products x Wᵀ."""
-    outputs, inputs = W.shape
-    packed = empty(c.packed_size(inputs, outputs))
-    c.pack_weights(address(W), outputs, inputs, address(packed))
+    (outputs, inputs), packed = W.shape, Packed()
+    packed.memory = empty(c.packed_size(inputs, outputs))
+    c.pack_weights(address(W), outputs, inputs, address(packed.memory), byref(packed))
     return packed

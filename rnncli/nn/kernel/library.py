@@ -20,7 +20,7 @@ FLOAT32, INT64, BOOL = np.dtype(np.float32), np.dtype(np.int64), np.dtype(bool)
 # Each function's result, and its arguments: p is a pointer, and n is a size.
 SIGNATURES = {
     "packed_size": (c_int64, "nn"),
-    "pack_weights": (None, "pnnp"),
+    "pack_weights": (None, "pnnpp"),
     "embed": (None, "pnpnnp"),
     "embed_backward": (None, "pnnpnnp"),
     "dropout": (None, "pnnpnnp"),
@@ -45,13 +45,21 @@ class CellKind(IntEnum):
     ELMAN, GRU, LSTM = range(3)
 
 
+class Packed(ctypes.Structure):
+    """The struct of the same name in matmul.h. C fills it in, and it points into `memory`."""
+
+    _fields_ = _fields(c_void_p, "data scales") + _fields(c_int, "kind")
+    memory: Array
+
+
 class Layer(ctypes.Structure):
     """The struct of the same name in bptt.h."""
 
     _fields_ = (
         _fields(c_int, "cell")
         + _fields(c_int64, "G H N S")
-        + _fields(c_void_p, "W_ax W_aa b_a b_an start packed_W_ax packed_W_aa")
+        + _fields(c_void_p, "W_ax W_aa b_a b_an start")
+        + _fields(Packed, "packed_W_ax packed_W_aa")
     )
 
 
@@ -70,7 +78,7 @@ class Gradients(ctypes.Structure):
 class Network(ctypes.Structure):
     """The struct of the same name in step.h."""
 
-    _fields_ = _fields(c_int64, "V depth") + _fields(c_void_p, "table layers packed_W_ya b_y")
+    _fields_ = _fields(c_int64, "V depth") + _fields(c_void_p, "table layers W_ya b_y")
 
 
 class Rates(ctypes.Structure):

@@ -26,14 +26,24 @@ INLINE Matrix transposed(Matrix M) {
 
 INLINE size whole_panels(size columns) { return (columns + PANEL - 1) / PANEL * PANEL; }
 
+typedef enum { FLOAT32 } NumberKind;
+
+/* A matrix that is ready to be the B of a product. Only this file looks inside one. */
+typedef struct {
+    void *data;
+    const float *scales; /* one for each column, or NULL if the numbers stand for themselves */
+    NumberKind kind;
+} Packed;
+
 /* The floats that a packed matrix needs, with room to start it on a cache line. */
 EXPORT size NAME(packed_size)(size rows, size columns) { return rows * whole_panels(columns) + 16; }
 
 INLINE float *on_cache_line(float *p) { return p + (-(uintptr_t)p & 63) / sizeof(float); }
 
-/* Copy B into `packed`: for each block of rows, each panel, and in it each row. */
-static void pack(Matrix B, float *packed) {
-    float *to = on_cache_line(packed);
+/* Copy B into `memory`: for each block of rows, each panel, and in it each row. */
+static Packed pack(Matrix B, float *memory) {
+    float *to = on_cache_line(memory);
+    Packed packed = {to, NULL, FLOAT32};
     for (size k0 = 0; k0 < B.rows; k0 += BLOCK) {
         size depth = min(BLOCK, B.rows - k0);
         for (size j0 = 0; j0 < B.columns; j0 += PANEL) {
@@ -51,6 +61,7 @@ static void pack(Matrix B, float *packed) {
             }
         }
     }
+    return packed;
 }
 
 /* Where a product goes: its rows are `stride` apart, and it is added to what is there or not. */
@@ -126,13 +137,13 @@ static void multiply_rows(Matrix A, const float *block, Output C) {
     }
 }
 
-/* C = A B, or C += A B, for a B that has been packed. */
-static void multiply(Matrix A, float *packed, Output C) {
+/* C = A B, or C += A B. */
+static void multiply(Matrix A, Packed B, Output C) {
     size tiles = (A.rows + TILE_ROWS - 1) / TILE_ROWS;
     for (size k0 = 0; k0 < A.columns; k0 += BLOCK) {
         size depth = min(BLOCK, A.columns - k0);
         for (size j0 = 0; j0 < C.columns; j0 += BLOCK) {
-            const float *block = on_cache_line(packed) + k0 * whole_panels(C.columns) + j0 * depth;
+            const float *block = (float *)B.data + k0 * whole_panels(C.columns) + j0 * depth;
             for (size n = 0; n < tiles; n++) { /* the tiles share out the rows evenly */
                 size first = A.rows * n / tiles, rows = A.rows * (n + 1) / tiles - first;
                 Matrix part = {A.data + first * A.row_stride + k0 * A.column_stride, rows, depth,
@@ -147,11 +158,11 @@ static void multiply(Matrix A, float *packed, Output C) {
 
 /* The same for an A that is transposed. The numbers of one of its rows are then far apart, which
  * is slow. So a strip of rows is first copied together, while the next strip is being fetched. */
-static void multiply_transposed(Matrix A, float *packed, Output C) {
+static void multiply_transposed(Matrix A, Packed B, Output C) {
     float strip[BLOCK * STRIP];
     for (size k0 = 0; k0 < A.columns; k0 += BLOCK) {
         size depth = min(BLOCK, A.columns - k0);
-        float *block = on_cache_line(packed) + k0 * whole_panels(C.columns);
+        Packed block = {(float *)B.data + k0 * whole_panels(C.columns), NULL, FLOAT32};
         for (size first = 0; first < A.rows; first += STRIP) {
             size rows = min(STRIP, A.rows - first);
             for (size k = 0; k < depth; k++) {
@@ -169,16 +180,17 @@ static void multiply_transposed(Matrix A, float *packed, Output C) {
 
 /* C = A B, or C += A B, for a B that is used only once. */
 static bool product(Matrix A, Matrix B, Output C) {
-    float *packed = allocate(NAME(packed_size)(B.rows, B.columns));
-    if (!packed) return false;
-    pack(B, packed);
+    float *memory = allocate(NAME(packed_size)(B.rows, B.columns));
+    if (!memory) return false;
+    Packed packed = pack(B, memory);
     if (A.row_stride == 1) multiply_transposed(A, packed, C);
     else multiply(A, packed, C);
-    free(packed);
+    free(memory);
     return true;
 }
 
 /* Pack Wᵀ, for products x Wᵀ that use the same W many times. W is (outputs, inputs). */
-EXPORT void NAME(pack_weights)(const float *W, size outputs, size inputs, float *packed) {
-    pack(transposed(matrix(W, outputs, inputs)), packed);
+EXPORT void NAME(pack_weights)(const float *W, size outputs, size inputs, float *memory,
+                               Packed *packed) {
+    *packed = pack(transposed(matrix(W, outputs, inputs)), memory);
 }

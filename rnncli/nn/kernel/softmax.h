@@ -30,10 +30,10 @@ INLINE float sum_of_exp(float *z, size V, float highest, bool keep) {
 }
 
 /* log ŷ, (n, V), for the rows of a, (n, F). */
-EXPORT void NAME(log_softmax)(float *packed_W_ya, const float *b_y, size V, size F, const float *a,
+EXPORT void NAME(log_softmax)(const Packed *W_ya, const float *b_y, size V, size F, const float *a,
                               size n, float *log_y_hat) {
     FLUSH_DENORMALS;
-    multiply(matrix(a, n, F), packed_W_ya, write_to(log_y_hat, V));
+    multiply(matrix(a, n, F), *W_ya, write_to(log_y_hat, V));
     for (float *z = log_y_hat; z < log_y_hat + n * V; z += V) {
         float highest = add_bias(z, b_y, V);
         float log_total = logf(sum_of_exp(z, V, highest, false));
@@ -60,9 +60,8 @@ EXPORT bool NAME(cross_entropy)(const float *W_ya, const float *b_y, size V, siz
     size logits_size = min(n, BLOCK) * V, forward_size = NAME(packed_size)(F, V);
     float *z = allocate(logits_size + forward_size + NAME(packed_size)(V, F));
     if (!z) return false;
-    float *W_forward = z + logits_size, *W_backward = W_forward + forward_size;
-    pack(transposed(matrix(W_ya, V, F)), W_forward);
-    pack(matrix(W_ya, V, F), W_backward);
+    Packed W_forward = pack(transposed(matrix(W_ya, V, F)), z + logits_size);
+    Packed W_backward = pack(matrix(W_ya, V, F), z + logits_size + forward_size);
     zero(dW_ya, V * F);
     zero(db_y, V);
 

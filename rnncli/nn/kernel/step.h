@@ -4,7 +4,7 @@ typedef struct {
     size V, depth;       /* tokens, and layers */
     const float *table;  /* the embedding, with a row for each token, or NULL for one-hot input */
     const Layer *layers; /* from the bottom one to the top one */
-    float *packed_W_ya;
+    const Packed *W_ya;
     const float *b_y;
 } Network;
 
@@ -31,7 +31,7 @@ EXPORT bool NAME(network_step)(const Network *network, size B, const float *x_ng
         NAME(layer_forward)(&network->layers[n], &window, new_state + n * states, a);
         window.x = a; /* a layer has read all of its input before it writes any output */
     }
-    NAME(log_softmax)(network->packed_W_ya, network->b_y, network->V, H, a, B, log_y_hat);
+    NAME(log_softmax)(network->W_ya, network->b_y, network->V, H, a, B, log_y_hat);
     free(z);
     return true;
 }

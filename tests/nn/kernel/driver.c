@@ -32,16 +32,15 @@ static bool train(CellKind cell, size G) {
     float *m = calloc(count, 4), *v = calloc(count, 4), *start = calloc(S, 4);
     float *state = calloc(B * S, 4), *x = allocate(n * N), *dx = allocate(n * N);
     float *a = allocate(n * H), *da = allocate(n * H), losses[T * B];
-    float *packed_W_ax = allocate(NAME(packed_size)(N, GH));
-    float *packed_W_aa = allocate(NAME(packed_size)(H, GH));
-    Layer layer = {cell, G, H, N, S, W + W_ax, W + W_aa, W + b_a, W + b_an, start,
-                   packed_W_ax, packed_W_aa};
+    float *memory_W_ax = allocate(NAME(packed_size)(N, GH));
+    float *memory_W_aa = allocate(NAME(packed_size)(H, GH));
+    Layer layer = {cell, G, H, N, S, W + W_ax, W + W_aa, W + b_a, W + b_an, start, {0}, {0}};
     Window window = {T, B, 0, x, NULL, reset, allocate(n * GH), allocate(n * S), allocate(n * GH)};
     Gradients gradients = {grad + W_ax, grad + W_aa, grad + b_a, grad + b_an, dx};
 
     for (int t = 1; t <= STEPS; t++) {
-        NAME(pack_weights)(W + W_ax, GH, N, packed_W_ax);
-        NAME(pack_weights)(W + W_aa, GH, H, packed_W_aa);
+        NAME(pack_weights)(W + W_ax, GH, N, memory_W_ax, &layer.packed_W_ax);
+        NAME(pack_weights)(W + W_aa, GH, H, memory_W_aa, &layer.packed_W_aa);
         NAME(embed)(W, N, ids, n, 1, x);
         NAME(layer_forward)(&layer, &window, state, a);
         if (!NAME(cross_entropy)(W + W_ya, W + b_y, V, H, a, y, n, losses, da, grad + W_ya,
