@@ -41,7 +41,7 @@ class Backend:
 
     name: str
     layer: Callable[[Cell, Array, bool], Layer]  # from a cell, a<0>, and whether it reads ids
-    stepper: Callable[[Array | None, Sequence[Any], Array, Array], Step]
+    stepper: Callable[[Array | None, Sequence[Any], Any], Step]  # E, layers, output layer
     embed: Callable[[Array, Array], Array]
     embed_backward: Callable[[Array, Array, Array], Array]
     dropout: Callable[[layers.Dropout, Array], Array]
@@ -74,7 +74,7 @@ def kernel_backend(c: library.Library) -> Backend:
         embed=partial(calls.embed, c),
         embed_backward=partial(calls.embed_backward, c),
         dropout=partial(calls.dropout, c),
-        output_layer=partial(calls.output_layer, c),
+        output_layer=partial(calls.KernelOutputLayer, c),
         cross_entropy=partial(calls.cross_entropy, c),
         gradient_norm=partial(calls.gradient_norm, c),
         apply_update=partial(calls.apply_update, c),

@@ -1,6 +1,6 @@
 """A recurrent layer: a cell unrolled over a window, and backpropagation through time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -8,7 +8,6 @@ import numpy as np
 
 from rnncli.nn.cells.cell import Cell, State, StepGradients
 from rnncli.nn.functional import Array, Params
-from rnncli.nn.heads import output_layer
 from rnncli.nn.layers import linear, linear_backward
 
 
@@ -83,9 +82,9 @@ class Stepper:
     """Takes one time step of a whole language model, for sampling and search."""
 
     def __init__(
-        self, E: Array | None, layers: Sequence[RecurrentLayer], W_ya: Array, b_y: Array
+        self, E: Array | None, layers: Sequence[RecurrentLayer], output: Callable[[Array], Array]
     ) -> None:
-        self.E, self.layers, self.output_layer = E, layers, output_layer(W_ya, b_y)
+        self.E, self.layers, self.output_layer = E, layers, output
 
     def __call__(
         self, x: Array, state: Array, x_ngrams: Array | None = None

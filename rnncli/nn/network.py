@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -65,6 +67,13 @@ class Network:
     def W_ya(self) -> Array:
         """The output weights. A tied network uses its embedding for them."""
         return self.params["E"].T if self.config.tied else self.params["W_ya"]
+
+    def packed(self) -> "Network":
+        """This network for inference: its weights are packed once, and not in every call.
+
+        If the weights then change, call `packed` again.
+        """
+        return _PackedNetwork(self.config, self.params, self.backend, self.ngrams)
 
     def initial_state(self, B: int) -> Array:
         """The state from which B rows start: a<0> for every layer and direction."""
@@ -161,7 +170,7 @@ class Network:
     def stepper(self) -> Callable[[Array, Array], tuple[Array, Array]]:
         """A function that takes one time step: (ids (B,), state) → (log ŷ (B, V), new state)."""
         layers = [self._layer(prefix) for prefix in self._slots]
-        step = self.backend.stepper(self.params.get("E"), layers, self.W_ya, self.params["b_y"])
+        step = self.backend.stepper(self.params.get("E"), layers, self.output_layer())
         ngrams, S = self.ngrams, self.config.state_size
         if ngrams is None:
             return step
@@ -193,6 +202,27 @@ class Network:
         """Apply the batch's dropout of that name to `array`, if it has one."""
         dropout = batch.dropout.get(name) or batch.weight_dropout.get(name)
         return self.backend.dropout(dropout, array) if dropout else array
+
+
+class _PackedNetwork(Network):
+    """A network that keeps its layers, with their packed weights, from their first use on."""
+
+    def output_layer(self) -> Callable[[Array], Array]:
+        return self._kept_output_layer
+
+    def _layer(self, prefix: str, batch: Batch | None = None) -> Layer:
+        if batch and batch.weight_dropout:
+            return super()._layer(prefix, batch)
+        # A layer remembers its last window. So each caller gets a copy, which shares the weights.
+        return copy(self._kept_layers[prefix])
+
+    @cached_property
+    def _kept_output_layer(self) -> Callable[[Array], Array]:
+        return super().output_layer()
+
+    @cached_property
+    def _kept_layers(self) -> dict[str, Layer]:
+        return {prefix: Network._layer(self, prefix) for prefix in self._slots}
 
 
 def _order(prefix: str) -> slice:

@@ -83,6 +83,16 @@ def test_two_half_windows_equal_one(settings, padded):
 
 @pytest.mark.parametrize("B", [1, 3])
 @pytest.mark.parametrize("settings", LANGUAGE_MODELS, ids=name)
+def test_a_packed_network_equals_the_equations(settings, B):
+    network = random_network(**settings).packed()
+    batch = random_batch(network.config, True, B=B)
+    expected = batch_losses(network.config, network.params, batch)
+    for _ in range(2):
+        np.testing.assert_allclose(loss_of(network, batch)[0], expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("B", [1, 3])
+@pytest.mark.parametrize("settings", LANGUAGE_MODELS, ids=name)
 def test_single_steps_equal_the_equations(settings, B):
     network = random_network(**settings)
     batch, step, state = (

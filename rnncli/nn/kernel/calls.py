@@ -5,7 +5,7 @@ explanation.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from ctypes import addressof, byref
 
 import numpy as np
@@ -90,13 +90,30 @@ class KernelLayer:
         return dx, (grads | {"b_an": db_an} if self.kind is CellKind.GRU else grads)
 
 
+class KernelOutputLayer:
+    """The counterpart of `heads.output_layer`. It packs W_ya once, for all the calls."""
+
+    def __init__(self, c: Library, W_ya: Array, b_y: Array) -> None:
+        self._c, (self.V, self.F) = c, W_ya.shape
+        self._weights = _pack(c, checked(W_ya, W_ya.shape)), checked(b_y, (self.V,))
+        self.pointers = addressof(self._weights[0]), address(self._weights[1])
+
+    def __call__(self, a: Array) -> Array:
+        n = len(a)
+        a, log_y_hat = checked(a, (n, self.F)), empty(n, self.V)
+        self._c.log_softmax(*self.pointers, self.V, self.F, address(a), n, address(log_y_hat))
+        return log_y_hat
+
+
 class KernelStepper:
     """The counterpart of `bptt.Stepper`. It takes a step of all the layers in one call."""
 
     def __init__(
-        self, c: Library, E: Array | None, layers: Sequence[KernelLayer], W_ya: Array, b_y: Array
+        self, c: Library, E: Array | None, layers: Sequence[KernelLayer], output: KernelOutputLayer
     ) -> None:
-        bottom, V = layers[0].struct, len(b_y)
+        bottom, V = layers[0].struct, output.V
+        if output.F != bottom.H:
+            raise ValueError("Expected an output layer that reads the top layer.")
         for depth, layer in enumerate(layers):
             sizes = bottom.G, bottom.H, bottom.H if depth else bottom.N, bottom.S
             if layer.sizes != sizes or layer.takes_ids != (E is None and depth == 0):
@@ -105,10 +122,9 @@ class KernelStepper:
         self._N, self._inputs = bottom.N, bottom.N if E is None else E.shape[1]
         table = None if E is None else checked(E.T, (self._inputs, bottom.N))
         structs = (Layer * len(layers))(*(layer.struct for layer in layers))
-        packed, b_y = _pack(c, checked(W_ya, (V, bottom.H))), checked(b_y, (V,))
-        pointers = address(table), addressof(structs), addressof(packed), address(b_y)
+        pointers = address(table), addressof(structs), *output.pointers
         self._network = byref(Network(V, len(layers), *pointers))
-        self._keep_alive = layers, table, structs, packed, b_y
+        self._keep_alive = layers, table, structs, output
 
     def __call__(
         self, x: Array, state: Array, x_ngrams: Array | None = None
@@ -155,20 +171,6 @@ def dropout(c: Library, dropout: Dropout, x: Array) -> Array:
         address(x), len(x), x[0].size, address(noise), noise.strides[0], threshold, address(y)
     )
     return y
-
-
-def output_layer(c: Library, W_ya: Array, b_y: Array) -> Callable[[Array], Array]:
-    """The counterpart of `heads.output_layer`. It packs W_ya once, for all the calls."""
-    V, F = W_ya.shape
-    packed, b_y = _pack(c, checked(W_ya, (V, F))), checked(b_y, (V,))
-
-    def log_probabilities(a: Array) -> Array:
-        n = len(a)
-        a, log_y_hat = checked(a, (n, F)), empty(n, V)
-        c.log_softmax(addressof(packed), address(b_y), V, F, address(a), n, address(log_y_hat))
-        return log_y_hat
-
-    return log_probabilities
 
 
 def cross_entropy(

@@ -5,6 +5,7 @@ KERNEL_LIBRARY names another build to test, such as one with sanitizers.
 
 import math
 import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from hypothesis import strategies as st
 from rnncli.nn.backend import NUMPY, kernel_backend
 from rnncli.nn.batch import Batch
 from rnncli.nn.config import ModelConfig, laid_out
-from rnncli.nn.kernel import library
+from rnncli.nn.kernel import calls, library
 from rnncli.nn.layers import Dropout
 from rnncli.nn.network import Network
 from rnncli.nn.optim import Optimizer, Update
@@ -120,6 +121,38 @@ def test_single_steps(kernel, cell, sizes, B, tied):
         assert_close(state, exact_state)
 
 
+@pytest.mark.parametrize("cell", CELLS)
+def test_threads_share_a_packed_network(kernel, cell):
+    fast, reference = both(kernel, cell=cell, inputs=9, outputs=9, hidden=65, layers=2)
+    packed = fast.packed()
+    batches = [random_batch(fast.config, 9 + n, 1 + n, 0, n % 2 / 4, n) for n in range(12)]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda batch: loss_of(packed, batch), batches))
+    for batch, (losses, grads, state) in zip(batches, results, strict=True):
+        expected = loss_of(reference, batch)
+        assert_close(losses, expected[0])
+        assert_close(grads["W_aa"], expected[1]["W_aa"])
+        assert_close(state, expected[2])
+
+
+def test_a_packed_network_packs_each_matrix_once_when_it_is_first_used(kernel, monkeypatch):
+    fast, reference = both(kernel, cell="gru", inputs=5, outputs=7, hidden=3, embedding=4)
+    pack, shapes = calls._pack, []
+    monkeypatch.setattr(calls, "_pack", lambda c, W: shapes.append(W.shape) or pack(c, W))
+    packed, batch, state = fast.packed(), random_batch(fast.config, 1, 2), fast.initial_state(2)
+    assert not shapes
+    expected, _ = reference.stepper()(batch.x[0], reference.initial_state(2))
+    for _ in range(2):
+        assert_close(packed.output_layer()(packed.forward(batch, state).a[0]), expected)
+        assert_close(packed.stepper()(batch.x[0], state)[0], expected)
+    assert sorted(shapes) == [(7, 3), (9, 3), (9, 4)]
+
+    for network in fast, reference:
+        network.params["W_ax"] *= 2
+    expected, _ = reference.stepper()(batch.x[0], reference.initial_state(2))
+    assert_close(packed.packed().stepper()(batch.x[0], state)[0], expected)
+
+
 @pytest.mark.parametrize("kind", ["sgd", "adamw"])
 @settings(max_examples=20)
 @given(V=awkward, N=awkward, sparse=st.booleans())
@@ -211,6 +244,7 @@ def test_wrong_shapes_types_and_ids_are_refused(kernel, embedding):
         lambda: with_array("W_ax", fast.params["W_ax"].astype(np.float16)),
         lambda: with_array("b_an", fast.params["b_a"]),
         lambda: with_array("W_ya", W[:, 1:]),
+        lambda: Network(fast.config, fast.params | {"W_ya": W[:, 1:]}, kernel).stepper(),
         lambda: step(np.array([0, 5]), state),
         lambda: step(np.array([-1]), state[:, :1]),
         lambda: step(np.array([0, 1, 2]), state),
