@@ -25,23 +25,63 @@ from rnncli.text.corpus import TINY
 
 T = TypeVar("T")
 
-LARGE_VOCABULARY = 400  # above this, tokens are embedded
-SAMPLED_VOCABULARY = 2_500  # above this, the softmax is sampled,
-SAMPLES = 400  # with this many tokens beside the batch's own
+# The length of a run. A pair named RANGE is the least and the most.
 SPEED = 57e9  # multiplications a second in training, on two ordinary cores
 BACKEND_SPEEDS = {"numpy": 0.8, "c": 1.2}  # each as a multiple of SPEED
-ENOUGH_EPOCHS = 12  # after which a text has little left to teach
+SECONDS, SECONDS_RANGE = 180, (4, 750)  # for a million tokens; and what a user will wait
+SHORT_TEXT_POWER, LONG_TEXT_POWER = 0.75, 0.35  # time grows slower than text, most past a million
+ENOUGH_EPOCHS = 12  # after which a text has little left to teach,
+MOST_EPOCHS = 2 * ENOUGH_EPOCHS  # and nothing,
+LEAST_TOKENS = 40_000  # unless it is so short that they make too few steps
+SEARCH_GROWTH = 1.02  # the length that fits the budget is found to within 2%
+MORE_TO_LEARN, MORE_TIME = 0.6, 4  # under this share of ENOUGH_EPOCHS, suggest this times as long
+VALIDATION_SHARE = 0.03  # of a run's time
+VALIDATIONS_RANGE = 2, 20  # enough to pick the best weights, and to draw a curve
+
+# The network.
+LARGE_VOCABULARY = 400  # above this, tokens are embedded
+SAMPLED_VOCABULARY = 2_500  # above this, the softmax is sampled,
+SAMPLES = 400  # with this many tokens beside the batch's own,
+SAMPLED_OUTPUTS = 3 * SAMPLES  # which makes about this many in all
+WIDTH, WIDTH_POWER = 180, 1 / 3  # hidden units for a run of a million tokens, and their growth
+LARGE_WIDTH, LARGE_WIDTH_POWER = 120, 0.4  # the same where a large vocabulary makes a unit dearer
+LEAST_WIDTH, LEAST_LARGE_WIDTH = 64, 96  # the second is also the size of a token's vector
+MOST_WIDTH = 1024  # a wider layer is too slow on a CPU
+WIDTH_MULTIPLE = 32  # which fills the panels of a matrix product
+
+# Learning. Rates are for most weights, then for the input table, whose columns are seldom used.
+SGD_RATES, EMBEDDING_RATES, ONE_HOT_RATES = (1.0, 1.0), (0.008, 0.028), (0.01, 0.1)
+UNGATED_LR_SHARE = 0.5  # for a cell that has no gates to steady it
+FINE_TUNING_LR_SHARE = 0.5  # so that a network keeps what it has learnt
 TYPICAL_LEARNING_RATE = 0.008
 WARMUP_STEPS = 20
 DECAY_SHARE = 0.7  # the last part of a run, over which the learning rate falls to 0
-VALIDATION_SHARE = 0.03  # of a run's time
+SAFE_EXPOSURE = 1.6  # epochs times parameters for each token, up to which nothing is memorised
+DROPOUT_PER_DOUBLING, MOST_DROPOUT = 0.065, 0.4  # as the exposure grows past that
+SHRINK_EPOCHS, SHRINKS_IN_A_RUN = 2, 3  # weight decay forgets no faster than either of these
+WEIGHT_DECAY_RANGE = 0.02, 1  # for very long and very short texts
 
+# N-gram inputs.
+LONGEST_NGRAM, LONGEST_LARGE_NGRAM = 6, 3  # in a large vocabulary, longer ones seldom repeat
 NGRAM_TEXT = 100_000  # tokens, from which a text gets n-gram inputs
 NGRAM_MIN_COUNT = 3
 NGRAM_EMBEDDING = 64  # for a vocabulary that would otherwise be one-hot
 NGRAM_LR_SHARE = 1 / 3  # of the input table's learning rate
 NGRAM_NUMBERS, MODEL_NUMBERS = 8_000_000, 10_000_000  # in the n-grams' table, and in all the model
 FEW_NGRAMS = 10_000  # a table with room for fewer is not worth its time
+NGRAM_SHRINKS, LINE_NGRAM_SHRINKS = 6, 3  # in an epoch at most, or the vectors learn nothing
+MOST_NGRAM_SHRINK = 0.5  # in one step, so that decay never overshoots 0
+
+# The cost of a token. Work that is not a product is counted as the multiplications that it equals.
+PASSES = 3  # each product of the forward pass has two more in the backward pass
+ONE_HOT_COST, GATE_COST, OUTPUT_COST = 100, 80, 30  # a look-up, a sigmoid or tanh, and an exp
+TOKEN_COST, NGRAM_COST = 200_000, 60_000  # the rest of a step, and each length of n-gram
+WHOLE_LINE_SLOWDOWN = 4  # whole lines make narrow, slow products
+PROBE_SIZE, PROBE_RUNS = 512, 8  # the product that --minutes times; the fastest run counts
+PROBE_SHARE, CORES_POWER = 0.75, 0.8  # training is slower than that, and cores wait for each other
+
+# The numbers that a step holds for each token, with their gradients.
+NUMBERS_PER_UNIT, NUMBERS_PER_STATE, NUMBERS_PER_INPUT, OTHER_NUMBERS = 10, 4, 4, 500
 
 
 @dataclass(frozen=True)
@@ -87,7 +127,7 @@ def make_plan(
         return _with_ngrams(options, task, dataset, config)
 
     def cost(tokens: float) -> float:
-        return tokens * token_cost(config_for(tokens), min(V, 3 * samples) if samples else V)
+        return tokens * token_cost(config_for(tokens), min(V, SAMPLED_OUTPUTS) if samples else V)
 
     # The length of the run, in tokens with repeats, and the network that suits that length.
     if options.steps:
@@ -97,8 +137,8 @@ def make_plan(
     else:
         budget, enough = _budget(options, task, dataset, cell, threads * ranks)
         tokens = step_tokens
-        while cost(1.02 * tokens) < budget and tokens < enough:
-            tokens *= 1.02
+        while cost(SEARCH_GROWTH * tokens) < budget and tokens < enough:
+            tokens *= SEARCH_GROWTH
     steps = options.steps or max(1, math.ceil(tokens / step_tokens))
     config, epochs = config_for(tokens), steps * step_tokens / dataset.tokens
     _check_size(config, batch_size, window)
@@ -108,7 +148,8 @@ def make_plan(
     weight_decay = _weight_decay(options, task, dataset, step_tokens, epochs)
     ngram_decay = weight_decay if old else _ngram_decay(options, weight_decay, input_lr, epochs)
     recurrent_share = 0 if cell == "jordan" else task.hyperparameters.recurrent_dropout_share
-    validation = dataset.valid.y.size * token_cost(config, V) / 3 if dataset.valid else math.inf
+    valid_tokens = dataset.valid.y.size if dataset.valid else math.inf
+    validation = valid_tokens * token_cost(config, V) / PASSES
     return config, Plan(
         steps=steps,
         minutes=options.minutes,
@@ -124,7 +165,7 @@ def make_plan(
         recurrent_dropout=round(recurrent_share * dropout, 2),
         weight_decay=weight_decay,
         samples=samples,
-        validations=int(_clamp(2, VALIDATION_SHARE * cost(tokens) / validation, 20)),
+        validations=int(_clamp(VALIDATION_SHARE * cost(tokens) / validation, *VALIDATIONS_RANGE)),
         random_seed=options.random_seed or 0,
         threads=threads,
         ngram_weight_decay=ngram_decay if config.ngrams else 0,
@@ -134,7 +175,7 @@ def make_plan(
 def lr_schedule(step: int, progress: float) -> float:
     """The share of the peak learning rate: a short warmup, a plateau, then a linear decay to 0."""
     warmup = min(1, (step + 1) / WARMUP_STEPS)
-    decay = _clamp(0, (1 - progress) / DECAY_SHARE, 1)
+    decay = _clamp((1 - progress) / DECAY_SHARE, 0, 1)
     return warmup * decay
 
 
@@ -142,7 +183,7 @@ def _given(value: T | None, otherwise: T) -> T:
     return otherwise if value is None else value
 
 
-def _clamp(low: float, value: float, high: float) -> float:
+def _clamp(value: float, low: float, high: float) -> float:
     return max(low, min(value, high))
 
 
@@ -154,9 +195,10 @@ def _budget(
     if options.minutes:
         return 60 * options.minutes * speedup * _measured_speed(cores), math.inf
     millions = data.tokens / 1e6
-    seconds = 180 * millions ** (0.75 if millions < 1 else 0.35) * task.hyperparameters.time_factor
-    most_epochs = 2 * ENOUGH_EPOCHS * min(1, speedup)
-    return speedup * SPEED * _clamp(4, seconds, 750), max(most_epochs * data.tokens, 40_000)
+    power = SHORT_TEXT_POWER if millions < 1 else LONG_TEXT_POWER
+    seconds = _clamp(SECONDS * millions**power * task.hyperparameters.time_factor, *SECONDS_RANGE)
+    most_epochs = MOST_EPOCHS * min(1, speedup)
+    return speedup * SPEED * seconds, max(most_epochs * data.tokens, LEAST_TOKENS)
 
 
 def _config(
@@ -165,8 +207,12 @@ def _config(
     """A longer run can fill a wider network, as far as the text has new things to teach."""
     V = len(data.counts)
     large, millions = V > LARGE_VOCABULARY, min(tokens, ENOUGH_EPOCHS * data.tokens) / 1e6
-    width = _clamp(96, 120 * millions**0.4, 1024) if large else 180 * millions ** (1 / 3)
-    H = options.hidden or task.hyperparameters.hidden or 32 * round(_clamp(64, width, 1024) / 32)
+    if large:
+        width = _clamp(LARGE_WIDTH * millions**LARGE_WIDTH_POWER, LEAST_LARGE_WIDTH, MOST_WIDTH)
+    else:
+        width = _clamp(WIDTH * millions**WIDTH_POWER, LEAST_WIDTH, MOST_WIDTH)
+    rounded = WIDTH_MULTIPLE * round(width / WIDTH_MULTIPLE)
+    H = options.hidden or task.hyperparameters.hidden or rounded
     N = _given(options.embedding, H if large or not task.predicts_tokens else 0)
     return ModelConfig(
         cell=cell,
@@ -186,7 +232,8 @@ def _with_ngrams(
     options: TrainOptions, task: Task, data: Dataset, config: ModelConfig
 ) -> ModelConfig:
     """The network with n-gram inputs, where they pay. `ngram_count` is the most that it may get."""
-    longest = options.ngrams or (3 if config.outputs > LARGE_VOCABULARY else 6)
+    large = config.outputs > LARGE_VOCABULARY
+    longest = options.ngrams or (LONGEST_LARGE_NGRAM if large else LONGEST_NGRAM)
     embedded = replace(config, embedding=config.embedding or NGRAM_EMBEDDING)
     each = embedded.embedding + longest  # numbers: a vector, and its tokens' ids
     if options.ngrams:
@@ -203,18 +250,19 @@ def _learning_rates(
 ) -> tuple[float, float]:
     """The peak learning rates: of most weights, and of the input table."""
     if options.optimizer == "sgd":
-        lr, input_lr = 1.0, 1.0
+        lr, input_lr = SGD_RATES
     elif task.hyperparameters.learning_rates:
         lr, input_lr = task.hyperparameters.learning_rates
     else:
-        lr, input_lr = (0.008, 0.028) if config.embedding else (0.01, 0.1)
-        if CELLS[config.cell].gates == 1:  # it has no gates to steady it
-            lr /= 2
+        lr, input_lr = EMBEDDING_RATES if config.embedding else ONE_HOT_RATES
+        if CELLS[config.cell].gates == 1:
+            lr *= UNGATED_LR_SHARE
     if options.lr:
         if math.isinf(input_lr * (options.lr / lr)):
             raise RnncliError(f"--lr {options.lr:g} is far too large. The usual rate is {lr:g}.")
         return options.lr, input_lr * (options.lr / lr)
-    return (lr / 2, input_lr / 2) if fine_tuning else (lr, input_lr)
+    share = FINE_TUNING_LR_SHARE if fine_tuning else 1
+    return share * lr, share * input_lr
 
 
 def _dropout(
@@ -222,18 +270,24 @@ def _dropout(
 ) -> float:
     """More epochs, and more parameters for each token, make it easier to memorise the text."""
     exposure = epochs * replace(config, ngrams=0).parameters / data.tokens
-    rule = 0 if _is_tiny(data) else round(_clamp(0, 0.065 * math.log2(exposure / 1.6), 0.4), 2)
+    rate = DROPOUT_PER_DOUBLING * math.log2(exposure / SAFE_EXPOSURE)
+    rule = 0 if _is_tiny(data) else round(_clamp(rate, 0, MOST_DROPOUT), 2)
     return _given(options.dropout, _given(task.hyperparameters.dropout, rule))
 
 
 def _weight_decay(
     options: TrainOptions, task: Task, data: Dataset, step_tokens: float, epochs: float
 ) -> float:
-    """Enough to shrink a weight by a factor of e in 2 epochs, or in a third of a longer run."""
-    steps = max(2, epochs / 3) * data.tokens / step_tokens
-    rule = 0 if _is_tiny(data) else round(_clamp(0.02, 1 / (TYPICAL_LEARNING_RATE * steps), 1), 2)
+    """Enough to shrink a weight by a factor of e in `_epochs_to_shrink`."""
+    steps = _epochs_to_shrink(epochs) * data.tokens / step_tokens
+    decay = _clamp(1 / (TYPICAL_LEARNING_RATE * steps), *WEIGHT_DECAY_RANGE)
+    rule = 0 if _is_tiny(data) else round(decay, 2)
     default = 0 if options.optimizer == "sgd" else _given(task.hyperparameters.weight_decay, rule)
     return _given(options.weight_decay, default)
+
+
+def _epochs_to_shrink(epochs: float) -> float:
+    return max(SHRINK_EPOCHS, epochs / SHRINKS_IN_A_RUN)
 
 
 def _ngram_decay(
@@ -242,10 +296,11 @@ def _ngram_decay(
     """The n-grams' weight decay, which is far stronger than that of the other weights.
 
     A rare n-gram's vector could memorise the few places where it occurs. So in a run of n epochs
-    it shrinks by a factor of e about n times in each epoch, up to 6 times, or 3 for lines.
+    it shrinks by a factor of e about n times in each epoch, up to a limit.
     """
-    times_faster = min(epochs, 3 if options.lines else 6) * max(2, epochs / 3)
-    most = 0.5 / (NGRAM_LR_SHARE * input_lr or 1)  # which would halve it in each step
+    shrinks = min(epochs, LINE_NGRAM_SHRINKS if options.lines else NGRAM_SHRINKS)
+    times_faster = shrinks * _epochs_to_shrink(epochs)
+    most = MOST_NGRAM_SHRINK / (NGRAM_LR_SHARE * input_lr or 1)
     return round(min(times_faster * weight_decay, most), 2)
 
 
@@ -255,25 +310,26 @@ def _is_tiny(data: Dataset) -> bool:
 
 
 def token_cost(config: ModelConfig, outputs: int) -> float:
-    """Multiplications to train on one token. The added terms stand for all other work."""
+    """Multiplications to train on one token, with all other work counted as such."""
     H, G = config.hidden, CELLS[config.cell].gates
-    fed = config.shapes["W_aa"][1] * (2 if config.cell == "jordan" else 1)
-    inputs = (config.embedding or min(config.inputs, 100)) + (config.layers - 1) * config.width
-    recurrent = G * config.width * (config.layers * (fed + 80) + inputs)
-    few_rows = 4 if config.bidirectional else 1  # whole lines make narrow, slow products
-    other_work = 200_000 + 60_000 * config.recent_tokens  # more for each length of n-gram
-    return few_rows * (3 * (recurrent + outputs * (H + 30)) + other_work)
+    fed = config.shapes["W_aa"][1] * (2 if config.cell == "jordan" else 1)  # its loop has W_ya
+    first = config.embedding or min(config.inputs, ONE_HOT_COST)
+    inputs = first + (config.layers - 1) * config.width
+    recurrent = G * config.width * (config.layers * (fed + GATE_COST) + inputs)
+    slowdown = WHOLE_LINE_SLOWDOWN if config.bidirectional else 1
+    other_work = TOKEN_COST + NGRAM_COST * config.recent_tokens
+    return slowdown * (PASSES * (recurrent + outputs * (H + OUTPUT_COST)) + other_work)
 
 
 def _measured_speed(cores: int) -> float:
     """SPEED on this machine, from the time of one kind of matrix product."""
-    W, times = np.ones((512, 512), np.float32), []
+    W, times = np.ones((PROBE_SIZE, PROBE_SIZE), np.float32), []
     with blas_threads(1):
-        for _ in range(8):
+        for _ in range(PROBE_RUNS):
             start = time.perf_counter()
             W @ W
             times.append(time.perf_counter() - start)
-    return 0.75 * math.pow(cores, 0.8) * 512**3 / min(times)
+    return PROBE_SHARE * math.pow(cores, CORES_POWER) * PROBE_SIZE**3 / min(times)
 
 
 def _check_size(config: ModelConfig, B: int, window: int) -> None:
@@ -282,10 +338,9 @@ def _check_size(config: ModelConfig, B: int, window: int) -> None:
             f"That network has {config.parameters:,} parameters, past the limit of "
             f"{limits.PARAMETERS:,}. Lower --hidden, --layers, --embedding or --max-size."
         )
-    per_token = (
-        config.layers * len(config.directions) * (10 * config.hidden + 4 * config.state_size)
-    )
-    if B * window * (per_token + 4 * config.embedding + 500) > limits.WINDOW_NUMBERS:
+    per_layer = NUMBERS_PER_UNIT * config.hidden + NUMBERS_PER_STATE * config.state_size
+    per_token = len(config.all_prefixes) * per_layer + NUMBERS_PER_INPUT * config.embedding
+    if B * window * (per_token + OTHER_NUMBERS) > limits.WINDOW_NUMBERS:
         raise RnncliError(
             f"A step of {B:,} rows by {window:,} tokens would hold over "
             f"{limits.WINDOW_NUMBERS:,} numbers. Lower --batch-size, --window or --hidden."
@@ -295,5 +350,6 @@ def _check_size(config: ModelConfig, B: int, window: int) -> None:
 def more_time_would_help(model: ModelData, seconds: float) -> int:
     """Minutes to suggest if the text has more to teach and the last validation was the best."""
     losses = [point.valid_loss for point in model.history if point.valid_loss is not None]
-    unspent = model.training["tokens"] < 0.6 * ENOUGH_EPOCHS * model.training["corpus_tokens"]
-    return math.ceil(4 * seconds / 60) if unspent and losses and losses[-1] == min(losses) else 0
+    enough = MORE_TO_LEARN * ENOUGH_EPOCHS * model.training["corpus_tokens"]
+    would_help = model.training["tokens"] < enough and losses and losses[-1] == min(losses)
+    return math.ceil(MORE_TIME * seconds / 60) if would_help else 0
