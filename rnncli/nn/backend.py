@@ -20,7 +20,7 @@ COMPILER = "MinGW-w64's GCC on the PATH" if os.name == "nt" else "GCC or Clang"
 HOW_TO_GET_THE_KERNEL = f"install {COMPILER}, then install rnncli again"
 
 
-class Step(Protocol):
+class StepFunction(Protocol):
     """One time step on either back end. `bptt.Stepper` explains it."""
 
     def __call__(
@@ -41,7 +41,7 @@ class Backend:
 
     name: str
     layer: Callable[[Cell, Array, bool], Layer]  # from a cell, a<0>, and whether it reads ids
-    stepper: Callable[[Array | None, Sequence[Any], Any], Step]  # E, layers, output layer
+    stepper: Callable[[Array | None, Sequence[Any], Any], StepFunction]  # E, layers, output
     embed: Callable[[Array, Array], Array]
     embed_backward: Callable[[Array, Array, Array], Array]
     dropout: Callable[[layers.Dropout, Array], Array]

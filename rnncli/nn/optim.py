@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from rnncli.nn.functional import Array, Params
-from rnncli.nn.sampled_softmax import Candidates, token_rows
+from rnncli.nn.sampled_softmax import ActiveSet, token_rows
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.99, 1e-8
 
@@ -106,14 +106,14 @@ class Optimizer:
         scale: float,
         schedule: float,
         t: int,
-        candidates: Candidates,
+        active: ActiveSet,
     ) -> None:
         """Change `params` in place, in step number t, which counts from 1.
 
         The gradient is `scale` times `grads`, and the learning rates are `schedule` times their
-        peaks. For an array that `candidates` has cut down, `grads` has only those tokens.
+        peaks. For an array that `active` has cut down, `grads` has only those tokens.
         """
-        sparse = candidates.ids_by_array
+        sparse = active.ids_by_array
         for name, grad in grads.items():
             W, is_sparse = params[name], name in sparse
             if is_sparse:

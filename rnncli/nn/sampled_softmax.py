@@ -33,8 +33,8 @@ def inclusion_probabilities(counts: Array, samples: int) -> Array:
 
 
 @dataclass(frozen=True)
-class Candidates:
-    """The tokens that one training step works on."""
+class ActiveSet:
+    """The tokens and the n-grams whose weights one training step works on."""
 
     ids: Array  # sorted
     names: list[str]  # the arrays that are cut down to these tokens
@@ -63,7 +63,7 @@ class Candidates:
         return cls(ids, names, np.log(pi[ids]))
 
     def with_ngrams(self, batch: Batch) -> Self:
-        """These candidates, and the batch's n-grams if it has any."""
+        """These tokens, and the batch's n-grams if it has any."""
         if batch.ngrams is None:
             return self
         occurs = np.zeros(1 + batch.ngrams.max(), bool)
@@ -87,7 +87,7 @@ class Candidates:
         return params | few
 
     def renumber(self, batch: Batch) -> Batch:
-        """The batch, with each id replaced by its place among the candidates."""
+        """The batch, with each id replaced by its place in the active set."""
         if self.ngram_ids is not None and batch.ngrams is not None:
             batch = replace(batch, ngrams=_places(self.ngram_ids, batch.ngrams))
         if not self.names:
@@ -96,8 +96,8 @@ class Candidates:
         return replace(batch, x=_places(self.ids, batch.x), y=y)
 
 
-def _places(candidates: Array, ids: Array) -> Array:
-    """Where each of `ids` is among the sorted candidates."""
-    places = np.empty(candidates[-1] + 1, np.int64)
-    places[candidates] = np.arange(len(candidates))
+def _places(active: Array, ids: Array) -> Array:
+    """Where each of `ids` is among the sorted active ids."""
+    places = np.empty(active[-1] + 1, np.int64)
+    places[active] = np.arange(len(active))
     return places.take(ids)

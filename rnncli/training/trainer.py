@@ -11,7 +11,7 @@ from rnncli.nn.functional import Array, Params
 from rnncli.nn.layers import Dropout
 from rnncli.nn.network import Network
 from rnncli.nn.optim import Optimizer, clip_factor
-from rnncli.nn.sampled_softmax import Candidates, inclusion_probabilities
+from rnncli.nn.sampled_softmax import ActiveSet, inclusion_probabilities
 from rnncli.text.batches import Dataset
 from rnncli.training.events import Step, Validation
 from rnncli.training.parallel import Parallel
@@ -34,12 +34,12 @@ def train(
                 return
 
             # Draw a batch. For a sampled softmax, keep only the candidate tokens' weights.
-            batch, candidates = draw_batch(run, data)
-            network = Network(model.config, candidates.weights(model.params))
+            batch, active = draw_batch(run, data)
+            network = Network(model.config, active.weights(model.params))
 
             # Run forward to the loss, and backward to the gradients. Threads share the rows.
             losses, grads, state = parallel.run(
-                forward_backward, network, candidates.renumber(batch), run.state, plan.threads
+                forward_backward, network, active.renumber(batch), run.state, plan.threads
             )
             targets = int(np.count_nonzero(batch.y >= 0))
             loss = float(losses.sum(dtype=np.float64)) / targets
@@ -51,7 +51,7 @@ def train(
 
             # Update the weights.
             schedule = lr_schedule(run.step, run.progress)
-            optimizer.step(model.params, grads, scale, schedule, run.step + 1, candidates)
+            optimizer.step(model.params, grads, scale, schedule, run.step + 1, active)
 
             run.record_step(loss, state, seconds=parallel.broadcast(time.monotonic() - began))
             yield _step_event(run, batch, loss, losses)
@@ -76,7 +76,7 @@ def forward_backward(network: Network, batch: Batch, state: Array) -> tuple[Arra
     return loss.losses, grads, forward.state
 
 
-def draw_batch(run: Run, data: Dataset) -> tuple[Batch, Candidates]:
+def draw_batch(run: Run, data: Dataset) -> tuple[Batch, ActiveSet]:
     """The next step's batch with its dropout, and the tokens whose weights the step works on.
 
     Every random choice depends only on the seed and the step's number. So a resumed run, and
@@ -88,10 +88,10 @@ def draw_batch(run: Run, data: Dataset) -> tuple[Batch, Candidates]:
     batch = with_dropout(run, with_ngrams(run, Batch(*window)), rng)
     if plan.samples:
         pi = inclusion_probabilities(data.counts, plan.samples)
-        return batch, Candidates.sampled(config, batch, pi, rng).with_ngrams(batch)
+        return batch, ActiveSet.sampled(config, batch, pi, rng).with_ngrams(batch)
     if not run.task.predicts_tokens:
-        return batch, Candidates.of_inputs(config, batch)
-    return batch, Candidates.all().with_ngrams(batch)
+        return batch, ActiveSet.of_inputs(config, batch)
+    return batch, ActiveSet.all().with_ngrams(batch)
 
 
 def with_ngrams(run: Run, batch: Batch) -> Batch:

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from rnncli.nn.optim import Optimizer, clip_factor, gradient_norm
-from rnncli.nn.sampled_softmax import Candidates
+from rnncli.nn.sampled_softmax import ActiveSet
 
 
 def test_sgd_step_by_hand():
     params, grads = {"W": np.array([[1.0, -2.0]])}, {"W": np.array([[10.0, 30.0]])}
-    Optimizer("sgd", {"W": 0.2}, {"W": 0.5}).step(params, grads, 0.1, 0.5, 1, Candidates.all())
+    Optimizer("sgd", {"W": 0.2}, {"W": 0.5}).step(params, grads, 0.1, 0.5, 1, ActiveSet.all())
     np.testing.assert_allclose(params["W"], [[0.95 - 0.1, -1.9 - 0.3]])
 
 
@@ -19,7 +19,7 @@ def test_adamw_follows_its_equations(order):
     optimizer = Optimizer("adamw", {"W_aa": 0.1}, {"W_aa": 0.3})
     for step in range(1, 6):
         g = rng.normal(size=W.shape)
-        optimizer.step(params, {"W_aa": 4 * g}, 0.25, 0.5, step, Candidates.all())
+        optimizer.step(params, {"W_aa": 4 * g}, 0.25, 0.5, step, ActiveSet.all())
         m, v = 0.9 * m + 0.1 * g, 0.99 * v + 0.01 * g**2
         W = W - 0.05 * (0.3 * W + m / (1 - 0.9**step) / (np.sqrt(v / (1 - 0.99**step)) + 1e-8))
         np.testing.assert_allclose(params["W_aa"], W, rtol=1e-10)
@@ -32,8 +32,8 @@ def test_candidate_tokens_move_as_if_the_others_had_no_gradient():
     for step, ids in enumerate([[0, 1, 4], [1, 2], [3], [0, 1, 2]], 1):
         g = np.zeros_like(E)
         g[:, ids] = rng.normal(size=(3, len(ids)))
-        candidates = Candidates(np.array(ids), ["E"], None)
-        optimizer.step(params, {"E": g[:, ids]}, 1, 1, step, candidates)
+        active = ActiveSet(np.array(ids), ["E"], None)
+        optimizer.step(params, {"E": g[:, ids]}, 1, 1, step, active)
         v = 0.99 * v + 0.01 * g**2
         E = 0.95 * E - 0.1 * g / (np.sqrt(v / (1 - 0.99**step)) + 1e-8)
         np.testing.assert_allclose(params["E"][:, ids], E[:, ids], rtol=1e-10)

@@ -10,7 +10,7 @@ from rnncli.nn.config import laid_out
 from rnncli.nn.functional import Array
 from rnncli.nn.network import Network
 from rnncli.nn.optim import clip_factor
-from rnncli.nn.sampled_softmax import Candidates
+from rnncli.nn.sampled_softmax import ActiveSet
 from rnncli.text.batches import Window
 
 STRIDE = 32  # tokens between updates
@@ -60,10 +60,10 @@ class DynamicEvaluator(Predictor):
         windows, states = zip(*self._pending, strict=True)
         window = Window(*map(np.concatenate, zip(*windows, strict=True)))
         batch = self.network.find_ngrams(self.batch(window), states[0])
-        candidates = Candidates.all().with_ngrams(batch)  # or the whole table gets a gradient
-        network = Network(self.model.config, candidates.weights(self.model.params))
+        active = ActiveSet.all().with_ngrams(batch)  # or the whole table gets a gradient
+        network = Network(self.model.config, active.weights(self.model.params))
         with network.limit_blas(1):
-            forward = network.forward(candidates.renumber(batch), states[0])
+            forward = network.forward(active.renumber(batch), states[0])
             grads = network.backward(forward, network.loss(forward))
         grads.pop("E_ngrams", None)
         norm = network.backend.gradient_norm(grads) / STRIDE

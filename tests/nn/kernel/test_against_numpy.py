@@ -22,7 +22,7 @@ from rnncli.nn.kernel import calls, library
 from rnncli.nn.layers import Dropout
 from rnncli.nn.network import Network
 from rnncli.nn.optim import Optimizer, Update
-from rnncli.nn.sampled_softmax import Candidates
+from rnncli.nn.sampled_softmax import ActiveSet
 
 PATH = os.environ.get("KERNEL_LIBRARY") or library.installed_path()
 if not PATH:
@@ -165,13 +165,13 @@ def test_updates(kernel, kind, V, N, sparse):
     fast, reference = Optimizer(*rates, apply=kernel.apply_update), Optimizer(*rates)
     for t in range(1, 6):
         ids = np.unique(rng.integers(V, size=V))
-        candidates = Candidates(ids, list(shapes)) if sparse else Candidates.all()
+        active = ActiveSet(ids, list(shapes)) if sparse else ActiveSet.all()
         grads = {
             name: rng.standard_normal(W.shape, np.float32)
-            for name, W in candidates.weights(params).items()
+            for name, W in active.weights(params).items()
         }
-        fast.step(params, grads, 0.5, 0.7, t, candidates)
-        reference.step(exact, grads, 0.5, 0.7, t, candidates)
+        fast.step(params, grads, 0.5, 0.7, t, active)
+        reference.step(exact, grads, 0.5, 0.7, t, active)
     for name, W in params.items():
         assert_close(W, exact[name], name)
     assert fast.state.keys() == reference.state.keys()
