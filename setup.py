@@ -1,6 +1,7 @@
 """Builds the optional kernel. All the other settings are in setup.cfg."""
 
 import os
+import sysconfig
 from pathlib import Path
 
 from setuptools import Extension, setup
@@ -13,6 +14,8 @@ FLAGS = ["-std=gnu11", "-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno"]
 # On Windows the library must need none of MinGW's own DLLs. GCC does not align the stack for AVX
 # there, so the assembler is told to use moves that work at any address.
 MINGW_FLAGS = ["-shared", "-static", "-Wa,-muse-unaligned-vector-move"]
+# One build serves every version of Python, but for a free-threaded one, which has no stable ABI.
+STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 
 class BuildPlainLibrary(build_ext):
@@ -36,12 +39,12 @@ kernel = Extension(
     depends=sorted(path.as_posix() for path in KERNEL.glob("*.h")),
     extra_compile_args=FLAGS,
     libraries=["m"],
-    py_limited_api=True,  # one file serves every version of Python
+    py_limited_api=STABLE_ABI,
     optional=True,  # without a compiler, the install goes on and rnncli runs on NumPy
 )
 
 setup(
     ext_modules=[kernel],
     cmdclass={"build_ext": BuildPlainLibrary},
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}} if STABLE_ABI else {},
 )
