@@ -23,10 +23,25 @@ MOST_POOL_THREADS = 256  # the most that --threads allows
 _blas_is_limited = threading.Lock()
 
 
-def default_threads() -> int:
-    """The CPUs that this process may use, by its affinity and its container's quota."""
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return math.ceil(min(cpus or 1, cpu_quota(), MOST_THREADS))
+def allowed_cpus() -> set[int]:
+    """The CPUs that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return os.sched_getaffinity(0)
+    return set(range(os.cpu_count() or 1))
+
+
+def default_threads(neighbours: Sequence[set[int]] = ()) -> int:
+    """OMP_NUM_THREADS, or else this process's share of its CPUs and of its container's quota.
+
+    `neighbours` has the allowed CPUs of each other process of the run on this machine.
+    """
+    asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0]  # the rest is for nested loops
+    with suppress(ValueError):
+        if int(asked) > 0:
+            return min(int(asked), MOST_POOL_THREADS)
+    cpus = allowed_cpus()
+    shared = math.ceil(min(len(cpus.union(*neighbours)), cpu_quota()))
+    return max(1, min(shared // (1 + len(neighbours)), len(cpus), MOST_THREADS))
 
 
 @cache

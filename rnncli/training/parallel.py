@@ -1,7 +1,6 @@
 """Data parallelism: threads and MPI ranks share a batch's rows, and add up their gradients."""
 
 import importlib
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -13,7 +12,7 @@ from rnncli.errors import RnncliError, import_extra
 from rnncli.nn.batch import Batch
 from rnncli.nn.functional import Array, Params, accumulate
 from rnncli.nn.network import Network
-from rnncli.nn.threads import default_threads, parallel_map, split
+from rnncli.nn.threads import allowed_cpus, default_threads, parallel_map, split
 
 T = TypeVar("T")
 ForwardBackward = Callable[[Network, Batch, Array], tuple[Array, Params, Array]]
@@ -99,12 +98,13 @@ class MPIParallel(Parallel):
             ) from error
         self._world = self._mpi.COMM_WORLD
         self.rank, self.size = self._world.rank, self._world.size
-        self._ranks_on_this_machine = int(self._world.Split_type(self._mpi.COMM_TYPE_SHARED).size)
+        machine = self._world.Split_type(self._mpi.COMM_TYPE_SHARED)
+        self._neighbours = machine.allgather(allowed_cpus())
+        del self._neighbours[machine.rank]
         self._error_is_shared = False
 
     def default_threads(self) -> int:
-        my_cores = (os.cpu_count() or 1) // self._ranks_on_this_machine
-        return max(1, min(default_threads(), my_cores))
+        return default_threads(self._neighbours)
 
     def all_reduce(self, arrays: list[Array]) -> None:
         flat = np.concatenate([A.ravel() for A in arrays], dtype=np.float32)

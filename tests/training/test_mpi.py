@@ -135,6 +135,31 @@ def test_two_ranks_that_talk_over_tcp_give_the_model_of_one_process(cli):
     assert_like_one_process(cli, TRAIN)
 
 
+# The command on a machine of 64 CPUs, of which each rank may use only some.
+SOME_CPUS = """
+import os, sys
+from mpi4py import MPI
+from rnncli.nn import threads
+from rnncli.cli import run
+
+os.cpu_count, threads.cpu_quota = lambda: 64, lambda: 64
+os.sched_getaffinity = lambda process: {cpus}[MPI.COMM_WORLD.rank]
+sys.exit(run(sys.argv[1:]))
+"""
+
+
+@pytest.mark.parametrize(
+    ("cpus", "variable", "expected"),
+    [([{0, 1}, {0, 1}], "", 1), ([{0, 1}, {2, 3}], "", 2), ([{0, 1}, {2, 3}], "1", 1)],
+)
+def test_ranks_share_the_cpus_that_they_may_use(cpus, variable, expected):
+    arguments = "train", SAMPLES / "places.txt", "--hidden", "4", "--steps", "1", "--json"
+    program, env = ("-c", SOME_CPUS.format(cpus=cpus)), os.environ | {"OMP_NUM_THREADS": variable}
+    result = two_ranks(*arguments, program=program, env=env)
+    assert result.returncode == 0, result.stderr
+    assert json.loads(result.stdout.splitlines()[0])["threads"] == expected
+
+
 def test_standard_input_is_refused_once():
     result = two_ranks("train", "-")
     assert result.returncode == 2 and result.stderr.count("files only") == 1

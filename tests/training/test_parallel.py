@@ -10,10 +10,13 @@ from project import SAMPLES, process
 from threadpoolctl import threadpool_info, threadpool_limits
 from toys import toy
 
+import rnncli
+from rnncli.inference.predictor import Predictor
 from rnncli.nn.cells.elman import Elman
 from rnncli.nn.layers import Dropout
 from rnncli.nn.threads import blas_threads, cpu_quota, default_threads
 from rnncli.training import parallel
+from rnncli.training.events import Start
 from rnncli.training.trainer import forward_backward
 
 
@@ -46,9 +49,52 @@ def test_threads_give_the_gradient_of_one(monkeypatch, cell, count):
         np.testing.assert_allclose(shared[1][name], grad, rtol=1e-9, atol=1e-12)
 
 
-def test_the_default_respects_the_cpus_allowed(monkeypatch):
-    monkeypatch.setattr("os.sched_getaffinity", lambda process: {5}, raising=False)
-    assert default_threads() == 1
+@pytest.fixture
+def allow(monkeypatch):
+    """Pretend that the process may use these CPUs of 64, under this quota."""
+
+    def set_limits(cpus, quota=np.inf):
+        monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+        monkeypatch.setattr("os.cpu_count", lambda: 64)
+        monkeypatch.setattr("os.sched_getaffinity", lambda process: set(cpus), raising=False)
+        monkeypatch.setattr("rnncli.nn.threads.cpu_quota", lambda: quota)
+
+    return set_limits
+
+
+@pytest.mark.parametrize(
+    ("ranks", "quota", "expected"),
+    [
+        ([[5]], np.inf, 1),
+        ([range(64)], np.inf, 8),
+        ([range(64)], 1.5, 2),
+        ([range(2)] * 2, np.inf, 1),
+        ([range(2)] * 3, np.inf, 1),
+        ([range(64)] * 2, 6, 3),
+        ([range(4), range(4, 8)], np.inf, 4),
+        ([range(6), range(6, 12)] * 2, np.inf, 3),
+        ([[0], range(1, 9)], np.inf, 1),
+    ],
+)
+def test_the_default_is_a_share_of_the_cpus_allowed(allow, ranks, quota, expected):
+    allow(ranks[0], quota)
+    assert default_threads([set(cpus) for cpus in ranks[1:]]) == expected
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [("1", 1), (" 3 ", 3), ("2,1", 2), ("12", 12), ("9999", 256), ("", 4), ("0", 4), ("all", 4)],
+)
+def test_omp_num_threads_sets_the_default_and_the_flag_wins(allow, monkeypatch, value, expected):
+    allow(range(4))
+    monkeypatch.setenv("OMP_NUM_THREADS", value)
+    for threads, used in (None, expected), (5, 5):
+        events = []
+        model = rnncli.train(
+            SAMPLES / "places.txt", hidden=4, steps=1, threads=threads, on_event=events.append
+        )
+        assert [event.plan.threads for event in events if isinstance(event, Start)] == [used]
+        assert Predictor(model.data, threads).threads == used
 
 
 def test_blas_threads_come_back_whoever_leaves_first():
