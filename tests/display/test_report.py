@@ -4,9 +4,6 @@ import html
 import json
 import os
 import re
-import select
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -14,78 +11,18 @@ from project import tiny
 
 from rnncli import limits
 
+pytest_plugins = ["browser"]
+
 TEXT = '韓信</div><script>document.title="ran"</script><img src=x.png> $text &amp; \x1b\0\n將兵\n'
 NAME = "<b>$title&.txt" if os.name == "posix" else "$title&.txt"  # Windows allows no < in a name
-FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --remote-debugging-pipe"
-)
 
 
-class Browser:
-    """Chromium's DevTools protocol, which it speaks on descriptors 3 and 4."""
-
-    def __init__(self, program, profile):
-        flags = [*FLAGS.split(), f"--user-data-dir={profile}"]
-        if os.geteuid() == 0:
-            flags.append("--no-sandbox")
-        command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 >/dev/null 2>&1', "sh", program, *flags]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        self.unread, self.session, self.events = b"", {}, []
-
-    def attach(self):
-        target = self.call("Target.createTarget", url="about:blank")
-        self.session = self.call("Target.attachToTarget", **target, flatten=True)
-        for domain in "Page", "Network", "Log":
-            self.call(f"{domain}.enable")
-        self.call("Emulation.setFocusEmulationEnabled", enabled=True)
-
-    def call(self, method, **params):
-        request = {"id": 1, "method": method, "params": params} | self.session
-        os.write(self.process.stdin.fileno(), json.dumps(request).encode() + b"\0")
-        while "id" not in (message := self._receive()):
-            pass
-        return message["result"]
-
-    def _receive(self):
-        while b"\0" not in self.unread:
-            assert select.select([self.process.stdout], [], [], 120)[0], "Chromium is silent"
-            self.unread += (data := os.read(self.process.stdout.fileno(), 65536))
-            assert data, "Chromium has ended"
-        message, self.unread = self.unread.split(b"\0", 1)
-        self.events.append(json.loads(message))
-        return self.events[-1]
-
-    def seen(self, method):
-        return [event["params"] for event in self.events if event.get("method") == method]
-
-    def open(self, path):
-        self.events.clear()
-        self.call("Page.navigate", url=Path(path).resolve().as_uri())
-        while not self.seen("Page.loadEventFired"):
-            self._receive()
-
-    def value(self, expression):
-        answer = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
-        return answer["result"]["value"]
-
-    def press(self, key, code):
-        for kind in "rawKeyDown", "keyUp":
-            self.call("Input.dispatchKeyEvent", type=kind, key=key, windowsVirtualKeyCode=code)
-
-    def tip(self):
-        return self.value("tip.hidden ? '' : tip.innerText")
+def url_of(path):
+    return Path(path).resolve().as_uri()
 
 
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
-    if not program or os.name != "posix":
-        pytest.skip("needs Chromium")
-    browser = Browser(program, tmp_path_factory.mktemp("profile"))
-    with browser.process:  # it ends when its pipe is closed
-        browser.attach()
-        yield browser
+def tip(page):
+    return page.evaluate("tip.hidden ? '' : tip.innerText")
 
 
 @pytest.fixture
@@ -97,38 +34,40 @@ def rows(cli):
     return [json.loads(line) for line in out.splitlines()]
 
 
-def test_hostile_text_stays_text_and_nothing_is_fetched(browser, rows):
-    browser.open("page.html")
-    assert browser.value("document.title") == f"{NAME} · rnncli"
-    assert browser.value("text.textContent") == TEXT.replace("\x1b\0", r"\x1b\x00")
-    assert browser.value("document.querySelectorAll('script, img, b').length") == 1  # its own
-    requests = [sent["request"]["url"] for sent in browser.seen("Network.requestWillBeSent")]
-    assert [url for url in requests if url != "data:,"] == [Path("page.html").resolve().as_uri()]
-    assert browser.seen("Log.entryAdded") == []  # nor was anything tried and blocked
+def test_hostile_text_stays_text_and_nothing_is_fetched(page, rows):
+    requests, messages = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: messages.append(message.text))
+    page.goto(url_of("page.html"))
+    assert page.evaluate("document.title") == f"{NAME} · rnncli"
+    assert page.evaluate("text.textContent") == TEXT.replace("\x1b\0", r"\x1b\x00")
+    assert page.evaluate("document.querySelectorAll('script, img, b').length") == 1  # its own
+    assert [url for url in requests if url != "data:,"] == [url_of("page.html")]
+    assert messages == []  # nor was anything tried and blocked
 
 
-def test_the_top_guesses_show_on_hover(browser, rows):
-    browser.open("page.html")
-    assert browser.tip() == ""
-    box = browser.value("t1.scrollIntoView(), t1.getBoundingClientRect().toJSON()")
-    browser.call("Input.dispatchMouseEvent", type="mouseMoved", x=box["x"] + 4, y=box["y"] + 8)
-    token, best, *others = browser.tip().splitlines()
+def test_the_top_guesses_show_on_hover(page, rows):
+    page.goto(url_of("page.html"))
+    assert tip(page) == ""
+    box = page.evaluate("t1.scrollIntoView(), t1.getBoundingClientRect().toJSON()")
+    page.mouse.move(box["x"] + 4, box["y"] + 8)
+    token, best, *others = tip(page).splitlines()
     assert token.startswith("信") and f"L<t> {rows[1]['loss']:.2f}" in token
     assert best.startswith(rows[1]["predicted"]) and others
-    browser.call("Input.dispatchMouseEvent", type="mouseMoved", x=1, y=1)
-    assert browser.tip() == ""
+    page.mouse.move(1, 1)
+    assert tip(page) == ""
 
 
-def test_the_top_guesses_show_on_keyboard_focus(browser, rows):
-    browser.open("page.html")
-    browser.press("Tab", 9)  # the link to the surprising places
-    browser.press("Tab", 9)
-    assert browser.tip().startswith("韓")
+def test_the_top_guesses_show_on_keyboard_focus(page, rows):
+    page.goto(url_of("page.html"))
+    page.keyboard.press("Tab")  # the link to the surprising places
+    page.keyboard.press("Tab")
+    assert tip(page).startswith("韓")
     for expected in "信", "< (unknown)":
-        browser.press("ArrowRight", 39)
-        assert browser.tip().startswith(expected)
-    browser.press("Escape", 27)
-    assert browser.tip() == ""
+        page.keyboard.press("ArrowRight")
+        assert tip(page).startswith(expected)
+    page.keyboard.press("Escape")
+    assert tip(page) == ""
 
 
 def luminance(colour):
@@ -139,13 +78,12 @@ def luminance(colour):
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_the_scale_needs_no_hue_and_its_text_is_legible(browser, rows, scheme):
-    browser.open("page.html")
-    features = [{"name": "prefers-color-scheme", "value": scheme}]
-    browser.call("Emulation.setEmulatedMedia", features=features)
+def test_the_scale_needs_no_hue_and_its_text_is_legible(page, rows, scheme):
+    page.goto(url_of("page.html"))
+    page.emulate_media(color_scheme=scheme)
     styles = "[...document.querySelectorAll('.legend span')].map(span => getComputedStyle(span))"
     inks, papers = (
-        list(map(luminance, browser.value(f"{styles}.map(style => style.{name})")))
+        list(map(luminance, page.evaluate(f"{styles}.map(style => style.{name})")))
         for name in ("color", "backgroundColor")
     )
     assert len(papers) == 7 and papers == sorted(papers, reverse=scheme == "light")
@@ -153,9 +91,9 @@ def test_the_scale_needs_no_hue_and_its_text_is_legible(browser, rows, scheme):
         assert (max(pair) + 0.05) / (min(pair) + 0.05) >= 4.5
 
 
-def test_the_most_surprising_places_are_the_largest_losses(browser, rows):
-    browser.open("page.html")
-    listed = browser.value("[...places.rows].slice(1).map(row => row.cells[0].textContent)")
+def test_the_most_surprising_places_are_the_largest_losses(page, rows):
+    page.goto(url_of("page.html"))
+    listed = page.evaluate("[...places.rows].slice(1).map(row => row.cells[0].textContent)")
     losses = sorted((row["loss"] for row in rows), reverse=True)
     assert listed == [f"{loss:.2f}" for loss in losses[:10]]
 
