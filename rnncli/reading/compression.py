@@ -1,11 +1,11 @@
 """What text may come in: folders and compressed files. Any other container is refused by name."""
 
 import importlib
-import io
+import itertools
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any
 
@@ -13,11 +13,13 @@ from rnncli.errors import RnncliError
 
 ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 COMPRESSIONS = {  # the module that unpacks a file, by the bytes that the file starts with
-    "gzip": rb"\x1f\x8b",
+    "zlib": rb"\x1f\x8b",
     "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
     "lzma": rb"\xfd7zXZ\0",
     ZSTD: rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
 }
+PADDING = {"zlib": 1, "lzma": 4}  # NULs may follow a stream, in any multiple of this many
+SIGNATURE_BYTES = 265  # these tell any kind of file. A tar archive needs the most
 COMPRESSED_SUFFIXES = (".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd")
 UNPACK = "Unpack it, and name the folder"
 NOT_TEXT = {
@@ -60,42 +62,79 @@ def format_suffix(name: str) -> str:
 
 def unpacked(pieces: Iterator[bytes], name: str, size: int) -> Iterator[bytes]:
     """A file's bytes, unpacked if they are compressed. No piece grows past `size` bytes."""
-    first = next(pieces, b"")
-    module = next((m for m, start in COMPRESSIONS.items() if re.match(start, first)), None)
+    signature, pieces = _peek(pieces, size)
+    module = next((m for m, start in COMPRESSIONS.items() if re.match(start, signature)), None)
     if module:
-        pieces = _decompress(module, _Pieces(first, pieces), name, size)
-        first = next(pieces, b"")
+        signature, pieces = _peek(_decompress(module, pieces, name, size), size)
     for start, what in NOT_TEXT.items():
-        if re.match(start, first):
+        if re.match(start, signature):
             raise RnncliError(f"{name} is {what}.")
-    yield first
     yield from pieces
 
 
-def _decompress(module: str, file: io.RawIOBase, name: str, size: int) -> Iterator[bytes]:
-    open_compressed: Callable[..., Any] = importlib.import_module(module).open
-    try:
-        with open_compressed(file, "rb") as content:
-            while piece := content.read(size):
+def _peek(pieces: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
+    """The bytes that tell what kind of file this is, and all of its pieces again.
+
+    No signature has a line end. So a first line is never kept waiting for the next.
+    """
+    head = b""
+    for piece in pieces:
+        head += piece
+        if len(head) >= SIGNATURE_BYTES or b"\n" in piece or b"\r" in piece:
+            break
+    signature = re.split(rb"[\r\n]", head[:SIGNATURE_BYTES])[0]
+    again = [head[n : n + size] for n in range(0, len(head), size)]
+    return signature, itertools.chain(again, pieces)
+
+
+def _decompress(module: str, pieces: Iterator[bytes], name: str, size: int) -> Iterator[bytes]:
+    """Unpack one stream after another, to the very end of the file.
+
+    `bz2.open` and `lzma.open` will not do: they take a bad stream for the end, and say nothing.
+    """
+
+    def damaged(cause: object) -> RnncliError:
+        return RnncliError(f"{name} is compressed, but damaged or cut short ({cause}).")
+
+    data = next(pieces)
+    while data:
+        stream = _decompressor(module)
+        while not stream.eof:
+            try:
+                piece = stream.decompress(data, size)
+            except Exception as error:  # each library has error types of its own
+                if isinstance(error, MemoryError) or "not enough memory" in str(error):
+                    raise RnncliError(f"There is not enough memory to unpack {name}.") from None
+                raise damaged(error) from None
+            data = getattr(stream, "unconsumed_tail", b"")  # the others keep what zlib gives back
+            if piece:
                 yield piece
-    except MemoryError:
-        raise
-    except Exception as error:  # each library has error types of its own
-        raise RnncliError(f"{name} is compressed, but damaged or cut short ({error}).") from None
+            elif not stream.eof and not (data := next(pieces, b"")):
+                raise damaged("it ends in the middle of a stream")
+        nuls, data = _skip_nuls(stream.unused_data, pieces)
+        if nuls and (module not in PADDING or nuls % PADDING[module]):
+            raise damaged("stray NULs follow a stream")
 
 
-class _Pieces(io.RawIOBase):
-    """Pieces of bytes as a file for a library to read. A pipe cannot be wound back to its start."""
+def _decompressor(module: str) -> Any:
+    """A new decompressor, for one stream."""
+    library = importlib.import_module(module)
+    if module == "zlib":
+        return library.decompressobj(wbits=16 + library.MAX_WBITS)  # 16 asks for gzip's wrapping
+    if module == "bz2":
+        return library.BZ2Decompressor()
+    if module == "lzma":
+        return library.LZMADecompressor(library.FORMAT_XZ)
+    window = library.DecompressionParameter.window_log_max  # by default too low for --long=31
+    return library.ZstdDecompressor(options={window: max(window.bounds())})
 
-    def __init__(self, first: bytes, rest: Iterator[bytes]) -> None:
-        self._piece, self._rest = io.BytesIO(first), rest
 
-    def readable(self) -> bool:
-        return True
-
-    def read(self, size: int = -1) -> bytes:
-        data = self._piece.read(size)
-        while len(data) < size and (piece := next(self._rest, b"")):
-            self._piece = io.BytesIO(piece)
-            data += self._piece.read(size - len(data))
-        return data
+def _skip_nuls(first: bytes, pieces: Iterator[bytes]) -> tuple[int, bytes]:
+    """How many NULs come next, and the rest of the piece that they end in, if anything follows."""
+    count = 0
+    for piece in itertools.chain([first], pieces):
+        rest = piece.lstrip(b"\0")
+        count += len(piece) - len(rest)
+        if rest:
+            return count, rest
+    return count, b""
