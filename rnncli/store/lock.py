@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from rnncli.errors import Warn
+
 LONGEST_NAME = 100  # bytes of a file's name that its hidden companions repeat
 HELD_BY_ANOTHER = errno.EACCES, errno.EAGAIN  # any other error means that there are no locks here
 
@@ -48,18 +50,24 @@ def companion(target: Path, suffix: str) -> Path:
 
 
 @contextmanager
-def try_lock(path: Path) -> Iterator[bool]:
+def try_lock(path: Path, warn: Warn | None = None) -> Iterator[bool]:
     """Hold the lock file `path` within the block. It gives False at once if another holds it.
 
-    On a file system that has no locks it gives True, so that the work can go on.
+    If no lock can be had, as on some file systems, it tells `warn` and gives True, so that the
+    work can go on.
     """
     try:
         descriptor = _acquire(path)
-    except OSError:  # the file cannot even be opened
-        yield True
-        return
+        is_mine = descriptor is not None
+    except OSError as error:
+        descriptor, is_mine = None, True
+        if warn:
+            warn(
+                f"Cannot lock a file in {path.parent}: {error.strerror or error}. "
+                "The work goes on, but nothing stops another run from using the same output."
+            )
     try:
-        yield descriptor is not None
+        yield is_mine
     finally:
         if descriptor is not None:
             _release(descriptor, path)
@@ -74,7 +82,8 @@ def _acquire(path: Path) -> int | None:
             _lock(descriptor)
         except OSError as error:
             if error.errno not in HELD_BY_ANOTHER:
-                return descriptor
+                _release(descriptor, path)
+                raise
             os.close(descriptor)
             return None
         # Its last holder may have deleted it just after we opened it. Then nobody else could see

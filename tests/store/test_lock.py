@@ -113,6 +113,26 @@ def test_training_goes_on_where_there_are_no_locks(cli, monkeypatch):
     assert cli("train", PLACES, *FLAGS).code == 0 and os.listdir() == ["model.npz"]
 
 
+@pytest.mark.parametrize("number", [errno.ENOLCK, errno.EIO, errno.EINVAL])
+@pytest.mark.parametrize("step", [(lock, "_lock"), (os, "open")], ids=["lock", "open"])
+def test_a_lock_that_fails_gives_a_notice(monkeypatch, step, number):
+    def fail(*arguments):
+        raise OSError(number, os.strerror(number))
+
+    notices = []
+    with monkeypatch.context() as patch:
+        patch.setattr(*step, fail)
+        with lock.try_lock(Path("a.lock"), notices.append) as is_mine:
+            assert is_mine and len(notices) == 1 and os.strerror(number) in notices[0]
+    assert os.listdir() == []
+
+
+def test_a_lock_that_is_taken_or_refused_gives_no_notice():
+    path = Path("a.lock")
+    with lock.try_lock(path, pytest.fail) as first, lock.try_lock(path, pytest.fail) as second:
+        assert (first, second) == (True, False)
+
+
 SAVING_AT_EVERY_STEP = """
 import sys
 from rnncli.cli import run
