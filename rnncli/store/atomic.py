@@ -25,6 +25,16 @@ LONGEST_NAME = 255  # characters
 _threads_turn = threading.RLock()
 
 
+def _renew_threads_turn() -> None:
+    """A forked child lacks the other threads, so one that had the turn would never give it up."""
+    global _threads_turn
+    _threads_turn = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_threads_turn)
+
+
 class WriteError(RnncliError):
     """A file could not be written. What was there before is whole."""
 

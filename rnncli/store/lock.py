@@ -8,6 +8,7 @@ import errno
 import hashlib
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,6 +17,9 @@ from rnncli.errors import Warn
 
 LONGEST_NAME = 100  # bytes of a file's name that its hidden companions repeat
 HELD_BY_ANOTHER = errno.EACCES, errno.EAGAIN  # any other error means that there are no locks here
+
+_held: set[int] = set()  # the descriptors of this process's locks
+_changing_held = threading.RLock()  # a fork waits for this, so its child finds `_held` complete
 
 if sys.platform == "win32":
     import msvcrt
@@ -39,6 +43,19 @@ else:
             path.unlink()
         os.close(descriptor)
 
+    def _leave_locks_to_parent() -> None:
+        """A forked child shares its parent's locks, and would keep them after the parent ends."""
+        while _held:
+            with suppress(OSError):
+                os.close(_held.pop())
+        _changing_held.release()
+
+    os.register_at_fork(
+        before=_changing_held.acquire,
+        after_in_parent=_changing_held.release,
+        after_in_child=_leave_locks_to_parent,
+    )
+
 
 def companion(target: Path, suffix: str) -> Path:
     """A hidden file beside `target`. Two different targets never share one, however long."""
@@ -56,8 +73,12 @@ def try_lock(path: Path, warn: Warn | None = None) -> Iterator[bool]:
     If no lock can be had, as on some file systems, it tells `warn` and gives True, so that the
     work can go on.
     """
+    owner = os.getpid()
     try:
-        descriptor = _acquire(path)
+        with _changing_held:
+            descriptor = _acquire(path)
+            if descriptor is not None:
+                _held.add(descriptor)
         is_mine = descriptor is not None
     except OSError as error:
         descriptor, is_mine = None, True
@@ -69,8 +90,10 @@ def try_lock(path: Path, warn: Warn | None = None) -> Iterator[bool]:
     try:
         yield is_mine
     finally:
-        if descriptor is not None:
-            _release(descriptor, path)
+        if descriptor is not None and os.getpid() == owner:
+            with _changing_held:
+                _held.remove(descriptor)
+                _release(descriptor, path)
 
 
 def _acquire(path: Path) -> int | None:

@@ -184,6 +184,69 @@ def test_a_save_waits_for_another_process_that_is_saving(monkeypatch):
         atomic.write("m.npz", lambda file: file.write(b"mine"), force=False)
 
 
+FORKING_IN_A_SAVE = """
+import os, signal, sys, threading
+import rnncli
+
+model, replace = rnncli.load(), os.replace
+inside, forked = threading.Event(), threading.Event()
+
+def slow_replace(*paths):
+    os.replace = replace
+    inside.set()
+    forked.wait()
+    replace(*paths)
+
+os.replace = slow_replace
+threading.Thread(target=model.save, args=["m.npz"]).start()
+inside.wait()
+if os.fork() == 0:
+    signal.alarm(20)
+    model.save("m.npz")
+    print("saved")
+elif sys.argv[1] == "is killed":
+    os.kill(os.getpid(), signal.SIGKILL)
+else:
+    forked.set()
+    os.wait()
+"""
+
+FORKING_IN_A_LOCK = """
+import os, sys
+from pathlib import Path
+from rnncli.store.lock import try_lock
+
+with try_lock(Path("a.lock")):
+    if os.fork() == 0:
+        sys.exit()
+    _, status = os.wait()
+    with try_lock(Path("a.lock")) as is_free:
+        print(status, is_free)
+"""
+
+
+def printed_by(script, *arguments):
+    command = [sys.executable, "-c", script, *arguments]
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, timeout=120).stdout
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize(
+    ("parent", "files"), [("goes on", ["m.1.npz", "m.npz"]), ("is killed", ["m.npz"])]
+)
+def test_a_child_that_is_forked_during_a_save_can_save(parent, files):
+    model = toy()
+    assert printed_by(FORKING_IN_A_SAVE, parent) == "saved\n"
+    assert sorted(path.name for path in Path().glob("m.*")) == files
+    for name in files:
+        assert rnncli.load(name).sample(temperature=0) == model.sample(temperature=0)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_that_ends_leaves_its_parents_lock_in_place():
+    assert printed_by(FORKING_IN_A_LOCK) == "0 False\n"
+
+
 def test_a_file_that_is_briefly_in_use_is_tried_again(cli, monkeypatch):
     in_use(monkeypatch, os, "replace", "model.npz", times=2)
     in_use(monkeypatch, Path, "unlink", "model.resume.npz", times=2)
