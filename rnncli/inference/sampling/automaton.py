@@ -8,6 +8,7 @@ import heapq
 import importlib
 import math
 import re
+import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -56,7 +57,8 @@ class Automaton:
         self.nodes = [Node(None, [])]
         self.missing: list[str] = []  # characters that the pattern names but the model lacks
         try:
-            parsed = parser.parse(pattern)
+            with warnings.catch_warnings(action="ignore"):  # of what a later Python may change
+                parsed = parser.parse(pattern)
             self.first = self._sequence(parsed, parsed.state.flags, ACCEPT, opens=True, ends=True)
         except (re.error, OverflowError, ValueError) as error:
             raise UsageError(f"--pattern is not a regular expression: {error}.") from None
@@ -108,8 +110,10 @@ class Automaton:
 
     def _item(self, items: Any, n: int, flags: int, after: int, opens: bool, ends: bool) -> int:
         kind, value = str(items[n][0]), items[n][1]
+        if kind == "CATEGORY":  # from Python 3.16, \w is no longer parsed as the set [\w]
+            return self._add(self._tokens((parser.IN, [items[n]]), flags), [after])
         if kind in ONE_CHARACTER:
-            tokens = self._tokens(items[n : n + 1], flags)
+            tokens = self._tokens(items[n], flags)
             if kind == "LITERAL" and not len(tokens):
                 self.missing.append(chr(value))
             return self._add(tokens, [after])
@@ -146,7 +150,7 @@ class Automaton:
         if key not in self._matching:
             state = parser.State()
             state.flags = flags
-            found = compiler.compile(parser.SubPattern(state, item.data)).findall(self._alphabet)
+            found = compiler.compile(parser.SubPattern(state, [item])).findall(self._alphabet)
             self._matching[key] = np.array([self._characters[c] for c in found], np.intp)
         return self._matching[key]
 

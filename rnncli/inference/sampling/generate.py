@@ -5,6 +5,7 @@
 """
 
 import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -256,6 +257,11 @@ def _make_decoder(
     """Return the decoder for a seed, and warn of any token that the model does not know."""
     if options.template and "＿" in options.template:
         warn("The full-width ＿ in --template is fixed text. For a blank, type _ instead.")
+    if options.pattern and (posix_class := re.search(r"\[:[a-z]+:\]", options.pattern)):
+        warn(
+            f"--pattern reads {posix_class[0]} as single characters, as Python does. "
+            r"For a class, type one such as [a-z], \d or \w."
+        )
     if model.vocabulary.tokenizer.level == "subword" and options.template is None:
         decoder: Decoder = TokenHealingDecoder(model, predictor, seed, options)
     else:

@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 import subprocess
+import warnings
 from collections import Counter
 from contextlib import suppress
 
@@ -16,7 +17,7 @@ from pytest import approx
 from toys import ABC, CLASSES, WORDS, losses, predictions, records, toy
 
 import rnncli
-from rnncli.inference.sampling.automaton import ACCEPT, Automaton
+from rnncli.inference.sampling.automaton import ACCEPT, Automaton, parser
 
 atoms = st.sampled_from(["a", "b", "c", ".", "[ab]", "[^a]", r"\w", "(?i:A)", "z", "()"])
 patterns = st.recursive(
@@ -102,6 +103,26 @@ def test_where_a_stream_models_sample_ends():
 def test_a_word_character_may_be_han():
     samples = toy(WORDS).samples(pattern=r"\w{2}，[^\W\x00-\x7f]。", count=3)
     assert all(re.fullmatch(r"\w\w，[韓信將兵多益善]。", sample.text) for sample in samples)
+
+
+@pytest.mark.parametrize("pattern", [r"\w", r"\W", r"\s", r"(?a)\w", r"(?i)\D"])
+def test_a_class_that_is_parsed_as_in_python_3_16(monkeypatch, pattern):
+    ids = {c: n for n, c in enumerate("aZ7_ ,韓")}
+    expected = [n for c, n in ids.items() if re.fullmatch(pattern, c)]
+    for escape, (kind, members) in parser.CATEGORIES.items():
+        if kind is parser.IN:
+            monkeypatch.setitem(parser.CATEGORIES, escape, members[0])
+    assert parser.parse(pattern)[0][0] is parser.CATEGORY
+    automaton = Automaton(pattern, ids)
+    assert automaton.nodes[automaton.first].tokens.tolist() == expected
+
+
+def test_a_posix_class_gets_a_hint_and_no_python_warning(cli):
+    toy("ab]\n")
+    with warnings.catch_warnings(action="error"):
+        result = cli("sample", "--pattern", "[[:alpha:]]")
+    assert (result.code, result.out) == (0, "a]\n")
+    assert "reads [:alpha:] as single characters" in result.err
 
 
 def test_it_combines_with_novel_no_repeat_and_top_k(cli):
