@@ -6,18 +6,15 @@ Sampling, beam search and the particle search all see them through `Constraint`.
 
 import codecs
 import copy
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Self
 
 import numpy as np
 
-from rnncli import limits
-from rnncli.errors import RnncliError, UsageError
-from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
-from rnncli.reading.cleanup import clean_line
-from rnncli.text.spool import hash_lines
+from rnncli.reading.cleanup import clean, typed
 from rnncli.text.subwords import piece_bytes
 from rnncli.text.tokenizers import LINE_END, UNK
 from rnncli.text.vocabulary import Vocabulary
@@ -144,35 +141,8 @@ def token_bytes(vocabulary: Vocabulary) -> list[bytes]:
     return [b"\xff", *map(piece_bytes, vocabulary.tokens[1:])]
 
 
-class NoveltyFilter:
-    """Tells new lines from those of the corpus and of earlier samples, for --novel.
-
-    The model keeps only hashes of the corpus's lines. So this judges a finished sample, where a
-    `Constraint` judges each token.
-    """
-
-    def __init__(self, model: ModelData) -> None:
-        if not model.lines:
-            raise UsageError("--novel needs a line model. Train one with --lines.")
-        if model.line_hashes is None:
-            raise RnncliError(
-                f"--novel cannot tell what is new: the corpus had over {limits.HASHED_LINES:,} "
-                "distinct lines, and the model did not keep their hashes."
-            )
-        self._corpus_hashes = model.line_hashes  # sorted
-        self._tokenizer = model.vocabulary.tokenizer
-        self._seen: set[str] = set()
-
-    def is_new(self, sample: str) -> bool:
-        """Say whether a sample, seed included, is unseen and has no line of the corpus."""
-        sample = clean_line(sample)
-        lines = [line for line in sample.split("\n") if line]
-        if not lines or sample in self._seen:
-            return False
-        hashes = hash_lines(lines, self._tokenizer)
-        nearest = self._corpus_hashes.take(self._corpus_hashes.searchsorted(hashes), mode="clip")
-        return not (nearest == hashes).any()
-
-    def add(self, sample: str) -> None:
-        """Remember a sample, so that it is no longer new."""
-        self._seen.add(clean_line(sample))
+def unescape(text: str) -> str:
+    r"""Return an option's value as clean text, with the escapes \n, \t, \_ and \\ replaced."""
+    escapes = {"n": "\n", "t": "\t"}
+    text = re.sub(r"\\([nt_\\])", lambda match: escapes.get(match[1], match[1]), typed(text))
+    return clean(text)

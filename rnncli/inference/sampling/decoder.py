@@ -1,10 +1,11 @@
 """The steps that every way of generating text shares: predict, constrain and append.
 
 Sampling, beam search and the particle search differ only in how they choose the tokens.
+The module behind an option is imported only when that option is given, for a quick start.
 """
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,10 +17,8 @@ from rnncli.inference.sampling.constraints import (
     OneLine,
     StopStrings,
     ValidUtf8,
+    unescape,
 )
-from rnncli.inference.sampling.pattern import Matcher, Pattern
-from rnncli.inference.sampling.repeats import NoFixedRepeat, NoRepeat, SeedNgrams
-from rnncli.inference.sampling.template import Template, parse_template, unescape
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.options import DEFAULT_LENGTH
@@ -28,6 +27,8 @@ from rnncli.reading.cleanup import clean, typed
 from rnncli.text.tokenizers import LINE_END, UNK, Detokenizer
 
 MAX_LINE_LENGTH = 5_000  # new tokens in a line model's line, unless --length is given
+
+Sampler = Callable[[Array], Array]  # from log probabilities to weights, both (B, V)
 
 
 @dataclass(eq=False)
@@ -122,10 +123,14 @@ class Decoder:
         self.seed_tokens = self.vocabulary.tokenizer.split(clean(self.seed))
         self.slots = []
         if options.template is not None:
+            from rnncli.inference.sampling.template import parse_template
+
             self.slots = parse_template(options.template, self.vocabulary)
         self.max_length = self._max_length()
-        self.pattern: Pattern | None = None  # as it is before the first token
+        self.pattern: Constraint | None = None  # as it is before the first token
         if options.pattern is not None:
+            from rnncli.inference.sampling.pattern import Matcher, Pattern
+
             self.pattern = Pattern(
                 Matcher(options.pattern, model, self.max_length), self.max_length
             )
@@ -134,7 +139,11 @@ class Decoder:
 
         self._predictor = predictor
         ids = self.vocabulary.encode(self.seed_tokens)
-        self._ngrams = SeedNgrams(options.no_repeat, ids.tolist()) if options.no_repeat else None
+        self._ngrams = None
+        if options.no_repeat:
+            from rnncli.inference.sampling.repeats import SeedNgrams
+
+            self._ngrams = SeedNgrams(options.no_repeat, ids.tolist())
         self._root = self._new_hypothesis(self.seed_tokens)
         self._seed_state = self._read_seed(np.append(LINE_END, ids))
         self._state = self._seed_state
@@ -201,14 +210,20 @@ class Decoder:
         if self.pattern:
             constraints.append(self.pattern.fork())
         if self.slots:
+            from rnncli.inference.sampling.template import Template
+
             constraints.append(Template(self.slots, self.vocabulary, copy.copy(detokenizer)))
         elif self.model.lines:
             constraints.append(OneLine(self.seed))
         if self.vocabulary.tokenizer.level == "subword":
             constraints.append(ValidUtf8(self.vocabulary))
         if self._ngrams:
+            from rnncli.inference.sampling.repeats import NoRepeat
+
             constraints.append(NoRepeat(self._ngrams, len(ids)))
         if self._ngrams and self.slots:
+            from rnncli.inference.sampling.repeats import NoFixedRepeat
+
             index = self.vocabulary.index
             template = [index.get(slot.token, UNK) if slot.token else None for slot in self.slots]
             constraints.append(NoFixedRepeat(self._ngrams, template))

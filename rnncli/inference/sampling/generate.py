@@ -8,21 +8,21 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.random import Generator, SeedSequence
 
 from rnncli.errors import RnncliError, Warn
 from rnncli.inference.predictor import Predictor
-from rnncli.inference.sampling.constraints import NoveltyFilter
-from rnncli.inference.sampling.decoder import Decoder, Hypothesis
-from rnncli.inference.sampling.healing import TokenHealingDecoder
-from rnncli.inference.sampling.search import Sampler, beam_search, particle_search
+from rnncli.inference.sampling.decoder import Decoder, Hypothesis, Sampler
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.options import DEFAULT_TEMPERATURE
 from rnncli.options.sample_options import SampleOptions
+
+if TYPE_CHECKING:
+    from rnncli.inference.sampling.novelty import NoveltyFilter
 
 MIN_TEMPERATURE = 1e-6  # anything lower counts as 0
 LOWEST_FLOAT = float(np.finfo(np.float32).min)
@@ -121,7 +121,11 @@ def generate(
     Plain sampling yields text as it is drawn. A search, or --novel, has to finish a sample first.
     """
     model.require_language_model("sample")
-    novelty = NoveltyFilter(model) if options.novel else None
+    novelty = None
+    if options.novel:
+        from rnncli.inference.sampling.novelty import NoveltyFilter
+
+        novelty = NoveltyFilter(model)
     predictor = Predictor(model)
     randomness = SeedSequence(options.random_seed)
     count = options.beam or options.count
@@ -193,6 +197,8 @@ def _search(
     decoder: Decoder, rngs: Iterator[Generator], accept: Callable[[Hypothesis], bool]
 ) -> Iterator[Sample]:
     """Yield the results of --beam, or any number of texts for --template or --pattern."""
+    from rnncli.inference.sampling.search import beam_search, particle_search
+
     options = decoder.options
     temperature = _temperature(options)
     if options.beam:
@@ -208,7 +214,7 @@ def _search(
 
 
 def _novel_samples(
-    decoder: Decoder, rngs: Iterator[Generator], novelty: NoveltyFilter, count: int
+    decoder: Decoder, rngs: Iterator[Generator], novelty: "NoveltyFilter", count: int
 ) -> Iterator[Sample]:
     """Yield `count` samples that are new, or fail once too many in a row are not."""
     options = decoder.options
@@ -263,6 +269,8 @@ def _make_decoder(
             r"For a class, type one such as [a-z], \d or \w."
         )
     if model.vocabulary.tokenizer.level == "subword" and options.template is None:
+        from rnncli.inference.sampling.healing import TokenHealingDecoder
+
         decoder: Decoder = TokenHealingDecoder(model, predictor, seed, options)
     else:
         decoder = Decoder(model, predictor, seed, options)

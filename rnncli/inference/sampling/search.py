@@ -7,7 +7,7 @@ import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError
-from rnncli.inference.sampling.decoder import Decoder, Hypothesis
+from rnncli.inference.sampling.decoder import Decoder, Hypothesis, Sampler
 from rnncli.nn.functional import Array, log_softmax
 from rnncli.text.tokenizers import UNK
 
@@ -16,8 +16,6 @@ CANDIDATES_PER_BEAM = 8  # more than one, because some candidates finish or are 
 # A pattern gets as many particles as make about this many predictions in a step, within bounds.
 PATTERN_PREDICTIONS, LEAST_PARTICLES = 40_000, 6
 PATTERN_TRIES = 10  # so few particles can all run into --no-repeat by bad luck
-
-Sampler = Callable[[Array], Array]  # from log probabilities to weights, both (B, V)
 
 
 def beam_search(

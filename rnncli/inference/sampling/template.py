@@ -10,9 +10,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rnncli.errors import RnncliError, UsageError
-from rnncli.inference.sampling.constraints import Constraint
+from rnncli.inference.sampling.constraints import Constraint, unescape
 from rnncli.nn.functional import Array
-from rnncli.reading.cleanup import clean, typed
 from rnncli.text.tokenizers import SPECIAL, UNK, Detokenizer, Tokenizer
 from rnncli.text.vocabulary import Vocabulary
 
@@ -70,13 +69,6 @@ class Template(Constraint):
         self._position = position
         self.can_end = position == len(self._slots)
         self.forces_token = not self.can_end and self._slots[position].token is not None
-
-
-def unescape(text: str) -> str:
-    r"""Return an option's value as clean text, with the escapes \n, \t, \_ and \\ replaced."""
-    escapes = {"n": "\n", "t": "\t"}
-    text = re.sub(r"\\([nt_\\])", lambda match: escapes.get(match[1], match[1]), typed(text))
-    return clean(text)
 
 
 def parse_template(template: str, vocabulary: Vocabulary) -> list[Slot]:

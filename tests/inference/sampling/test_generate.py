@@ -2,6 +2,7 @@
 
 import itertools
 import subprocess
+import sys
 from collections import Counter
 
 import numpy as np
@@ -165,3 +166,28 @@ def test_any_two_flags_work_or_say_why_not(cli):
             assert "--novel found only" in result.err, pair
         else:
             assert records(result), pair
+
+
+LISTING_ITS_MODULES = """
+import sys
+from rnncli.cli import run
+assert not run(["sample", *sys.argv[1:]])
+print(*(name.rpartition(".")[2] for name in sys.modules if ".inference.sampling." in name))
+"""
+
+
+@pytest.mark.parametrize(
+    ("flags", "modules"),
+    [
+        ("--stop b", ""),
+        ("--novel --seed cc", "novelty"),
+        ("--no-repeat 3", "repeats"),
+        ("--template a_", "template search"),
+        ("--pattern a", "pattern automaton search"),
+    ],
+)
+def test_only_what_is_asked_for_is_imported(flags, modules):
+    toy(lines=True)
+    command = [sys.executable, "-c", LISTING_ITS_MODULES, *flags.split()]
+    imported = subprocess.check_output(command, text=True, timeout=120).splitlines()[-1]
+    assert set(imported.split()) == {"generate", "decoder", "constraints", *modules.split()}

@@ -5,7 +5,6 @@ import itertools
 import pytest
 from toys import KINGS, WORDS, toy
 
-from rnncli.inference.sampling import decoder
 from rnncli.inference.sampling.repeats import SeedNgrams
 
 WAYS = [{"count": 5, "random_seed": 0}, {"temperature": 0}, {"beam": 1}, {"beam": 4}]
@@ -60,6 +59,9 @@ def test_all_hypotheses_share_one_table_of_the_seed(monkeypatch, level):
     if level == "subword":
         pytest.importorskip("sentencepiece")
     model, made = toy(KINGS, level=level), []
-    monkeypatch.setattr(decoder, "SeedNgrams", lambda *a: made.append(SeedNgrams(*a)) or made[-1])
+    monkeypatch.setattr(
+        "rnncli.inference.sampling.repeats.SeedNgrams",
+        lambda *a: made.append(SeedNgrams(*a)) or made[-1],
+    )
     assert len(model.samples(KINGS + "the kin", beam=5, no_repeat=3, length=4)) == 5
     assert len(made) == 1
