@@ -30,6 +30,10 @@ MAX_BATCH_SIZE = 64  # samples drawn side by side
 MAX_BUFFERED_TOKENS = 1 << 20  # in the samples of a batch that wait for their turn to be shown
 NOVEL_PATIENCE = 2_000  # rejected samples in a row after which --novel gives up
 NOVEL_SEARCH_PATIENCE = 100  # the same with a search, whose samples cost more
+LINE_END_HINT = (
+    r"In a seed, \n is not a line end. To type one, write $'one\ntwo' in bash or zsh, "
+    'or "one`ntwo" in PowerShell.'
+)
 
 
 class End(NamedTuple):
@@ -276,6 +280,9 @@ def _make_decoder(
         decoder = Decoder(model, predictor, seed, options)
     fixed_tokens = [slot.token for slot in decoder.slots if slot.token]
     if warning := model.vocabulary.warning([*decoder.seed_tokens, *fixed_tokens]):
+        unknown = "".join(set(decoder.seed_tokens) - model.vocabulary.index.keys())
+        if r"\n" in seed and "\\" in unknown:
+            warning += " " + LINE_END_HINT
         warn(warning)
     return decoder
 

@@ -191,3 +191,13 @@ def test_only_what_is_asked_for_is_imported(flags, modules):
     command = [sys.executable, "-c", LISTING_ITS_MODULES, *flags.split()]
     imported = subprocess.check_output(command, text=True, timeout=120).splitlines()[-1]
     assert set(imported.split()) == {"generate", "decoder", "constraints", *modules.split()}
+
+
+@pytest.mark.parametrize("options", [{}, {"level": "word"}], ids=str)
+def test_a_typed_backslash_n_gets_a_hint_only_if_it_is_unknown(cli, options):
+    toy(WORDS, **options)
+    result = cli("sample", "--seed", r"the\n", "--length", 0)
+    assert result.out == "the\\n\n" and r"$'one\ntwo' in bash" in result.err
+    assert "line end" not in cli("sample", "--seed", r"the\t").err
+    toy(WORDS + "a \\ n\n", **options)
+    assert "line end" not in cli("sample", "--seed", r"Z \n").err
