@@ -35,14 +35,18 @@ class Option:
             wanted, fits = self._range(value), self._in_range(value)
         elif self.kind is list:
             value = [value] if isinstance(value, str) else value
-            wanted = "text, and not empty"
-            fits = isinstance(value, Sequence) and all(v and isinstance(v, str) for v in value)
+            wanted = "text, or a list of texts"
+            fits = isinstance(value, Sequence) and all(isinstance(v, str) for v in value)
+            if fits and not all(value):
+                raise UsageError(f"{flag(name)} cannot be empty. Give it a value, or leave it out.")
         elif self.kind is os.PathLike:
             wanted, fits = "a path", isinstance(value, str | os.PathLike)
         else:
             wanted, fits = f"a {self.kind.__name__}", isinstance(value, self.kind)
         if not fits:
             raise UsageError(f"{flag(name)} must be {wanted}, not {value!r:.60}.")
+        if self.kind is list:
+            return tuple(value)
         return self.kind(value) if self.kind in (int, float) else value
 
     def _in_range(self, value: Any) -> bool:
@@ -94,11 +98,15 @@ class Options:
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
-        """Check keywords and build the options from them. None stands for the default."""
+        """Check keywords and build the options from them.
+
+        None stands for the default, and so does an empty list.
+        """
         declared = cls.declared()
         for name in given.keys() - declared.keys():
             raise UsageError(f"There is no option {name!r}. There are: {', '.join(declared)}.")
-        return cls(**{k: declared[k].check(k, v) for k, v in given.items() if v is not None})
+        checked = {k: declared[k].check(k, v) for k, v in given.items() if v is not None}
+        return cls(**{k: v for k, v in checked.items() if v != ()})
 
     def given(self, *names: str) -> list[str]:
         """Return those of the named options whose values differ from their defaults."""

@@ -201,3 +201,16 @@ def test_a_typed_backslash_n_gets_a_hint_only_if_it_is_unknown(cli, options):
     assert "line end" not in cli("sample", "--seed", r"the\t").err
     toy(WORDS + "a \\ n\n", **options)
     assert "line end" not in cli("sample", "--seed", r"Z \n").err
+
+
+@pytest.mark.parametrize("nothing", [[], (), None])
+def test_an_empty_list_of_stops_is_the_same_as_none(nothing):
+    model = toy()
+    assert model.sample(pattern="abc", stop=nothing) == "abc"
+    assert model.next_tokens("a", 3, stop=nothing) == model.next_tokens("a", 3)
+
+
+def test_an_empty_stop_is_refused_in_plain_words(cli):
+    toy()
+    result = cli("sample", "--stop", "a", "--stop", "")
+    assert result.code == 2 and "--stop cannot be empty." in result.err and "('" not in result.err
