@@ -5,8 +5,7 @@ from collections import Counter, defaultdict
 from itertools import pairwise
 
 from rnncli.options import ReadOptions
-from rnncli.reading.inputs import Reader
-from rnncli.reading.source import Source
+from rnncli.reading.inputs import Inputs
 from rnncli.text.examples import read_examples
 
 
@@ -25,7 +24,7 @@ def bigram_loss(train, test):
 
 
 def _examples(path, task):
-    return list(read_examples([Source(path)], Reader(ReadOptions(), task, print)))
+    return list(read_examples(Inputs(path, ReadOptions(), print).read_as(ReadOptions(), task)))
 
 
 def _commonest_tags(train, test):

@@ -1,13 +1,13 @@
 """Checks of the arguments that are not options, so that a mistake gives one short message."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
-from rnncli.errors import UsageError, Warn
+from rnncli.errors import UsageError
 from rnncli.options import FilePath
 from rnncli.reading.cleanup import whole_text
 from rnncli.reading.record import Record
-from rnncli.reading.source import check_path
 
 
 def path(value: FilePath) -> FilePath:
@@ -16,12 +16,6 @@ def path(value: FilePath) -> FilePath:
         raise UsageError(f"Expected a path, not {type(value).__name__}.")
     if "\0" in os.fsdecode(value):
         raise UsageError("A path cannot have a NUL character in it.")
-    return value
-
-
-def existing_path(value: FilePath) -> FilePath:
-    """Return a path to read from."""
-    check_path(path(value))
     return value
 
 
@@ -37,13 +31,11 @@ def switch(name: str, value: bool) -> bool:
     return value
 
 
-def warn(value: Warn | None) -> Warn:
-    """Return the function that takes warnings. With None, they are dropped."""
-    if value is None:
-        return lambda warning: None
-    if not callable(value):
-        raise UsageError(f"warn must be a function, not {type(value).__name__}.")
-    return value
+def function(name: str, value: Callable[..., Any] | None) -> Callable[..., Any]:
+    """Return the function that was given for the keyword `name`, or one that does nothing."""
+    if value is not None and not callable(value):
+        raise UsageError(f"{name} must be a function, not {type(value).__name__}.")
+    return value or (lambda *given: None)
 
 
 def texts(value: Iterable[str]) -> Iterable[str]:

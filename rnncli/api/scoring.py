@@ -1,23 +1,28 @@
 """The methods of `Model` that score texts and files."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+
+import numpy as np
 
 from rnncli.api import arguments
-from rnncli.errors import Warn, expected
-from rnncli.inference.labelling.metrics import LabelSummary
-from rnncli.inference.overflow import quiet, quietly
-from rnncli.inference.predictor import DETAIL, LOSS, Predictor
-from rnncli.inference.scoring.scorer import LineScore, Scored, Scorer, Summary, TokenScore
-from rnncli.inference.scoring.words import BoundaryPredictor, WordScore, record_words, with_boundary
+from rnncli.errors import expected
+from rnncli.inference.labelling.labeller import Labeller
+from rnncli.inference.labelling.metrics import LabelSummary, grade
+from rnncli.inference.overflow import quiet
+from rnncli.inference.predictor import DETAIL, LOSS
+from rnncli.inference.scoring.boundary import with_boundary
+from rnncli.inference.scoring.evaluate import summarize
+from rnncli.inference.scoring.scorer import Scorer
+from rnncli.inference.scoring.scores import LineScore, Scored, TokenScore
+from rnncli.inference.scoring.totals import Summary
+from rnncli.inference.scoring.words import WordScore, record_words
 from rnncli.inference.vectors import states
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.options import DEFAULT_ENCODING, EncodingErrors, FormatName
-from rnncli.options.eval_options import EvalOptions, SummaryOptions
+from rnncli.options.eval_options import EvalOptions
+from rnncli.reading.inputs import Files, Inputs
 from rnncli.reading.record import Record
-from rnncli.reading.source import Files, check_readable, sources_of
-from rnncli.tasks import TASKS
-from rnncli.tasks.task import LabelMetrics, Result, TextMetrics
 
 
 class Scoring:
@@ -39,7 +44,7 @@ class Scoring:
     ) -> list[LineScore]:
         """Score each text by itself, as `score` does, but all in one batch."""
         records = [arguments.record(text) for text in arguments.texts(texts)]
-        parts = self._scored(Predictor(self.data, kind=LOSS), records, context, line_end)
+        parts = self._scored(LOSS, records, context, line_end)
         return [part.line_score() for part in parts]
 
     @expected
@@ -48,8 +53,7 @@ class Scoring:
         self, text: str, *, context: str = "", line_end: bool = True
     ) -> list[TokenScore]:
         """Score each token of `text` and a line end after it, as `eval --per-token` does."""
-        predictor = Predictor(self.data, kind=DETAIL)
-        (scored,) = self._scored(predictor, [arguments.record(text)], context, line_end)
+        (scored,) = self._scored(DETAIL, [arguments.record(text)], context, line_end)
         return list(scored.token_scores(self.data))
 
     @expected
@@ -58,16 +62,16 @@ class Scoring:
         self, text: str, *, context: str = "", line_end: bool = True
     ) -> list[WordScore]:
         """Score each word of `text` and a line end after it, as `eval --per-word` does."""
-        predictor = BoundaryPredictor(self.data, kind=with_boundary(LOSS))
         record = arguments.record(text)
-        (scored,) = self._scored(predictor, [record], context, line_end)
+        (scored,) = self._scored(with_boundary(LOSS), [record], context, line_end)
         return record_words(record, scored, self.data.vocabulary.tokenizer)
 
     def _scored(
-        self, predictor: Predictor, records: list[Record], context: str, line_end: bool
+        self, kind: np.dtype, records: list[Record], context: str, line_end: bool
     ) -> list[Scored]:
         self.data.require_language_model("scoring text")
-        return Scorer(predictor, context, arguments.switch("line_end", line_end)).records(records)
+        scorer = Scorer(self.data, kind, context, arguments.switch("line_end", line_end))
+        return scorer.records(records)
 
     @expected
     @quiet
@@ -77,6 +81,7 @@ class Scoring:
         return states(self.data, text)
 
     @expected
+    @quiet
     def evaluate(
         self,
         files: Files,
@@ -97,7 +102,7 @@ class Scoring:
         `adapt`, a copy of it learns from the text that it has scored. A tagger or a classifier
         reads labelled files like those that it was trained on.
         """
-        options = SummaryOptions.of(
+        options = EvalOptions.of(
             {
                 "encoding": encoding,
                 "adapt": adapt,
@@ -110,20 +115,8 @@ class Scoring:
                 "encoding_errors": encoding_errors,
             }
         )
-        return next(
-            result.summary
-            for result in self.evaluate_stream(files, options)
-            if isinstance(result, TextMetrics | LabelMetrics)
-        )
-
-    def evaluate_stream(
-        self, files: Files, options: EvalOptions, warn: Warn | None = None
-    ) -> Iterator[Result]:
-        """Evaluate the model on files, and yield the results that `options` ask for as they come.
-
-        An option that does not suit this model is refused at once, and then a missing file is.
-        """
-        sources = sources_of(files, options.encoding, options.encoding_errors)
-        results = TASKS[self.data.task].evaluate(self.data, sources, options, arguments.warn(warn))
-        check_readable(sources)
-        return quietly(results)
+        options.check_model(self.data.task)
+        inputs = Inputs(files, options, warn=lambda notice: None)
+        if self.data.task == "lm":
+            return summarize(self.data, inputs, options).summary()
+        return grade(Labeller(self.data, threads), inputs)

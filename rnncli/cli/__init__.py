@@ -8,9 +8,9 @@ from contextlib import suppress
 import click
 
 from rnncli import __version__
-from rnncli.api import is_first_rank
 from rnncli.cli import output, signals
 from rnncli.errors import RnncliError, UsageError, expected
+from rnncli.inference.overflow import quiet
 
 COMMANDS = [
     "train",
@@ -59,7 +59,7 @@ def run(arguments: list[str]) -> int:
     output.set_up()
     signals.install()
     try:
-        return expected(_invoke)(arguments)
+        return expected(quiet(_invoke))(arguments)
     except click.UsageError as error:
         hint = f"\nTry '{error.ctx.command_path} --help'." if error.ctx else ""
         return _fail(error.format_message() + hint, 2, arguments)
@@ -70,6 +70,7 @@ def run(arguments: list[str]) -> int:
     except KeyboardInterrupt:
         return 130
     finally:
+        output.status.clear()
         for stream in filter(None, (sys.stdout, sys.stderr)):
             try:
                 stream.flush()
@@ -90,8 +91,11 @@ def _invoke(arguments: list[str]) -> int:
 
 
 def _fail(message: str, code: int, arguments: list[str]) -> int:
-    with suppress(RnncliError):  # mpi4py is missing, so there are no ranks to tell apart
-        if "--mpi" in arguments and not is_first_rank(mpi=True):
-            return code
+    if "--mpi" in arguments:  # only the first rank speaks
+        from rnncli.training.parallel import connect
+
+        with suppress(RnncliError):  # mpi4py is missing, so there are no ranks to tell apart
+            if connect(True).rank != 0:
+                return code
     output.notify("Error: " + message)
     return code

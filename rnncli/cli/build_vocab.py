@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from rnncli import api
 from rnncli.cli import flags, output
-from rnncli.display import describe, rows
+from rnncli.display import contents, describe
 from rnncli.display.progress import TrainingDisplay
 from rnncli.options.train_options import TextOptions
+from rnncli.training.build_vocab import build_vocab_file
 
 
 @flags.command(
@@ -30,16 +30,14 @@ def command(
 
     train does this by itself. Build one first to look at it, or to share it among models.
     """
-    sources = flags.sources(files, given["encoding"], "rnncli build-vocab corpus.txt")
+    sources = flags.sources(files, "rnncli build-vocab corpus.txt")
     with TrainingDisplay() as progress:
-        vocabulary = api.build_vocab(
-            sources, output=target, force=force, on_event=progress.show, **given
-        )
+        vocabulary = build_vocab_file(sources, TextOptions.of(given), target, force, progress.show)
     if output.draws(as_json):
         from rnncli.display import tables
 
         output.screen().print(tables.vocabulary(target, vocabulary))
         return
-    output.RowWriter(as_json, header).write([rows.vocabulary(target, vocabulary)])
+    output.RowWriter(as_json, header).write([contents.vocabulary(target, vocabulary)])
     if not as_json:
         output.notify(describe.as_text(describe.vocabulary_summary(vocabulary)))

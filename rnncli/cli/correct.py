@@ -4,11 +4,16 @@ from typing import Any
 
 import click
 
-from rnncli import api
+from rnncli import keys
 from rnncli.cli import flags, output
-from rnncli.display import rows
-from rnncli.display.write_back import RecordWriter, can_write_back
+from rnncli.inference.correcting.corrector import Corrected, Corrector
 from rnncli.options.correct_options import CorrectOptions
+from rnncli.reading.inputs import Inputs
+from rnncli.reading.record import Record
+from rnncli.reading.writer import RecordWriter
+from rnncli.serialize import Row
+from rnncli.store import atomic
+from rnncli.store.npz import load_model
 
 
 @flags.command(
@@ -32,22 +37,26 @@ def command(
     missing, extra and swapped letters, unless --insert, --accents or --map names other edits.
     """
     options = CorrectOptions.of(given)
-    sources = flags.sources(files, options.encoding, 'rnncli correct --text "teh river"', text)
-    model = api.load(path)
-    api.refuse_own_output(sources)
-    writer, shows_gains = RecordWriter(as_json), as_json or options.reads_records
-    for group in model.correct_stream(sources, options, shows_gains, warn=output.notify):
-        if can_write_back(group[0][0]):
-            for record, corrected in group:
-                results = rows.correction(corrected, is_null=record.is_null)
-                del results["original"]
-                output.write(writer.with_results(record, results))
+    sources = flags.sources(files, 'rnncli correct --text "teh river"', text)
+    corrector = Corrector(load_model(path), options, as_json or options.reads_records)
+    inputs = Inputs(sources, options, output.notify)
+    atomic.check_standard_output(inputs.paths)
+    writer = RecordWriter(["text", "edits"], as_json)
+    for group, corrected in corrector.correct_files(inputs):
+        if group.file.holds_results:
+            output.write(writer.with_results(group, map(_row, group.records, corrected)))
         elif as_json:
-            output.RowWriter(as_json).write(rows.correction(corrected) for _, corrected in group)
+            output.RowWriter(as_json).write(map(_row, group.records, corrected))
         elif output.on_terminal():
             from rnncli.display import tables
 
-            lines = [tables.corrected(corrected) for _, corrected in group]
-            output.screen().print(*lines, sep="\n", soft_wrap=True)
+            output.screen().print(*map(tables.corrected, corrected), sep="\n", soft_wrap=True)
         else:
-            output.write("".join(corrected.text + "\n" for _, corrected in group))
+            output.write("".join(line.text + "\n" for line in corrected))
+
+
+def _row(record: Record, corrected: Corrected) -> Row:
+    """Return a corrected text with its edits. A record whose text is null stays null."""
+    edits = [keys.pick(edit, keys.EDIT) for edit in corrected.edits]
+    row = keys.pick(corrected, keys.CORRECTED) | {"edits": edits}
+    return row | {"text": None} if record.is_null else row

@@ -1,34 +1,32 @@
 """`rnncli eval`: measure how well a model predicts text or labels."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from rnncli import api
-from rnncli.api import (
-    FilterProgress,
-    KeptLines,
-    LabelMetrics,
-    LineScores,
-    Passage,
-    Result,
-    Selection,
-    TextMetrics,
-    TokenScores,
-    UnknownCount,
-    WordScores,
-)
+from rnncli import keys
 from rnncli.cli import flags, output, shell
-from rnncli.display import describe, rows
-from rnncli.display.status import StatusLine
-from rnncli.display.write_back import RecordWriter, can_write_back, score_results
-from rnncli.options.eval_options import LINE_OPTIONS, EvalOptions
+from rnncli.errors import RnncliError
+from rnncli.inference.scoring import evaluate
+from rnncli.inference.scoring.evaluate import OnScored
+from rnncli.inference.scoring.scores import Scored
+from rnncli.inference.scoring.totals import Totals
+from rnncli.model_data import ModelData
+from rnncli.options import KINDS, FilePath
+from rnncli.options.eval_options import EvalOptions
+from rnncli.reading.cleanup import clean, typed
+from rnncli.reading.inputs import Inputs
+from rnncli.reading.record import Record, counted
+from rnncli.reading.writer import RecordWriter
+from rnncli.serialize import Row
+from rnncli.store import atomic
+from rnncli.store.npz import load_model
 
 if TYPE_CHECKING:
-    from rnncli.display.report import HtmlReport
-    from rnncli.display.score_tables import ComparisonTable, WordTable
-    from rnncli.display.tables import LineTable, TokenTable
+    from rnncli.display.streaming_table import StreamingTable
+
 
 MANY_UNKNOWN = 0.05  # of the tokens
 
@@ -53,27 +51,216 @@ def command(files: tuple[str, ...], path: tuple[str, ...], text: str | None, **g
     """
     options = EvalOptions.of(given)
     example = 'rnncli eval test.txt, or rnncli eval --text "韓信將兵"'
-    sources = flags.sources(files, options.encoding, example, text)
-    model_path = _last_model(path)
-    model = api.load(model_path)
-    status = StatusLine()
+    sources = flags.sources(files, example, text)
+    paths = [_last_model(path), *options.against]
+    model = load_model(paths[0])
+    options.check_model(model.task)
+    if model.task == "lm":
+        options.check_records()
+    models = [model, *map(_load_rival, options.against)]
+    inputs = Inputs(sources, options, output.notify)
+    if options.splits_lines or options.scores_each_line:
+        atomic.check_standard_output(inputs.paths)
+    if options.context and not (options.against or options.filters):
+        context = model.vocabulary.tokenizer.split(clean(typed(options.context)))
+        if warning := model.vocabulary.warning(context):
+            output.notify(f"--context: {warning}")
 
-    def warn(message: str) -> None:
-        status.clear()
-        output.notify(message)
+    with _watching(model, [paths[0], *inputs.paths], options) as on_scored:
+        if model.task != "lm":
+            _print_grades(model, inputs, options)
+        elif options.filters:
+            _print_kept_lines(models, inputs, options)
+        elif options.per_token:
+            _print_tokens(model, inputs, options, on_scored)
+        elif options.per_word:
+            _print_words(model, inputs, options, on_scored)
+        elif options.scores_each_line:
+            _print_lines(models, paths, inputs, options, on_scored)
+        elif options.against:
+            _print_comparison(models, paths, inputs, options)
+        else:
+            _print_summary(model, inputs, options, on_scored)
 
-    results = model.evaluate_stream(sources, options, warn)
-    if options.html is not None:
-        api.check_destination(options.html, [model_path, *(source.path for source in sources)])
-    if options.splits_lines or options.reads_records or options.given(*LINE_OPTIONS):
-        api.refuse_own_output(sources)
-    if options.filters:
-        _print_kept_lines(results, options, status)
+
+def _print_lines(
+    models: Sequence[ModelData],
+    paths: Sequence[str],
+    inputs: Inputs,
+    options: EvalOptions,
+    on_scored: OnScored,
+) -> None:
+    """Print a row for each line, or write each record back with its scores."""
+    names = [*keys.LINE_SCORE, *(keys.COMPARISON if options.against else ())]
+    records = RecordWriter([name for name in names if name != "text"], options.json)
+    table = _table(options, "lines", paths)
+    for group, line_scores in evaluate.score_lines(models, inputs, options, on_scored):
+        rows = []
+        for record, scores in zip(group.records, line_scores, strict=True):
+            row = keys.pick(scores[0], keys.LINE_SCORE) if scores else dict.fromkeys(names)
+            if scores[1:]:
+                best, margin = evaluate.compare(scores)
+                row |= {"best": paths[best], "margin": margin}
+            rows.append(_id_of(record) | row)
+        if group.file.holds_results:
+            output.write(records.with_results(group, rows))
+        else:
+            table.write(rows)
+
+
+def _print_tokens(
+    model: ModelData, inputs: Inputs, options: EvalOptions, on_scored: OnScored
+) -> None:
+    table = _table(options, "tokens", model)
+    for record, scores in evaluate.score_tokens(model, inputs, options, on_scored):
+        table.write(_id_of(record) | keys.pick(score, keys.TOKEN_SCORE) for score in scores)
+    table.close()
+
+
+def _print_words(
+    model: ModelData, inputs: Inputs, options: EvalOptions, on_scored: OnScored
+) -> None:
+    table, lacks_spaces = _table(options, "words"), False
+    for record, scores in evaluate.score_words(model, inputs, options, on_scored):
+        table.write(_id_of(record) | keys.pick(score, keys.WORD_SCORE) for score in scores)
+        lacks_spaces = lacks_spaces or evaluate.lacks_spaces(scores)
+    table.close()
+    if lacks_spaces:
+        output.notify(
+            "--per-word finds words by the spaces between them. For text without spaces, such as "
+            "Chinese, use --per-token, or split both the corpus and this text into words first."
+        )
+
+
+def _print_kept_lines(models: Sequence[ModelData], inputs: Inputs, options: EvalOptions) -> None:
+    from rnncli.inference.scoring.filtering import filter_lines
+
+    def show_progress(count: int) -> None:
+        share = "" if inputs.share_done is None else f", {inputs.share_done:.0%} of the input"
+        output.status.show(f"Scored {counted(count, options.record_noun)}{share}")
+
+    writer = RecordWriter()
+    for group in filter_lines(models, inputs, options, show_progress):
+        output.write(writer.unchanged(group))
+
+
+def _print_summary(
+    model: ModelData, inputs: Inputs, options: EvalOptions, on_scored: OnScored
+) -> None:
+    totals = evaluate.summarize(model, inputs, options, on_scored)
+    summary, baseline = totals.summary(), totals.summary(baseline=True)
+    if output.draws(options.json):
+        from rnncli.display import score_tables
+
+        output.screen().print(score_tables.summary(summary, baseline))
+    else:
+        output.RowWriter(options.json, options.header).write([_summary_row(totals, options)])
+        if not options.json:
+            guess = f"a guess that ignores the context gets {baseline.loss:.3f}"
+            output.notify(f"loss {summary.loss:.3f}; {guess}.")
+
+
+def _print_comparison(
+    models: Sequence[ModelData], paths: Sequence[str], inputs: Inputs, options: EvalOptions
+) -> None:
+    """Print a summary for each model. Each reads the files for itself."""
+    readings = [inputs, *[inputs.again()] * len(options.against)]
+    totals = [evaluate.summarize(*pair, options) for pair in zip(models, readings, strict=True)]
+    if output.draws(options.json):
+        from rnncli.display import score_tables
+
+        output.screen().print(score_tables.summaries(paths, [one.summary() for one in totals]))
+    else:
+        pairs = zip(totals, paths, strict=True)
+        output.RowWriter(options.json, options.header).write(
+            _summary_row(t, options) | {"model": p} for t, p in pairs
+        )
+
+
+def _print_grades(model: ModelData, inputs: Inputs, options: EvalOptions) -> None:
+    """Print how well a tagger or a classifier labels the files."""
+    from rnncli.inference.labelling import metrics
+    from rnncli.inference.labelling.labeller import Labeller
+
+    labeller = Labeller(model, options.threads)
+    if options.per_token:
+        table = _table(options, "tokens", model)
+        for graded in metrics.grade_each(labeller, inputs):
+            pairs = zip(metrics.token_scores(labeller, graded), graded.example.labels, strict=True)
+            table.write(keys.pick(score, keys.TOKEN_SCORE) | {"tag": tag} for score, tag in pairs)
+        table.close()
         return
-    printer = ResultPrinter(model, [model_path, *options.against], options)
-    for result in results:
-        printer.show(result)
-    printer.close()
+    summary = metrics.grade(labeller, inputs)
+    overall = keys.pick(summary, keys.LABEL_SUMMARY)
+    labels = [keys.pick(label, keys.LABEL_ROW) for label in summary.labels]
+    if output.draws(options.json):
+        from rnncli.display import score_tables
+
+        output.screen().print(score_tables.label_summary(summary, labeller.marks_spans))
+    elif options.json:
+        output.RowWriter(options.json, options.header).write([overall | {"labels": labels}])
+    else:  # two tables, each with a header of its own
+        output.RowWriter(options.json, options.header).write([overall])
+        output.RowWriter(options.json, options.header).write(labels)
+
+
+@contextmanager
+def _watching(
+    model: ModelData, inputs: Sequence[FilePath], options: EvalOptions
+) -> Iterator[OnScored]:
+    """Follow what is scored. Afterwards, save any --html page and warn of unknown tokens."""
+    report, unknown, tokens = None, 0, 0
+    if options.html is not None:
+        from rnncli.display.report import HtmlReport
+
+        atomic.check_destination(options.html, inputs)
+        report = HtmlReport(model)
+
+    def on_scored(part: Scored) -> None:
+        nonlocal unknown, tokens
+        unknown, tokens = unknown + len(part.spelling), tokens + len(part.ids)
+        if report:
+            report.add(part)
+
+    yield on_scored
+    if report and options.html is not None:
+        output.save(options.html, report.page().encode(), options.force)
+        shown = len(report.tokens)
+        cut = f", with only the first {shown:,} tokens" if shown < tokens else ""
+        output.notify(f"Wrote {options.html}{cut}.")
+    if unknown > MANY_UNKNOWN * tokens and not options.against:
+        effect = "so the text looks more likely than it is. To compare texts, use bits_per_char"
+        if options.per_word:
+            effect = "so the surprisal of their words is not reliable"
+        elif options.per_token:
+            effect = "so their losses are only those of <UNK>"
+        output.notify(f"{unknown:,} of {tokens:,} tokens are unknown to the model, {effect}.")
+
+
+def _table(options: EvalOptions, name: str, *details: Any) -> "StreamingTable | output.RowWriter":
+    """Where rows go: to the table of that name on a terminal, and otherwise to TSV or JSON."""
+    if not output.draws(options.json):
+        return output.RowWriter(options.json, options.header)
+    from rnncli.display import score_tables
+
+    table: StreamingTable = getattr(score_tables, name)(output.screen(), *details)
+    return table
+
+
+def _id_of(record: Record | None) -> Row:
+    return {} if record is None or record.id is None else {"id": record.id}
+
+
+def _summary_row(totals: Totals, options: EvalOptions) -> Row:
+    row = keys.pick(totals.summary(), keys.SUMMARY)
+    return row | {"baseline_loss": totals.summary(baseline=True).loss} if options.json else row
+
+
+def _load_rival(path: str) -> ModelData:
+    model = load_model(path)
+    if model.task != "lm":
+        raise RnncliError(f"{path} is a {KINDS[model.task]}, and --against needs a language model.")
+    return model
 
 
 def _last_model(paths: Sequence[str]) -> str:
@@ -84,162 +271,3 @@ def _last_model(paths: Sequence[str]) -> str:
         flags_to_use = shell.join(["-m", paths[0], *against])
         output.notify(f"To compare the models, use: {flags_to_use}", wrap=False)
     return paths[-1]
-
-
-def _print_kept_lines(results: Iterable[Result], options: EvalOptions, status: StatusLine) -> None:
-    """Write the lines that a filter keeps to stdout, and its progress and outcome to stderr."""
-    writer, noun = RecordWriter(), "record" if options.reads_records else "line"
-    try:
-        for result in results:
-            match result:
-                case FilterProgress():
-                    status.show(describe.filter_progress(result, noun))
-                case KeptLines():
-                    if output.on_terminal():
-                        status.clear()
-                    output.write(writer.unchanged(result.records))
-                case Selection():
-                    status.clear()
-                    if not result.kept:  # a table with no rows still has its header
-                        output.write(writer.header(result.table))
-                    output.notify(describe.selection(result, options, noun))
-    finally:
-        status.clear()
-
-
-class ResultPrinter:
-    """Shows the results of an evaluation: as tables on a terminal, or else as TSV or JSON."""
-
-    def __init__(self, model: api.Model, paths: Sequence[str], options: EvalOptions) -> None:
-        """`paths` names the model, and then those that it is compared with."""
-        self._paths, self._options = paths, options
-        self._draws = output.draws(options.json)
-        self._writer = output.RowWriter(options.json, options.header)
-        self._records = RecordWriter(options.json)
-        self._unknown_count = UnknownCount(unknown=0, tokens=0)
-        self._compared: list[TextMetrics] = []
-        self._token_table: TokenTable | None = None
-        self._word_table: WordTable | None = None
-        self._line_table: LineTable | ComparisonTable | None = None
-        self._report: HtmlReport | None = None
-        if self._draws:
-            from rnncli.display import score_tables, tables
-
-            screen = output.screen()
-            self._token_table = tables.TokenTable(screen, model.data)
-            self._word_table = score_tables.WordTable(screen)
-            self._line_table = tables.LineTable(screen)
-            if options.against:
-                self._line_table = score_tables.ComparisonTable(screen, paths)
-        if options.html is not None:
-            from rnncli.display import report
-
-            self._report = report.HtmlReport(model.data)
-
-    def show(self, result: Result) -> None:
-        """Print one result, or keep it for the HTML report or for `close`."""
-        match result:
-            case TokenScores():
-                self._show_tokens(result)
-            case WordScores():
-                self._show_words(result)
-            case LineScores():
-                self._show_lines(result)
-            case Passage() if self._report:
-                self._report.add(result.scored)
-            case TextMetrics() if self._options.against:
-                self._show_compared_metrics(result)
-            case TextMetrics():
-                self._save_report(result)
-                if not self._options.splits_lines:
-                    self._show_text_metrics(result)
-            case LabelMetrics():
-                self._show_label_metrics(result)
-            case UnknownCount():
-                self._unknown_count = result
-
-    def close(self) -> None:
-        """Finish any table of tokens or words, and warn if many tokens were unknown."""
-        for table in self._token_table, self._word_table:
-            if table:
-                table.close()
-        unknown, tokens = self._unknown_count.unknown, self._unknown_count.tokens
-        if unknown > MANY_UNKNOWN * tokens:
-            effect = "so the text looks more likely than it is. To compare texts, use bits_per_char"
-            if self._options.per_word:
-                effect = "so the surprisal of their words is not reliable"
-            elif self._options.per_token:
-                effect = "so their losses are only those of <UNK>"
-            output.notify(f"{unknown:,} of {tokens:,} tokens are unknown to the model, {effect}.")
-
-    def _show_tokens(self, result: TokenScores) -> None:
-        if self._token_table:
-            self._token_table.add(result.scores, result.tags)
-        else:
-            self._writer.write(rows.token_scores(result))
-
-    def _show_words(self, result: WordScores) -> None:
-        if self._word_table:
-            self._word_table.add(result.scores)
-        else:
-            self._writer.write(rows.word_scores(result))
-
-    def _show_lines(self, result: LineScores) -> None:
-        lines, paths = result.lines, self._paths
-        if can_write_back(lines[0].record):
-            results = [(line.record, score_results(line, paths)) for line in lines]
-            output.write("".join(self._records.with_results(*pair) for pair in results))
-        elif self._line_table:
-            self._line_table.add(lines)
-        else:
-            self._writer.write(rows.line_score(line, paths) for line in lines if line.score)
-
-    def _show_compared_metrics(self, result: TextMetrics) -> None:
-        self._compared.append(result)
-        if not self._draws:
-            row = rows.summary(result.summary, result.baseline if self._options.json else None)
-            self._writer.write([row | {"model": self._paths[result.model]}])
-        elif len(self._compared) == len(self._paths):
-            from rnncli.display import score_tables
-
-            summaries = [metrics.summary for metrics in self._compared]
-            output.screen().print(score_tables.summaries(self._paths, summaries))
-
-    def _show_text_metrics(self, result: TextMetrics) -> None:
-        summary, baseline = result.summary, result.baseline
-        if self._draws:
-            from rnncli.display import tables
-
-            output.screen().print(tables.summary(summary, baseline))
-        elif self._options.json:
-            self._writer.write([rows.summary(summary, baseline)])
-        else:
-            self._writer.write([rows.summary(summary)])
-            output.notify(
-                f"loss {summary.loss:.3f}; "
-                f"a guess that ignores the context gets {baseline.loss:.3f}."
-            )
-
-    def _show_label_metrics(self, result: LabelMetrics) -> None:
-        overall, labels = rows.label_summary(result.summary)
-        if self._draws:
-            from rnncli.display import tables
-
-            output.screen().print(tables.label_summary(result.summary, result.spans))
-        elif self._options.json:
-            self._writer.write([overall | {"labels": labels}])
-        else:  # two tables, each with a header of its own
-            self._writer.write([overall])
-            output.RowWriter(as_json=False, header=self._options.header).write(labels)
-
-    def _save_report(self, result: TextMetrics) -> None:
-        path = self._options.html
-        if path is None or self._report is None:
-            return
-        page = self._report.page(result.summary, result.baseline)
-        output.save(path, page.encode(), self._options.force)
-        shown = len(self._report.tokens)
-        if shown < result.summary.tokens:
-            output.notify(f"Wrote {path}, with only the first {shown:,} tokens.")
-        else:
-            output.notify(f"Wrote {path}.")

@@ -1,9 +1,13 @@
 """`rnncli export`: write a model as ONNX, or its input vectors as text."""
 
-from rnncli import api
 from rnncli.cli import flags, output
-from rnncli.display import rows
+from rnncli.model_data import ModelData
 from rnncli.options import DEFAULT_ONNX_PATH
+from rnncli.serialize import Row
+from rnncli.store import atomic
+from rnncli.store.export import export_model
+from rnncli.store.npz import load_model
+from rnncli.store.word2vec import is_vectors_path
 
 
 @flags.command(
@@ -22,10 +26,20 @@ def command(path: str, target: str, force: bool, as_json: bool) -> None:
     If the output's name ends in .vec, write each token's input vector instead, in word2vec's text
     format.
     """
-    model = api.load(path)
-    api.check_destination(target, [path])
-    output.notify_kept(target, model.export(target, force=force))
+    model = load_model(path)
+    atomic.check_destination(target, [path])
+    output.notify_kept(target, export_model(model, target, force))
     if as_json:
-        output.RowWriter(as_json).write([rows.exported(target, model.data)])
+        output.RowWriter(as_json).write([_sizes(target, model)])
     else:
         output.notify(f"Wrote {target}.")
+
+
+def _sizes(path: str, model: ModelData) -> Row:
+    """Return the sizes that a program needs in order to use the graph or the vectors at `path`."""
+    if is_vectors_path(path):
+        size, dimensions = model.input_vectors.shape
+        return {"path": path, "size": size, "dimensions": dimensions}
+    config = model.config
+    state_size = config.layers * config.state_size + config.recent_tokens
+    return {"path": path, "size": config.outputs, "state_size": state_size}

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 import click
 
-from rnncli.api import Source
 from rnncli.cli import shell
 from rnncli.errors import UsageError
-from rnncli.options import DEFAULT_ENCODING, DEFAULT_MODEL_PATH, FilePath, OutputOptions
+from rnncli.options import DEFAULT_MODEL_PATH, FilePath, OutputOptions
 from rnncli.options.declare import Option, Options, flag
+from rnncli.reading.source import Source
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -175,9 +175,7 @@ def header(group: str = "Options") -> Callable[[F], F]:
     return switch("--header", help=OutputOptions.declared()["header"].help, group=group)
 
 
-def sources(
-    files: Sequence[str], encoding: str | None, example: str, text: str | None = None
-) -> list[Source]:
+def sources(files: Sequence[str], example: str, text: str | None = None) -> list[Source]:
     """Return what a command should read: its --text, its files, or else standard input.
 
     If that would wait on a keyboard, it raises a UsageError that shows `example`.
@@ -188,12 +186,7 @@ def sources(
         return [Source("--text", text=text)]
     if not files and sys.stdin and sys.stdin.isatty():
         raise UsageError(f"No text was given. Name a file or pipe text in, as in: {example}")
-    return [source(file, encoding) for name in files or ["-"] for file in shell.expand(name)]
-
-
-def source(file: str, encoding: str | None) -> Source:
-    """Return the source for one file argument, where - is standard input."""
-    return Source(file, encoding or DEFAULT_ENCODING)
+    return [Source(file) for name in files or ["-"] for file in shell.expand(name)]
 
 
 def command_line(words: str, path: FilePath) -> str:

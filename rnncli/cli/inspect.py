@@ -7,12 +7,17 @@ from typing import Any
 
 import click
 
-from rnncli import api
-from rnncli.api import Model, Vocabulary
 from rnncli.cli import flags, output
-from rnncli.display import plot, rows
+from rnncli.display import contents, plot
 from rnncli.errors import RnncliError, UsageError
+from rnncli.inference.vectors import similar
+from rnncli.model_data import ModelData
 from rnncli.options.declare import Options, option
+from rnncli.store import atomic
+from rnncli.store.npz import load_any
+from rnncli.text.vocabulary import Vocabulary
+
+NEIGHBOURS = 10
 
 
 @dataclass(frozen=True)
@@ -50,19 +55,19 @@ def command(
     """Show what a model or a vocabulary holds."""
     options = InspectOptions.of(given)
     path = file or path
-    found = api.load_any(path)
+    found = load_any(path)
     if options.plot is not None:
         _save_plot(_require_model(found, path, "--plot"), path, options.plot, force)
 
     if options.tokens:
-        _show_tokens(found.data.vocabulary if isinstance(found, Model) else found, as_json, header)
+        _show_tokens(found.vocabulary if isinstance(found, ModelData) else found, as_json, header)
     elif options.similar is not None:
         _show_similar(_require_model(found, path, "--similar"), options.similar, as_json, header)
     elif as_json or options.plot is None:
         _show_overview(found, path, as_json, header)
 
 
-def _require_model(found: Model | Vocabulary, path: str, flag: str) -> Model:
+def _require_model(found: ModelData | Vocabulary, path: str, flag: str) -> ModelData:
     if isinstance(found, Vocabulary):
         raise RnncliError(f"{path} is a vocabulary, and {flag} needs a model.")
     return found
@@ -72,11 +77,9 @@ def _image_format(path: str) -> str:
     return Path(path).suffix[1:].lower()
 
 
-def _save_plot(model: Model, path: str, target: str, force: bool) -> None:
-    api.check_destination(target, [path])
-    image = plot.loss_plot(
-        model.data.history, Path(path).name, _image_format(target), output.notify
-    )
+def _save_plot(model: ModelData, path: str, target: str, force: bool) -> None:
+    atomic.check_destination(target, [path])
+    image = plot.loss_plot(model.history, Path(path).name, _image_format(target), output.notify)
     output.save(target, image, force)
     output.notify(f"Wrote {target}.")
 
@@ -87,30 +90,29 @@ def _show_tokens(vocabulary: Vocabulary, as_json: bool, header: bool) -> None:
 
         output.write("".join(tables.tokens(vocabulary)))
     else:
-        output.RowWriter(as_json, header).write(rows.tokens(vocabulary))
+        output.RowWriter(as_json, header).write(contents.tokens(vocabulary))
 
 
-def _show_similar(model: Model, token: str, as_json: bool, header: bool) -> None:
-    neighbours = model.similar(token)
+def _show_similar(model: ModelData, token: str, as_json: bool, header: bool) -> None:
+    neighbours = similar(model, token, NEIGHBOURS)
     if output.draws(as_json):
         from rnncli.display import tables
 
         output.screen().print(tables.similar(token, neighbours))
     else:
-        output.RowWriter(as_json, header).write(rows.similar(neighbours))
+        output.RowWriter(as_json, header).write(contents.similar(neighbours))
 
 
-def _show_overview(found: Model | Vocabulary, path: str, as_json: bool, header: bool) -> None:
-    data = found.data if isinstance(found, Model) else found
+def _show_overview(found: ModelData | Vocabulary, path: str, as_json: bool, header: bool) -> None:
     if output.draws(as_json):
         from rnncli.display import tables
 
         screen = output.screen()
-        if isinstance(data, Vocabulary):
-            screen.print(tables.vocabulary(path, data))
+        if isinstance(found, Vocabulary):
+            screen.print(tables.vocabulary(path, found))
         else:
-            screen.print(tables.model(path, data, screen.width))
+            screen.print(tables.model(path, found, screen.width))
     elif as_json:
-        output.RowWriter(as_json).write([rows.contents(path, data)])
+        output.RowWriter(as_json).write([contents.contents(path, found)])
     else:
-        output.RowWriter(as_json, header).write(rows.facts(data))
+        output.RowWriter(as_json, header).write(contents.facts(found))

@@ -1,14 +1,19 @@
 """`rnncli label`: tag or classify raw text."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import click
 
-from rnncli import api
+from rnncli import keys
 from rnncli.cli import flags, output
-from rnncli.display import rows
-from rnncli.display.write_back import RecordWriter, can_write_back, label_results
+from rnncli.inference.labelling.labeller import Classified, Labeller, Tagged
 from rnncli.options.label_options import LabelOptions
+from rnncli.reading.inputs import Inputs
+from rnncli.reading.writer import RecordWriter
+from rnncli.serialize import Row, to_tsv
+from rnncli.store import atomic
+from rnncli.store.npz import load_model
 
 
 @flags.command(
@@ -30,21 +35,47 @@ def command(
     With --field, each record of JSON or CSV is written back with its answer added.
     """
     options = LabelOptions.of(given)
-    model = api.load(path)
-    model.require_labeller()  # the wrong model is reported before any fault in the input
-    sources = flags.sources(files, options.encoding, 'rnncli label --text "韓信將兵"', text)
-    api.refuse_own_output(sources)
-    writer = RecordWriter(as_json)
-    for records, answers, spans in model.label_stream(sources, options, warn=output.notify):
-        if can_write_back(records[0]):
-            for record, answer in zip(records, answers, strict=True):
-                output.write(writer.with_results(record, label_results(answer, record, as_json)))
+    model = load_model(path)
+    labeller = Labeller(model, options.threads, options.pretokenized)
+    sources = flags.sources(files, 'rnncli label --text "韓信將兵"', text)
+    inputs = Inputs(sources, options, output.notify)
+    atomic.check_standard_output(inputs.paths)
+    is_tagger = model.task == "tag"
+    names = [*keys.TAGGED, "entities"] if is_tagger else keys.CLASSIFIED
+    writer = RecordWriter([name for name in names if name != "text"], as_json)
+    for group, answers in labeller.label_files(inputs):
+        if group.file.holds_results:
+            output.write(writer.with_results(group, map(_row, answers)))
         elif as_json:
-            output.RowWriter(as_json).write(map(rows.answer, answers))
+            output.RowWriter(as_json).write(map(_row, answers))
         elif output.on_terminal():
-            from rnncli.display import tables
-
-            lines = [tables.labelled(answer, model.data.labels, spans) for answer in answers]
-            output.screen().print(*lines, sep="\n")
+            _draw(answers, labeller)
         else:
-            output.write("".join(map(rows.answer_tsv, answers)))
+            output.write("".join(map(_as_tsv, answers)))
+
+
+def _draw(answers: Iterable[Tagged | Classified], labeller: Labeller) -> None:
+    from rnncli.display import tables
+
+    labels, screen = labeller.model.labels, output.screen()
+    for answer in answers:
+        if isinstance(answer, Classified):
+            screen.print(tables.classified(answer, labels))
+        else:
+            screen.print(tables.tagged(answer, labels, labeller.marks_spans))
+
+
+def _row(labelled: Tagged | Classified) -> Row:
+    """Return a tagger's or a classifier's answer for one line, as `label --json` gives it."""
+    if isinstance(labelled, Classified):
+        return keys.pick(labelled, keys.CLASSIFIED)
+    entities = [keys.pick(entity, keys.ENTITY) for entity in labelled.entities]
+    return keys.pick(labelled, keys.TAGGED) | {"entities": entities}
+
+
+def _as_tsv(labelled: Tagged | Classified) -> str:
+    """Write a classifier's answer as one line, or a tagger's as a line a token and a blank one."""
+    if isinstance(labelled, Classified):
+        return to_tsv([labelled.label, labelled.probability, labelled.text]) + "\n"
+    pairs = zip(labelled.tokens, labelled.tags, strict=True)
+    return "".join(to_tsv(pair) + "\n" for pair in pairs) + "\n"

@@ -10,14 +10,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rnncli import api
 from rnncli.display.escape import escape_controls
-from rnncli.display.rows import to_json, to_tsv
+from rnncli.display.status import StatusLine
 from rnncli.errors import RnncliError
 from rnncli.options import FilePath
+from rnncli.serialize import to_json, to_tsv
+from rnncli.store import atomic
 
 if TYPE_CHECKING:
     from rnncli.display.style import Screen
+
+status = StatusLine()  # whatever else goes to the terminal takes its place
 
 
 class OutputError(RnncliError):
@@ -30,6 +33,7 @@ def set_up() -> None:
         sys.stdout = open(os.devnull, "w")  # noqa: SIM115
     if sys.stderr is None:
         sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+    status.restart()
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
@@ -64,6 +68,8 @@ def _restored(text: str) -> str:
 def write(text: str) -> None:
     """Write results to stdout at once. On a terminal, control characters are escaped."""
     text = _restored(text)
+    if on_terminal():
+        status.clear()
     try:
         sys.stdout.write(escape_controls(text) if on_terminal() else text)
         sys.stdout.flush()
@@ -78,6 +84,7 @@ def notify(message: str, wrap: bool = True) -> None:
 
     On a terminal its lines break between words. Turn `wrap` off for a command to be copied.
     """
+    status.clear()
     text = escape_controls(_restored(message))
     with suppress(OSError):
         if wrap and sys.stderr.isatty():
@@ -90,13 +97,13 @@ def notify(message: str, wrap: bool = True) -> None:
 
 def save(path: FilePath, content: bytes, force: bool) -> None:
     """Write a file safely, and say where the file that was there before has been kept."""
-    notify_kept(path, api.write_file(path, lambda file: file.write(content), force))
+    notify_kept(path, atomic.write(path, lambda file: file.write(content), force))
 
 
 def notify_kept(path: FilePath, kept: Path | None) -> None:
     """Say that the earlier file at `path` is now named `kept`, unless that is None."""
     if kept:
-        notify(api.kept_notice(path, kept))
+        notify(atomic.kept_notice(path, kept))
 
 
 class RowWriter:
@@ -114,3 +121,6 @@ class RowWriter:
                 lines.append(to_tsv(row))
             lines.append(to_json(row) if self._as_json else to_tsv(row.values()))
         write("".join(line + "\n" for line in lines))
+
+    def close(self) -> None:
+        """Do nothing: unlike a table on a terminal, rows have no footer."""

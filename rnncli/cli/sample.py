@@ -3,17 +3,23 @@
 import importlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from rnncli import api
+from rnncli import keys, limits
 from rnncli.cli import flags, output
-from rnncli.display import rows
+from rnncli.inference.sampling import generate
+from rnncli.inference.sampling.generate import End
+from rnncli.options import DEFAULT_ENCODING, ReadOptions
 from rnncli.options.declare import Options, option
 from rnncli.options.sample_options import SampleOptions
-from rnncli.options.train_options import TextOptions
+from rnncli.reading.source import Source
+from rnncli.reading.stream import Stream
+from rnncli.serialize import to_json
+from rnncli.store import atomic
+from rnncli.store.npz import load_model
 
 PROMPT = "seed> "
 
@@ -52,7 +58,7 @@ class SeedOptions(Options):
 )
 @flags.declared(SampleOptions)
 @flags.declared(SeedOptions, "seeds")
-@flags.declared(TextOptions, "encoding", group="Pipelines")
+@flags.declared(ReadOptions, "encoding", group="Pipelines")
 @flags.as_json("Pipelines")
 @flags.header("Pipelines")
 def command(
@@ -67,42 +73,45 @@ def command(
     """Write text with a model."""
     SeedOptions.of({"seed": seed, "seeds": seeds})  # refuses the two together
     options = SampleOptions.of(given)
-    model = api.load(path)
+    model = load_model(path)
     if seed and seed.isascii() and seed.isdigit() and options.random_seed is None:
         output.notify(f"--seed is the opening text. To repeat a sample, use --random-seed {seed}.")
-    openings = [seed or ""] if seeds is None else _read_seeds(flags.source(seeds, encoding))
+    openings = (
+        [seed or ""] if seeds is None else _read_seeds(Source(seeds, encoding or DEFAULT_ENCODING))
+    )
     writer = output.RowWriter(as_json, header)
 
     if options.next:
         for opening in openings:
-            tokens = model.next_tokens(opening, warn=output.notify, **given)
+            tokens = generate.next_tokens(model, opening, options, output.notify)
             if output.draws(as_json):
                 from rnncli.display import tables
 
                 screen = output.screen()
                 screen.print(tables.next_tokens(opening, tokens, screen.width))
             else:
-                writer.write(rows.next_tokens(tokens, None if seeds is None else opening))
+                column = {} if seeds is None else {"seed": opening}
+                writer.write(keys.pick(token, keys.NEXT_TOKEN) | column for token in tokens)
         return
 
-    stream = model.stream(openings, warn=output.notify, **given)
+    stream = generate.generate(model, openings, options, output.notify)
     if as_json:
-        for piece in rows.sample_json(stream):
+        for piece in _sample_json(stream):
             output.write(piece)
     elif options.beam:
-        for row in rows.beams(stream):
-            writer.write([row])
+        for sample in generate.collect(stream):
+            writer.write([keys.pick(sample, keys.BEAM)])
     else:
-        for piece in rows.sample_text(stream, separator="" if model.data.lines else "---\n"):
+        for piece in _sample_text(stream, separator="" if model.lines else "---\n"):
             output.write(piece)
 
 
-def _read_seeds(source: api.Source) -> Iterator[str]:
+def _read_seeds(source: Source) -> Iterator[str]:
     """Return the lines of a file, or ask for each one if a person is typing them."""
-    api.refuse_own_output([source])
+    atomic.check_standard_output([source.path])
     if source.path == "-" and sys.stdin and sys.stdin.isatty():
         return _ask_for_seeds()
-    return api.read_seeds(source)
+    return (line.replace("\ufeff", "") for _, line in Stream(source).lines(limits.LINE))
 
 
 def _ask_for_seeds() -> Iterator[str]:
@@ -117,3 +126,28 @@ def _ask_for_seeds() -> Iterator[str]:
                 print(PROMPT, end="", file=sys.stderr, flush=True)
                 yield input()
     output.notify("")
+
+
+def _sample_text(stream: Iterable[str | End], separator: str) -> Iterator[str]:
+    """Yield samples as plain text, with a line end after each and `separator` between them."""
+    pending_separator, last_character = "", ""
+    for item in stream:
+        if isinstance(item, End):
+            yield "" if last_character == "\n" else "\n"
+            pending_separator, last_character = separator, ""
+        elif pending_separator or item:
+            yield pending_separator + item
+            pending_separator, last_character = "", item[-1:]
+
+
+def _sample_json(stream: Iterable[str | End]) -> Iterator[str]:
+    """Yield samples as JSON Lines in pieces, so that `| head` need not wait for a sample's end."""
+    opening = '{"text": "'
+    prefix = opening
+    for item in stream:
+        if isinstance(item, str):
+            yield prefix + to_json(item)[1:-1]
+            prefix = ""
+        else:
+            yield '", ' + to_json(keys.pick(item, keys.SAMPLE_END))[1:] + "\n"
+            prefix = opening

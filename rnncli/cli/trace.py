@@ -1,10 +1,16 @@
 """`rnncli trace`: show the forward and the backward pass over a short text."""
 
-import click
+import math
 
-from rnncli import api
+import click
+import numpy as np
+
 from rnncli.cli import flags, output
-from rnncli.display import rows
+from rnncli.inference.trace import Trace, labels_in
+from rnncli.inference.trace import trace as run_trace
+from rnncli.serialize import Row
+from rnncli.store import atomic
+from rnncli.store.npz import load_model
 
 
 @flags.command(
@@ -50,22 +56,53 @@ def command(
     also see the gates, which decide what the network remembers. The backward pass shows how much
     of the gradient reaches each earlier step. The model is not changed.
     """
-    model = api.load(path)
+    model = load_model(path)
     if save is not None:
-        api.check_destination(save, [path])
-    trace = model.trace(text, labels or ())
+        atomic.check_destination(save, [path])
+    trace = run_trace(model, text, labels_in(model, labels) if labels else [])
     if unit is not None:
         trace.unit(unit)  # refuse a unit that does not exist, before anything is saved
     if trace.warning:
         output.notify(trace.warning)
     if save is not None:
-        output.notify_kept(save, api.save_trace(trace, save, force))
+        kept = atomic.write(save, lambda file: np.savez(file, **trace.arrays), force)  # type: ignore[arg-type]
+        output.notify_kept(save, kept)
     if output.draws(as_json):
         from rnncli.display.unrolled import trace_tables
 
         screen = output.screen()
-        screen.print(trace_tables(trace, model.data, screen.width, unit))
+        screen.print(trace_tables(trace, model, screen.width, unit))
     elif as_json:
-        output.RowWriter(as_json).write([rows.whole_trace(trace, unit)])
+        output.RowWriter(as_json).write([_whole_trace(trace, unit)])
     else:
-        output.RowWriter(as_json, header).write(rows.trace_steps(trace, unit))
+        output.RowWriter(as_json, header).write(_trace_steps(trace, unit))
+
+
+def _trace_steps(trace: Trace, unit: int | None = None) -> list[Row]:
+    """Return a row for each time step of a trace. It ends with the numbers of `unit`, if any."""
+    unit_values = {} if unit is None else trace.unit(unit)
+    return [
+        {
+            "t": t + 1,
+            "x": x,
+            "y": y,
+            "probability": None if y is None else math.exp(-trace.losses[t]),
+            "loss": float(trace.losses[t]),
+            "gradient": float(trace.gradient[t]),
+            "last_gradient": float(trace.last_gradient[t]),
+            "state_gradient": float(trace.state_gradient[t]),
+            "last_state_gradient": float(trace.last_state_gradient[t]),
+            **{name: float(values[t]) for name, values in unit_values.items()},
+        }
+        for t, (x, y) in enumerate(zip(trace.inputs, trace.targets, strict=True))
+    ]
+
+
+def _whole_trace(trace: Trace, unit: int | None = None) -> Row:
+    """Return a trace as one object: its loss, its steps, and the norm of each gradient."""
+    norms = {name: float(np.linalg.norm(grad)) for name, grad in trace.grads.items()}
+    return {
+        "loss": float(trace.losses.sum()),
+        "steps": _trace_steps(trace, unit),
+        "gradients": norms,
+    }

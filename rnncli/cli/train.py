@@ -5,14 +5,23 @@ from typing import Any
 
 import click
 
-from rnncli import api
 from rnncli.cli import flags, output, shell, signals
-from rnncli.display import describe, rows
-from rnncli.display.progress import TrainingDisplay, preview
+from rnncli.display import describe
+from rnncli.display.event_rows import EventRows
+from rnncli.display.progress import TrainingDisplay
 from rnncli.errors import Interrupted
+from rnncli.inference.sampling import generate
+from rnncli.model_data import ModelData
 from rnncli.options import DEFAULT_MODEL_PATH
 from rnncli.options.declare import format_flag
+from rnncli.options.sample_options import SampleOptions
 from rnncli.options.train_options import TrainOptions
+from rnncli.serialize import Row
+from rnncli.store.npz import resume_path
+from rnncli.training.events import Event
+from rnncli.training.job import train_model
+from rnncli.training.parallel import connect
+from rnncli.training.plan import more_time_would_help
 
 
 @flags.command(
@@ -35,25 +44,25 @@ def command(files: tuple[str, ...], target: str, quiet: bool, as_json: bool, **g
     You need no flags, because the size of the network and the length of the run are chosen to
     suit the text. Most people use only the first few flags below.
     """
-    sources = flags.sources(files, given["encoding"], "rnncli train corpus.txt")
-    mpi = bool(given["mpi"])
-    progress = TrainingDisplay(quiet, plain=mpi or (as_json and output.on_terminal()))
-    event_rows = rows.EventRows()
+    sources = flags.sources(files, "rnncli train corpus.txt")
+    options = TrainOptions.of(given)
+    progress = TrainingDisplay(
+        _preview, quiet, plain=options.mpi or (as_json and output.on_terminal())
+    )
+    event_rows = EventRows()
 
-    def on_event(event: api.Event) -> None:
+    def on_event(event: Event) -> None:
         if as_json and (row := event_rows.row(event)):
             _write_event(row)
         progress.show(event)
 
     try:
         with progress:
-            model = api.train(
-                sources, output=target, on_event=on_event, stop=signals.should_stop, **given
-            )
+            model = train_model(sources, options, target, on_event, signals.should_stop)
     except Interrupted as stop:
-        if api.is_first_rank(mpi) and signals.exit_code != signals.CLOSED_PIPE:
+        if connect(options.mpi).rank == 0 and signals.exit_code != signals.CLOSED_PIPE:
             labelled = progress.start and progress.start.model.labels
-            trial = flags.command_line("label" if labelled else "sample", api.resume_path(target))
+            trial = flags.command_line("label" if labelled else "sample", resume_path(target))
             output.notify(str(stop))
             resume = _resume_line(files, target, given)
             output.notify(f"To go on:   {resume}\nTo try it:  {trial}", wrap=False)
@@ -62,14 +71,14 @@ def command(files: tuple[str, ...], target: str, quiet: bool, as_json: bool, **g
         raise BrokenPipeError
     if progress.start and progress.done and not quiet:  # under --mpi, only rank 0 has events
         lines = [*describe.outcome(progress.start, progress.done), f"Saved {target}."]
-        if minutes := model.suggested_minutes(progress.done.seconds):
+        if minutes := more_time_would_help(model, progress.done.seconds):
             advice = "The model was still learning, so more time would help."
             lines.append(f"{advice} Try --minutes {minutes}.")
         output.notify("\n".join(lines))
         output.notify("\n".join(_next_steps(model, target)), wrap=False)
 
 
-def _write_event(row: rows.Row) -> None:
+def _write_event(row: Row) -> None:
     try:
         output.RowWriter(as_json=True).write([row])
     except BrokenPipeError:
@@ -80,7 +89,7 @@ def _write_event(row: rows.Row) -> None:
 
 def _resume_line(files: tuple[str, ...], target: str, given: dict[str, Any]) -> str:
     """Return the command that goes on with this run."""
-    launcher = ["mpiexec", "-n", str(api.world_size())] if given["mpi"] else []
+    launcher = ["mpiexec", "-n", str(connect(True).size)] if given["mpi"] else []
     settings = []
     if target != DEFAULT_MODEL_PATH:
         settings += ["-o", target]
@@ -94,12 +103,25 @@ def _resume_line(files: tuple[str, ...], target: str, given: dict[str, Any]) -> 
     return shell.join([*launcher, "rnncli", "train", *arguments])
 
 
-def _next_steps(model: api.Model, target: str) -> list[str]:
+def _next_steps(model: ModelData, target: str) -> list[str]:
     """Return the closing lines: a language model's sample, and a command to try."""
-    if model.data.labels:
+    if model.labels:
         return [f"Next: {flags.command_line('label', target)} FILE"]
-    sample = preview(model.data, 200).strip("\n")
-    opening = "".join(model.data.vocabulary.tokenizer.split(sample)[:1])
+    sample = _preview(model, 200).strip("\n")
+    opening = "".join(model.vocabulary.tokenizer.split(sample)[:1])
     seed = f' --seed "{opening}"' if opening.isalpha() else ""
-    words = "sample -n 10" if model.data.lines else "sample" + seed
+    words = "sample -n 10" if model.lines else "sample" + seed
     return ["", sample, "", f"Next: {flags.command_line(words, target)}"]
+
+
+def _preview(model: ModelData, length: int = 100) -> str:
+    """Write one sample, or five from a line model, without using training's random numbers.
+
+    It is empty if the model cannot write, as when its weights have just blown up.
+    """
+    options = SampleOptions(length=length, count=5 if model.lines else 1)
+    try:
+        samples = generate.collect(generate.generate(model, [""], options, lambda notice: None))
+        return "\n".join(sample.text for sample in samples)
+    except Exception:
+        return ""

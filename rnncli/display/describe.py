@@ -1,19 +1,23 @@
 """A model and a run in words, for a terminal or a log."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rnncli import keys
 from rnncli.display.escape import visible
-from rnncli.inference.scoring.scorer import Summary
-from rnncli.model_data import KINDS, ModelData
+from rnncli.model_data import ModelData
+from rnncli.options import KINDS
 from rnncli.options.declare import format_flag
-from rnncli.options.eval_options import EvalOptions
-from rnncli.tasks.task import FilterProgress, Selection
+from rnncli.reading.record import counted
 from rnncli.text.tokenizers import UNK
 from rnncli.text.vocabulary import Vocabulary
-from rnncli.training.events import Done, Start, Step
+
+if TYPE_CHECKING:
+    from rnncli.inference.scoring.totals import Summary
+    from rnncli.training.events import Done, Start, Step
 
 Facts = list[tuple[str, str]]  # names of at most 8 letters, and what they are
 
@@ -24,11 +28,6 @@ NAMES |= {"adamw": "AdamW", "sgd": "SGD"}
 def as_text(facts: Facts) -> str:
     """Lay facts out as plain lines, with their values in one column."""
     return "\n".join(f"{name:10}{value}" for name, value in facts)
-
-
-def pluralize(number: int, noun: str) -> str:
-    """Write a number with its noun: `1 token`, or `1,200 tokens`."""
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def duration(seconds: float) -> str:
@@ -53,7 +52,7 @@ def vocabulary(vocabulary: Vocabulary) -> str:
 def coverage(known: Vocabulary) -> Facts:
     """Describe a vocabulary's size, and the share of its corpus that it covers."""
     total, unknown = int(known.counts.sum()), int(known.counts[UNK])
-    share = f"{1 - unknown / max(1, total):.2%} of {pluralize(total, 'token')}"
+    share = f"{1 - unknown / max(1, total):.2%} of {counted(total, 'token')}"
     return [("tokens", vocabulary(known)), ("coverage", f"{share}; {unknown:,} read as <UNK>")]
 
 
@@ -66,7 +65,7 @@ def vocabulary_summary(known: Vocabulary) -> Facts:
 def network(model: ModelData) -> str:
     """Describe the network in one line: its cell, its sizes and its parameter count."""
     config = model.config
-    layers = f"{pluralize(config.layers, 'layer')} of {config.hidden}"
+    layers = f"{counted(config.layers, 'layer')} of {config.hidden}"
     parts = [NAMES.get(config.cell, config.cell)]
     parts.append(f"{layers} each way" if config.bidirectional else layers)
     if not config.embedding:
@@ -74,7 +73,7 @@ def network(model: ModelData) -> str:
     else:
         parts.append(f"{'tied embedding' if config.tied else 'embedding'} {config.embedding}")
     if config.ngrams:
-        parts.append(f"{pluralize(config.ngram_count, 'n-gram')} of up to {config.ngrams} tokens")
+        parts.append(f"{counted(config.ngram_count, 'n-gram')} of up to {config.ngrams} tokens")
     if config.initial_state == "random":
         parts.append("random a<0>")
     return ", ".join([*parts, f"{config.parameters:,} parameters"])
@@ -82,9 +81,9 @@ def network(model: ModelData) -> str:
 
 def plan(start: Start) -> Facts:
     """Describe what a run is about to do: its text, its network and its settings."""
-    model, text = start.model, pluralize(start.train_tokens, "token")
+    model, text = start.model, counted(start.train_tokens, "token")
     if start.valid_tokens:
-        held = pluralize(start.valid_tokens, "label") if model.labels else f"{start.valid_tokens:,}"
+        held = counted(start.valid_tokens, "label") if model.labels else f"{start.valid_tokens:,}"
         text += f", {held} held out"
     facts = [("text", f"{text}; {vocabulary(model.vocabulary)}"), *_labels(model, 6)]
     settings = dict(_settings(model, keys.pick(start.plan, keys.PLAN)))
@@ -134,8 +133,8 @@ def model(model: ModelData) -> Facts:
 def counts(scores: Summary) -> str:
     """Say how many tokens, characters and unknown tokens were scored."""
     tokens, characters = (
-        pluralize(scores.tokens, "token"),
-        pluralize(scores.characters, "character"),
+        counted(scores.tokens, "token"),
+        counted(scores.characters, "character"),
     )
     return f"{tokens}, {characters}, {scores.unknown:,} unknown"
 
@@ -149,32 +148,6 @@ def measures(scores: Summary) -> dict[str, str]:
         "bits_per_char": f"{scores.bits_per_char:.3f}",
         "accuracy": f"{scores.accuracy:.1%}",
     }
-
-
-def filter_progress(progress: FilterProgress, noun: str) -> str:
-    """Say how many lines or records a filter has scored so far."""
-    share = "" if progress.share is None else f", {progress.share:.0%} of the input"
-    return f"Scored {pluralize(progress.lines, noun)}{share}"
-
-
-def selection(chosen: Selection, options: EvalOptions, noun: str) -> str:
-    """Say how many lines or records a filter kept, its threshold, and how the scores are spread."""
-    name = "margin" if options.against else "bits_per_char"
-    kept = f"Kept {chosen.kept:,} of {pluralize(chosen.total, noun)}"
-    if chosen.total:
-        kept += f" ({chosen.kept / chosen.total:.1%})"
-    if options.keep_below is not None:
-        kept += f", with {name} below {options.keep_below:g}"
-    elif chosen.threshold is not None:
-        side = "up to" if options.keep_worst is None else "down to"
-        kept += f", with {name} {side} {chosen.threshold:.3f}"
-    lines = [kept + "."]
-    if chosen.blank:
-        lines.append(f"Left out {pluralize(chosen.blank, f'blank {noun}')}.")
-    if chosen.percentiles:
-        values = ", ".join(f"{value:.2f} ({p}%)" for p, value in chosen.percentiles.items())
-        lines.append(f"Percentiles: {values}.")
-    return "\n".join(lines)
 
 
 def _provenance(record: Mapping[str, Any]) -> Facts:
@@ -203,9 +176,9 @@ def _labels(model: ModelData, most: int) -> Facts:
 def _settings(model: ModelData, plan: Mapping[str, Any]) -> Facts:
     batch = f"{plan['batch_size']} × {plan['window']} tokens"
     if model.labels:
-        batch = pluralize(plan["batch_size"], "line")
+        batch = counted(plan["batch_size"], "line")
     epochs = f"{plan['epochs']:.3g}" if plan["epochs"] < 100 else f"{plan['epochs']:,.0f}"
-    run = f"{pluralize(plan['steps'], 'step')} of {batch}, {epochs} epochs"
+    run = f"{counted(plan['steps'], 'step')} of {batch}, {epochs} epochs"
     if plan["minutes"]:
         run = f"{duration(60 * plan['minutes'])}, about {run}"
     learning = [
@@ -215,7 +188,7 @@ def _settings(model: ModelData, plan: Mapping[str, Any]) -> Facts:
         "sampled softmax" if plan["samples"] else "full softmax",
     ]
     return [
-        ("run", f"{run}, {pluralize(plan['threads'], 'thread')}"),
+        ("run", f"{run}, {counted(plan['threads'], 'thread')}"),
         ("learning", ", ".join(learning)),
     ]
 

@@ -2,16 +2,15 @@
 
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Protocol, Self
 
-from rnncli.api import Model
 from rnncli.display import describe
 from rnncli.display.escape import escape_controls
+from rnncli.display.status import LOG_SECONDS
 from rnncli.model_data import ModelData
 from rnncli.training.events import Done, Event, Notice, Reading, Start, Step, Validation
-
-EVERY_SECONDS = 10
 
 
 class View(Protocol):
@@ -27,11 +26,16 @@ class View(Protocol):
 class TrainingDisplay:
     """Shows events on stderr inside a `with` block. A view that fails never ends the work.
 
-    `quiet` shows nothing, and `plain` writes a log even on a terminal. The run's `start` and
-    `done` events are kept, for the messages that follow it.
+    `preview` writes a sample for the dashboard. `quiet` shows nothing, and `plain` writes a log
+    even on a terminal. The run's `start` and `done` events are kept, for the messages after it.
     """
 
-    def __init__(self, quiet: bool = False, plain: bool = False) -> None:
+    def __init__(
+        self,
+        preview: Callable[[ModelData], str] = lambda model: "",
+        quiet: bool = False,
+        plain: bool = False,
+    ) -> None:
         self.start: Start | None = None
         self.done: Done | None = None
         self._quiet = quiet
@@ -64,18 +68,6 @@ class TrainingDisplay:
             self._view = Log(sys.stderr)
 
 
-def preview(model: ModelData, length: int = 100) -> str:
-    """Write one sample, or five from a line model, without using training's random numbers.
-
-    It is empty if the model cannot write, as when its weights have just blown up.
-    """
-    try:
-        samples = Model(model).samples(length=length, count=5 if model.lines else 1)
-    except Exception:
-        return ""
-    return "\n".join(sample.text for sample in samples)
-
-
 class Log:
     """A view of training as plain lines, for a file or a pipe."""
 
@@ -84,7 +76,7 @@ class Log:
 
     def show(self, event: Event) -> None:
         """Write a line for the event. Routine progress is written only every few seconds."""
-        due = time.monotonic() - self._written > EVERY_SECONDS
+        due = time.monotonic() - self._written > LOG_SECONDS
         match event:
             case Reading() if due:
                 self._write(event.stage + ("" if event.done is None else f" {event.done:.0%}"))

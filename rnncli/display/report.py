@@ -13,7 +13,8 @@ from rnncli import limits
 from rnncli.display import describe
 from rnncli.display.escape import escape_controls, one_line, visible
 from rnncli.display.style import heat_level, heat_thresholds, uniform_loss
-from rnncli.inference.scoring.scorer import Scored, Summary, TokenScore
+from rnncli.inference.scoring.scores import Scored, TokenScore
+from rnncli.inference.scoring.totals import Summary, Totals
 from rnncli.model_data import ModelData
 
 PLACES, CONTEXT = 10, 12  # surprising places listed, and the tokens shown before each
@@ -37,10 +38,12 @@ class HtmlReport:
     def __init__(self, model: ModelData) -> None:
         self.model, self._top = model, uniform_loss(model.config.outputs)
         self.tokens: list[ReportToken] = []
+        self.totals = Totals(model)
         self._gap = ""  # the spaces that ended the last part
 
     def add(self, part: Scored) -> None:
         """Take in the tokens of `part` while there is room for them."""
+        self.totals.add(part)
         room, end = limits.REPORT_TOKENS - len(self.tokens), 0
         if not room:
             return
@@ -53,8 +56,9 @@ class HtmlReport:
             self._gap = ""
         self._gap += part.text[end:]
 
-    def page(self, summary: Summary, baseline: Summary) -> str:
+    def page(self) -> str:
         """Return the page's HTML, with the model's summary beside the baseline's at the top."""
+        summary, baseline = self.totals.summary(), self.totals.summary(baseline=True)
         assets = files("rnncli.display")
         script = assets.joinpath("report.js").read_text("utf-8")
         names = list(dict.fromkeys(token.file for token in self.tokens))

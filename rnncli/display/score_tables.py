@@ -1,6 +1,9 @@
-"""The tables of `eval --per-word` and `eval --against` on a terminal."""
+"""The tables of `eval` on a terminal."""
 
-from collections.abc import Iterable, Sequence
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 from rich.console import Group
@@ -8,69 +11,145 @@ from rich.text import Text
 
 from rnncli.display import describe
 from rnncli.display.escape import one_line, visible
-from rnncli.display.style import Screen, bar, heat_colour, heat_style, pad, table, truncate, widest
-from rnncli.inference.scoring.scorer import Summary
-from rnncli.inference.scoring.words import WordScore
-from rnncli.tasks.task import ScoredLine
+from rnncli.display.streaming_table import Column, StreamingTable
+from rnncli.display.style import (
+    Screen,
+    bar,
+    heat_colour,
+    heat_style,
+    table,
+    truncate,
+    uniform_loss,
+    widest,
+)
+from rnncli.inference.scoring.totals import Summary
+from rnncli.model_data import ModelData
+from rnncli.reading.record import counted
+from rnncli.serialize import Row
+
+if TYPE_CHECKING:
+    from rnncli.inference.labelling.metrics import LabelSummary
 
 WORD = 24  # cells that a word may take
 NAME = 24  # cells that a model's path may take
+TAG = 10  # cells that a tag may take
 HOTTEST_SURPRISAL = 30  # bits
+HOTTEST_BITS = 14  # a character, about a blind guess's in Chinese
+MEASURES = [
+    ("loss", "nats a token; lower is better"),
+    ("perplexity", "as unsure as among this many"),
+    ("perplexity_known", "leaving out unknown tokens"),
+    ("bits_per_char", "compares models of any level"),
+    ("accuracy", "how often its best guess wins"),
+]
 
 
-class WordTable:
-    """The table of `eval --per-word`. Its columns are fixed, so no row waits for a later one."""
+def lines(screen: Screen, paths: Sequence[str]) -> StreamingTable:
+    """The table of `--per-line`. With several models, it shows how they compare."""
 
-    def __init__(self, screen: Screen) -> None:
-        self._screen = screen
-        self._bar = max(4, min(screen.width - WORD - 21, 40))
-        self._has_header = self._unknown = False
+    def text(row: Row) -> Text:
+        key = one_line(row["id"] + " ") if row.get("id") else ""
+        return Text.assemble((key, "dim"), one_line(row["text"]))
 
-    def add(self, words: Iterable[WordScore]) -> None:
-        """Print a row for each word. The first call prints the header too."""
-        rows = [] if self._has_header else [Text(f"  line  {'word':{WORD}}  surprisal", "bold")]
-        self._has_header = True
-        for word in words:
-            self._unknown |= word.unknown
-            rows.append(self._row(word))
-        if rows:
-            self._screen.print(*rows, sep="\n", no_wrap=True, overflow="crop")
+    def hot_bits(row: Row) -> Text:
+        return Text(f"{row['bits_per_char']:6.2f} ", heat_style(row["bits_per_char"], HOTTEST_BITS))
 
-    def close(self) -> None:
-        """Explain the unit, and the mark on words with unknown tokens."""
-        if self._has_header:
-            mark = "; * has a token that was read as <UNK>" if self._unknown else ""
-            self._screen.print(Text(f"Surprisal is in bits{mark}", "dim"))
-
-    def _row(self, word: WordScore) -> Text:
-        bits, top = word.surprisal, HOTTEST_SURPRISAL
-        name = truncate(visible(word.word), WORD - 1)
-        marked = Text.assemble((name, heat_style(bits, top)), ("*" * word.unknown, "dim"))
-        length = bar(bits / (1.5 * top), self._bar, heat_colour(bits, top))
-        return Text.assemble(f"{word.line:6}  ", pad(marked, WORD), f" {bits:10.2f}  ", length)
+    columns = [
+        Column("log_prob", -10, "{0[log_prob]:.2f}".format, gap=1),
+        Column("tokens", -6, "{0[tokens]}".format, gap=1),
+        Column("unknown", -7, "{0[unknown]}".format, gap=1),
+        Column("bits_per_char", -13, hot_bits),
+    ]
+    if paths[1:]:
+        width = widest(["best", *map(_short_path, paths)])
+        columns = [
+            Column("bits_per_char", -13, "{0[bits_per_char]:.2f}".format, gap=1),
+            Column("margin", -7, "{0[margin]:+.2f}".format),
+            Column("best", width, lambda row: _short_path(row["best"])),
+        ]
+    return StreamingTable(screen, [*columns, Column("text", 0, text)])
 
 
-class ComparisonTable:
-    """The table of `eval --per-line --against`, which is printed a few rows at a time."""
+def words(screen: Screen) -> StreamingTable:
+    """The table of `--per-word`."""
+    top, room = HOTTEST_SURPRISAL, max(4, min(screen.width - WORD - 21, 40))
 
-    def __init__(self, screen: Screen, paths: Sequence[str]) -> None:
-        self._screen, self._names = screen, [_short_path(path) for path in paths]
-        self._width = widest(["best", *self._names])
-        self._has_header = False
+    def footer(table: StreamingTable) -> Iterator[Text]:
+        mark = "; * has a token that was read as <UNK>" if table.unknown else ""
+        yield Text(f"Surprisal is in bits{mark}", "dim")
 
-    def add(self, lines: Iterable[ScoredLine]) -> None:
-        """Print a row for each line. The first call prints the header too."""
-        header = Text(f"bits_per_char  margin  {'best':{self._width}}  text", "bold")
-        rows = [] if self._has_header else [header]
-        self._has_header = True
-        for record, score, comparison in lines:
-            if score and comparison:
-                row = Text(f"{score.bits_per_char:13.2f} {comparison.margin:+7.2f}  ")
-                row += pad(self._names[comparison.best], self._width + 2)
-                row.append(one_line(record.id + " ") if record.id else "", "dim")
-                rows.append(row.append(one_line(score.text)))
-        if rows:
-            self._screen.print(*rows, sep="\n", no_wrap=True, overflow="ellipsis")
+    columns = [
+        Column("line", -6, "{0[line]}".format),
+        Column("word", WORD, lambda row: _hot(row, "word", WORD, row["surprisal"], top), gap=1),
+        Column("surprisal", -10, "{0[surprisal]:.2f}".format),
+        Column("", room, lambda row: _hot_bar(row["surprisal"], top, room)),
+    ]
+    return StreamingTable(screen, columns, footer)
+
+
+def tokens(screen: Screen, model: ModelData) -> StreamingTable:
+    """The table of `--per-token`. A tagger's also has each token's right tag."""
+    top = uniform_loss(model.config.outputs)
+    width = 7 if model.vocabulary.tokenizer.level == "char" else 14
+    guess_width = TAG if model.labels else max(8, width)
+    numbers = 33 + (TAG + 1 if model.labels else 0)  # with the tag, the tick and the gaps
+    room = max(4, min(screen.width - numbers - width - guess_width, 40))
+
+    def probability(row: Row) -> str:
+        return format(row["probability"], ".4f" if row["probability"] >= 1e-4 else ".0e")
+
+    def guess(row: Row) -> Text:
+        tick = " ✓" if row["rank"] == 1 else ""
+        return Text.assemble(truncate(visible(row["predicted"]), guess_width), (tick, "green"))
+
+    def footer(table: StreamingTable) -> Iterator[Text]:
+        count, mean = counted(table.rows, "token"), table.loss / table.rows
+        yield Text(f"L = Σ L<t> = {table.loss:,.3f} over {count}, {mean:.3f} each", "bold")
+        if table.unknown:
+            yield Text("* is not in the vocabulary, so it was read as <UNK>", "dim")
+
+    tag = Column("tag", TAG, lambda row: truncate(one_line(row["tag"]), TAG), gap=1)
+    columns = [
+        Column("t", -4, "{0[t]}".format),
+        Column("token", width, lambda row: _hot(row, "token", width, row["loss"], top), gap=1),
+        *([tag] if model.labels else []),
+        Column("probability", -11, probability, gap=1),
+        Column("L<t>", -7, "{0[loss]:.3f}".format),
+        Column("", room, lambda row: _hot_bar(row["loss"], top, room)),
+        Column("best guess", 0, guess),
+    ]
+    return StreamingTable(screen, columns, footer)
+
+
+def _hot(row: Row, key: str, width: int, loss: float, top: float) -> Text:
+    """A token or a word in the colour of its loss, with a star if it is unknown."""
+    name = truncate(visible(row[key]), width - 1)
+    return Text.assemble((name, heat_style(loss, top)), ("*" * row["unknown"], "dim"))
+
+
+def _hot_bar(loss: float, top: float, room: int) -> Text:
+    return bar(loss / (1.5 * top), room, heat_colour(loss, top))
+
+
+def summary(model: Summary, baseline: Summary) -> Group:
+    """Draw a language model's metrics beside those of guessing from frequencies alone."""
+    rows = table("", "model >", "without context >", "")
+    ours, theirs = describe.measures(model), describe.measures(baseline)
+    for name, meaning in MEASURES:
+        if name != "perplexity_known" or model.unknown:
+            rows.add_row(name, Text(ours[name], "bold"), theirs[name], Text(meaning, "dim"))
+    return Group(rows, Text(describe.counts(model), "dim"))
+
+
+def label_summary(scores: LabelSummary, spans: bool) -> Group:
+    """Draw precision, recall and F1 for each label, or for each entity type if `spans` is set."""
+    rows = table("entity" if spans else "label", "precision >", "recall >", "f1 >", "support >")
+    for label, *shares, support in scores.labels:
+        name = truncate(one_line(label), 40) or "(no type)"
+        rows.add_row(name, *(f"{share:.3f}" for share in shares), f"{support:,}")
+    kind = "exact spans" if spans else "mean over labels"
+    foot = f"loss {scores.loss:.3f}   accuracy {scores.accuracy:.1%}   f1 {scores.f1:.3f} ({kind})"
+    return Group(rows, "", Text(foot, "bold"))
 
 
 def summaries(paths: Sequence[str], scores: Sequence[Summary]) -> Group:

@@ -4,20 +4,21 @@ import sys
 import time
 from contextlib import suppress
 
-from rnncli.display import progress
-
 DELAY_SECONDS = 1  # a job that ends sooner shows nothing
 REDRAW_SECONDS = 0.2
+LOG_SECONDS = 10  # between the lines that a file or a pipe gets
 
 
 class StatusLine:
     """One line that is redrawn on a terminal. A file or a pipe gets a line every few seconds."""
 
-    def __init__(self) -> None:
+    _width = 0  # of the text that is on the terminal
+
+    def restart(self) -> None:
+        """Note that a job begins now."""
         self._redraws = sys.stderr.isatty()
-        self._interval = REDRAW_SECONDS if self._redraws else progress.EVERY_SECONDS
+        self._interval = REDRAW_SECONDS if self._redraws else LOG_SECONDS
         self._due = time.monotonic() + (DELAY_SECONDS if self._redraws else self._interval)
-        self._width = 0  # of the text that is on the terminal
 
     def show(self, text: str) -> None:
         """Show a short ASCII text, unless one was shown only a moment ago."""

@@ -1,7 +1,9 @@
-"""Results as tables on a terminal: scores, answers, and what a model or a vocabulary holds."""
+"""Results as tables on a terminal: answers, and what a model or a vocabulary holds."""
+
+from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import repeat
+from typing import TYPE_CHECKING
 
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -13,41 +15,24 @@ from rnncli.display.escape import escape_controls, one_line, visible
 from rnncli.display.style import (
     ACCENT,
     WIDEST,
-    Screen,
     bar,
     facts,
-    heat_colour,
-    heat_style,
     pad,
     table,
     truncate,
-    uniform_loss,
     widest,
 )
-from rnncli.inference.correcting.corrector import Corrected
-from rnncli.inference.labelling.labeller import Classified, Tagged
-from rnncli.inference.labelling.metrics import LabelSummary
-from rnncli.inference.sampling.generate import NextToken
-from rnncli.inference.scoring.scorer import LineScore, Summary, TokenScore
 from rnncli.model_data import ModelData
-from rnncli.tasks.task import ScoredLine
 from rnncli.text.schemes import parse
 from rnncli.text.vocabulary import Vocabulary
 
+if TYPE_CHECKING:
+    from rnncli.inference.correcting.corrector import Corrected
+    from rnncli.inference.labelling.labeller import Classified, Tagged
+    from rnncli.inference.sampling.generate import NextToken
+
 EDIT_STYLE = "bold underline green"
 ENTITY_STYLES = ["#000000 on " + colour for colour in ("#9ad0f5", "#f5c66b", "#8fd9b6", "#e7b5d3")]
-MEASURES = [
-    ("loss", "nats a token; lower is better"),
-    ("perplexity", "as unsure as among this many"),
-    ("perplexity_known", "leaving out unknown tokens"),
-    ("bits_per_char", "compares models of any level"),
-    ("accuracy", "how often its best guess wins"),
-]
-LINE_HEADER = Text(
-    f"{'log_prob':>10} {'tokens':>6} {'unknown':>7} {'bits_per_char':>13}  text", "bold"
-)
-HOTTEST_BITS = 14  # a character, about a blind guess's in Chinese
-TAG = 10  # cells that a tag may take
 TOKEN = 24  # cells that a token may take
 ROLES = {
     "E": "a vector for each token",
@@ -62,27 +47,6 @@ ROLES = {
 }
 
 
-def summary(model: Summary, baseline: Summary) -> Group:
-    """Draw a language model's metrics beside those of guessing from frequencies alone."""
-    rows = table("", "model >", "without context >", "")
-    ours, theirs = describe.measures(model), describe.measures(baseline)
-    for name, meaning in MEASURES:
-        if name != "perplexity_known" or model.unknown:
-            rows.add_row(name, Text(ours[name], "bold"), theirs[name], Text(meaning, "dim"))
-    return Group(rows, Text(describe.counts(model), "dim"))
-
-
-def label_summary(scores: LabelSummary, spans: bool) -> Group:
-    """Draw precision, recall and F1 for each label, or for each entity type if `spans` is set."""
-    rows = table("entity" if spans else "label", "precision >", "recall >", "f1 >", "support >")
-    for label, *shares, support in scores.labels:
-        name = truncate(one_line(label), 40) or "(no type)"
-        rows.add_row(name, *(f"{share:.3f}" for share in shares), f"{support:,}")
-    kind = "exact spans" if spans else "mean over labels"
-    foot = f"loss {scores.loss:.3f}   accuracy {scores.accuracy:.1%}   f1 {scores.f1:.3f} ({kind})"
-    return Group(rows, "", Text(foot, "bold"))
-
-
 def next_tokens(seed: str, tokens: Sequence[NextToken], width: int) -> Table:
     """Draw the likeliest tokens after `seed`, each with a bar for its probability."""
     ending = seed if len(seed) <= 12 else "…" + seed[-11:]
@@ -92,85 +56,6 @@ def next_tokens(seed: str, tokens: Sequence[NextToken], width: int) -> Table:
         length = bar(p / tokens[0].probability, room)
         rows.add_row(truncate(visible(token), 32), f"{p:.1%}", length)
     return rows
-
-
-class TokenTable:
-    """The table of `eval --per-token`. Its columns are fixed, so no row waits for a later one."""
-
-    def __init__(self, screen: Screen, model: ModelData) -> None:
-        tags = bool(model.labels)
-        self._screen, self._top, self._tags = screen, uniform_loss(model.config.outputs), tags
-        self._token = 7 if model.vocabulary.tokenizer.level == "char" else 14
-        self._guess = TAG if tags else max(8, self._token)
-        numbers = 33 + (TAG + 1 if tags else 0)  # with the tag, the tick and the gaps
-        self._bar = max(4, min(screen.width - numbers - self._token - self._guess, 40))
-        self._loss, self._count, self._unknown = 0.0, 0, False
-
-    def add(self, scores: Iterable[TokenScore], tags: Sequence[str] = ()) -> None:
-        """Print a row for each token. For a tagger, `tags` has the tokens' right answers."""
-        for row, tag in zip(scores, tags or repeat(""), strict=False):
-            if not self._count:
-                heading = self._line("t", "token", "tag", "probability", "L<t>", "", "best guess")
-                self._screen.print(heading, style="bold", no_wrap=True, overflow="crop")
-            self._loss, self._count = self._loss + row.loss, self._count + 1
-            self._unknown |= row.unknown
-            self._screen.print(self._row(row, tag), no_wrap=True, overflow="crop")
-
-    def close(self) -> None:
-        """Print the total loss under the rows, and explain the mark on unknown tokens."""
-        if self._count:
-            tokens, mean = describe.pluralize(self._count, "token"), self._loss / self._count
-            foot = f"L = Σ L<t> = {self._loss:,.3f} over {tokens}, {mean:.3f} each"
-            self._screen.print(Text(foot, "bold"))
-        if self._unknown:
-            self._screen.print(Text("* is not in the vocabulary, so it was read as <UNK>", "dim"))
-
-    def _row(self, row: TokenScore, tag: str) -> Text:
-        name = truncate(visible(row.token), self._token - 1)
-        token = Text.assemble((name, heat_style(row.loss, self._top)), ("*" * row.unknown, "dim"))
-        p = f"{row.probability:.4f}" if row.probability >= 1e-4 else f"{row.probability:.0e}"
-        length = bar(row.loss / (1.5 * self._top), self._bar, heat_colour(row.loss, self._top))
-        guess = Text(truncate(visible(row.predicted), self._guess))
-        if row.rank == 1:
-            guess.append(" ✓", "green")
-        tag = truncate(one_line(tag), TAG)
-        return self._line(str(row.t), token, tag, p, f"{row.loss:.3f}", length, guess)
-
-    def _line(self, *cells: Text | str) -> Text:
-        t, token, tag, p, loss, length, guess = cells
-        return Text.assemble(
-            f"{t:>4}  ",
-            pad(token, self._token + 1),
-            pad(tag, TAG + 1) if self._tags else "",
-            f"{p:>11} {loss:>7}  ",
-            pad(length, self._bar + 2),
-            guess,
-        )
-
-
-class LineTable:
-    """The table of `eval --per-line`, which is printed a few rows at a time."""
-
-    def __init__(self, screen: Screen) -> None:
-        self._screen = screen
-        self._has_header = False
-
-    def add(self, lines: Iterable[ScoredLine]) -> None:
-        """Print a row for each line. The first call prints the header too."""
-        rows = [] if self._has_header else [LINE_HEADER]
-        rows += [_line_row(score, record.id) for record, score, _ in lines if score]
-        self._screen.print(*rows, sep="\n", no_wrap=True, overflow="ellipsis")
-        self._has_header = True
-
-
-def _line_row(score: LineScore, key: str | None) -> Text:
-    return Text.assemble(
-        f"{score.log_prob:10.2f} {score.tokens:6} {score.unknown:7}       ",
-        (f"{score.bits_per_char:6.2f} ", heat_style(score.bits_per_char, HOTTEST_BITS)),
-        "  ",
-        (one_line(key + " ") if key else "", "dim"),
-        one_line(score.text),
-    )
 
 
 def corrected(line: Corrected) -> Text:
@@ -189,17 +74,16 @@ def corrected(line: Corrected) -> Text:
     return text
 
 
-def labelled(answer: Tagged | Classified, labels: Sequence[str], spans: bool) -> Text:
-    """Draw a line with its label, with its entities if `spans` is set, or with each token's tag."""
-    if isinstance(answer, Classified):
-        return _classified(answer, labels)
+def tagged(answer: Tagged, labels: Sequence[str], spans: bool) -> Text:
+    """Draw a line with its entities if `spans` is set, or else with each token's tag."""
     if spans:
         return _entities(answer, labels)
     pairs = zip(map(one_line, answer.tokens), map(one_line, answer.tags), strict=True)
     return Text(" ").join(Text.assemble(token, ("/" + tag, ACCENT)) for token, tag in pairs)
 
 
-def _classified(answer: Classified, labels: Sequence[str]) -> Text:
+def classified(answer: Classified, labels: Sequence[str]) -> Text:
+    """Draw a line with its label."""
     if answer.label is None:
         return Text("")
     width = min(widest(map(one_line, labels)), 20)

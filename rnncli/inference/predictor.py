@@ -30,6 +30,31 @@ BEST = np.dtype([*LOSS.descr, ("predicted", "i4")])
 DETAIL = np.dtype([*BEST.descr, ("rank", "i4"), ("entropy", "f4")])
 TOP = np.dtype([*DETAIL.descr, ("top", "i4", GUESSES), ("top_p", "f4", GUESSES)])
 
+Measure = Callable[[Array, Array, np.dtype], Array]  # log ŷ, the targets and a kind → scores
+
+
+def token_metrics(log_p: Array, y: Array, kind: np.dtype) -> Array:
+    """The fields of `kind` for each target y, (n,), given the predictions log ŷ, (n, V)."""
+    (n, V), wanted = log_p.shape, kind.names or ()
+    scores, log_p_y = np.zeros(n, kind), log_p[np.arange(n), y]
+    scores["loss"] = 0 - log_p_y  # not -log_p_y, which could print as -0
+    if "predicted" in wanted:
+        scores["predicted"] = log_p.argmax(axis=1)
+    if "rank" in wanted:  # among equally likely tokens, the lower index ranks first
+        earlier = np.arange(V) < y[:, None]
+        ahead = np.where(earlier, log_p >= log_p_y[:, None], log_p > log_p_y[:, None])
+        scores["rank"] = 1 + np.count_nonzero(ahead, axis=1)
+    if "entropy" in wanted:
+        scores["entropy"] = (0 - (np.exp(log_p) * log_p).sum(axis=1)) / np.log(2)
+    if "top" in wanted:
+        count = min(GUESSES, V)
+        top = np.argpartition(-log_p, count - 1, axis=1)[:, :count]
+        order = np.argsort(-np.take_along_axis(log_p, top, axis=1), axis=1)
+        top = np.take_along_axis(top, order, axis=1)
+        scores["top"][:, :count] = top
+        scores["top_p"][:, :count] = np.exp(np.take_along_axis(log_p, top, axis=1))
+    return scores
+
 
 class Predictor:
     """Runs a model over token ids, a window or a step at a time.
@@ -38,11 +63,21 @@ class Predictor:
     holds the state, and need not know what is in it. A prediction that overflows raises NotFinite.
     """
 
-    def __init__(self, model: ModelData, threads: int | None = None, kind: np.dtype = LOSS) -> None:
-        """`kind` names the fields that `score` gives: LOSS, BEST, DETAIL or TOP."""
-        self.model, self.network, self.kind = model, model.network(), kind
-        self.threads = threads or default_threads()
+    def __init__(
+        self,
+        model: ModelData,
+        threads: int | None = None,
+        kind: np.dtype = LOSS,
+        measure: Measure = token_metrics,
+    ) -> None:
+        """`kind` names the fields that `score` gives, and `measure` works them out."""
+        self.threads, self.kind, self._measure = threads or default_threads(), kind, measure
         self._has_quota = cpu_quota() < math.inf  # BLAS counts the cores, and knows nothing of it
+        self.use(model)
+
+    def use(self, model: ModelData) -> None:
+        """Predict with this model's weights, as they are now."""
+        self.model, self.network = model, model.network().packed()
 
     def initial_state(self, B: int) -> Array:
         """a<0> for B rows."""
@@ -82,10 +117,6 @@ class Predictor:
             with self.network.limit_blas(1):  # on such small products, more threads only spin
                 log_p, state = self._step(x, state)
         return require_finite(log_p), state
-
-    @cached_property
-    def _output_layer(self) -> Callable[[Array], Array]:
-        return self.network.output_layer()
 
     @cached_property
     def _step(self) -> Callable[[Array, Array], tuple[Array, Array]]:
@@ -151,7 +182,7 @@ class Predictor:
     def log_probabilities(self, a: Array) -> Array:
         """All of log ŷ in float64, (n, outputs), from the hidden states a, (n, F)."""
         with self.network.limit_blas(1):
-            return require_finite(self._output_layer(a)).astype(np.float64)
+            return require_finite(self.network.output_layer()(a)).astype(np.float64)
 
     def _score_long_row(self, window: Window, state: Array) -> tuple[Array, Array]:
         """Score one long row as several short ones side by side, which is many times faster.
@@ -223,35 +254,12 @@ class Predictor:
         logits = len(y) * self.model.config.outputs
         workers = min(self.threads, 1 + logits // LEAST_LOGITS)
         blocks = split(slice(0, len(y)), workers * (1 + logits // (workers * LOGITS_AT_ONCE)))
-        output_layer = self._output_layer
+        output_layer = self.network.output_layer()
 
         def score_blocks(first: int) -> None:
             for rows in blocks[first::workers]:
                 log_p = require_finite(output_layer(a[rows]))
-                scores[rows] = token_metrics(log_p, y[rows], self.kind)
+                scores[rows] = self._measure(log_p, y[rows], self.kind)
 
         parallel_map(score_blocks, range(workers))
         return scores
-
-
-def token_metrics(log_p: Array, y: Array, kind: np.dtype) -> Array:
-    """The fields of `kind` for each target y, (n,), given the predictions log ŷ, (n, V)."""
-    (n, V), wanted = log_p.shape, kind.names or ()
-    scores, log_p_y = np.zeros(n, kind), log_p[np.arange(n), y]
-    scores["loss"] = 0 - log_p_y  # not -log_p_y, which could print as -0
-    if "predicted" in wanted:
-        scores["predicted"] = log_p.argmax(axis=1)
-    if "rank" in wanted:  # among equally likely tokens, the lower index ranks first
-        earlier = np.arange(V) < y[:, None]
-        ahead = np.where(earlier, log_p >= log_p_y[:, None], log_p > log_p_y[:, None])
-        scores["rank"] = 1 + np.count_nonzero(ahead, axis=1)
-    if "entropy" in wanted:
-        scores["entropy"] = (0 - (np.exp(log_p) * log_p).sum(axis=1)) / np.log(2)
-    if "top" in wanted:
-        count = min(GUESSES, V)
-        top = np.argpartition(-log_p, count - 1, axis=1)[:, :count]
-        order = np.argsort(-np.take_along_axis(log_p, top, axis=1), axis=1)
-        top = np.take_along_axis(top, order, axis=1)
-        scores["top"][:, :count] = top
-        scores["top_p"][:, :count] = np.exp(np.take_along_axis(log_p, top, axis=1))
-    return scores

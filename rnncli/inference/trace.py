@@ -271,3 +271,8 @@ def _shares_of_dW_aa(layer: RecurrentLayer) -> tuple[Array, Array, Array]:
         total += share
         shares[t], sums[t] = np.linalg.norm(share), np.linalg.norm(total)
     return shares, sums, total
+
+
+def labels_in(model: ModelData, text: str) -> list[str]:
+    """A classifier's one label, or a tagger's tags with spaces between them."""
+    return [text] if model.config.whole_line else text.split()

@@ -8,10 +8,12 @@ import os
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from rnncli.errors import RnncliError
 from rnncli.options.declare import Options, option
 
 FilePath = str | os.PathLike[str]
 
+# Each format has a module of the same name in rnncli/reading/formats.
 FormatName = Literal["text", "jsonl", "json", "csv", "tsv", "fasttext", "conll", "conllu"]
 EncodingErrors = Literal["strict", "replace"]
 Level = Literal["char", "word", "subword"]
@@ -20,6 +22,8 @@ InitialState = Literal["zeros", "random"]
 TaskName = Literal["lm", "tag", "classify"]
 OptimizerName = Literal["adamw", "sgd"]
 SoftmaxName = Literal["full", "sampled"]
+
+KINDS = {"lm": "language model", "tag": "tagger", "classify": "classifier"}  # for each task
 
 # The help quotes these defaults, and the code that applies them reads them from here.
 DEFAULT_MODEL_PATH = "model.npz"
@@ -80,6 +84,11 @@ class ReadOptions(Options):
         return self.text_column if self.field is None else self.field
 
     @property
+    def reads_ids(self) -> bool:
+        """Whether each line of plain text opens with an id."""
+        return False
+
+    @property
     def reads_records(self) -> bool:
         """Whether text without labels comes as records. Otherwise it is plain text."""
         return self.text_field is not None or self.format not in (None, "text")
@@ -96,3 +105,11 @@ class OutputOptions(Options):
     force: bool = option(
         bool, "Overwrite the output file, and do not keep a copy of the old one.", "Output", False
     )
+
+
+def require_language_model(task: str, what: str) -> None:
+    """Refuse to do `what` with a tagger or a classifier."""
+    if task != "lm":
+        raise RnncliError(
+            f"This model is a {KINDS[task]}, and {what} needs a language model. Use: rnncli label"
+        )

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from rnncli.errors import UsageError
-from rnncli.options import FilePath, OutputOptions, ReadOptions
+from rnncli.options import FilePath, OutputOptions, ReadOptions, require_language_model
 from rnncli.options.declare import flag, option, same_as
 from rnncli.options.train_options import TrainOptions
 
@@ -100,9 +100,18 @@ class EvalOptions(ReadOptions):
             self.refuse(self.record_flag, "ids")
 
     @property
+    def reads_ids(self) -> bool:
+        return self.ids
+
+    @property
     def record_flag(self) -> str:
         """The flag that asks for records, for a message."""
         return flag(self.given("field", "text_column", "format")[0])
+
+    @property
+    def record_noun(self) -> str:
+        """What a message calls one of the things that are scored."""
+        return "record" if self.reads_records else "line"
 
     @property
     def filters(self) -> bool:
@@ -121,20 +130,26 @@ class EvalOptions(ReadOptions):
             return Fraction(amount[:-1]) * total // 100
         return min(int(amount), total)
 
+    @property
     def scores_each_line(self) -> bool:
-        """Whether a language model gives a result for each line or record, and not a summary."""
+        """Whether each line or record is scored by itself, and has a result of its own."""
+        return self.reads_records or bool(self.given(*LINE_OPTIONS))
+
+    def check_model(self, task: str) -> None:
+        """Refuse the options that do not suit a model of this task."""
+        if task == "lm":
+            self.refuse("a language model", "label_column")
+        for name in self.given(*LANGUAGE_MODEL_OPTIONS):
+            require_language_model(task, flag(name))
+        if self.per_token and task != "tag":
+            require_language_model(task, "--per-token")
+
+    def check_records(self) -> None:
+        """Refuse the options that do not go with a language model's result for each record."""
         if self.reads_records:
             self.refuse(self.record_flag, "adapt", "html")
             if not self.splits_lines:  # those rows are TSV, whatever the input is
                 self.refuse(self.record_flag, "header")
-        return self.reads_records or bool(self.given(*LINE_OPTIONS))
-
-
-class SummaryOptions(EvalOptions):
-    """The options of `Model.evaluate`, which gives a summary even of records."""
-
-    def scores_each_line(self) -> bool:
-        return False
 
 
 def _check_amount(name: str, amount: str) -> None:

@@ -1,4 +1,4 @@
-"""What text may come in: folders and compressed files. Any other container is refused by name."""
+"""Unpacking compressed files. Any other container is refused by name."""
 
 import importlib
 import itertools
@@ -6,7 +6,6 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from pathlib import PurePath
 from typing import Any
 
 from rnncli.errors import RnncliError
@@ -33,25 +32,6 @@ NOT_TEXT = {
     rb"SQLite format 3\0": "a database. Save its table as CSV first",
     rb"\x89PNG|\xff\xd8\xff": "a picture. Give plain text",
 }
-
-
-def files_in(folder: str) -> list[str]:
-    """The files in a folder and in its subfolders, in sorted order, without the hidden ones."""
-
-    def refuse(error: OSError) -> None:
-        raise RnncliError(f"Cannot read {error.filename}: {error.strerror}.")
-
-    paths, visited = [], set()
-    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
-        if os.path.realpath(parent) in visited:  # a link has led back to it
-            folders.clear()
-            continue
-        visited.add(os.path.realpath(parent))
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        paths += [os.path.join(parent, name) for name in files if not name.startswith(".")]
-    if not paths:
-        raise RnncliError(f"There is no file in the folder {folder}.")
-    return sorted(paths, key=lambda path: PurePath(path).parts)
 
 
 def format_suffix(name: str) -> str:

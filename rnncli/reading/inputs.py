@@ -1,265 +1,145 @@
-"""The one way in for every command: from a file's text to its records, whatever its format."""
+"""The one way in for every command: the files that it was given, each in its format."""
 
-import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+import copy
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from pathlib import PurePath
 
-from rnncli import limits
 from rnncli.errors import RnncliError, UsageError, Warn
-from rnncli.options import ReadOptions
-from rnncli.reading.cleanup import clean_line, cleaned
-from rnncli.reading.compression import format_suffix
-from rnncli.reading.formats.conll import read_conll, read_conllu
-from rnncli.reading.formats.jsonl import as_object, first_keys, read_json, read_json_lines
-from rnncli.reading.formats.layout import CSV_DELIMITERS, find_layout, read_table
-from rnncli.reading.formats.memory import Texts
-from rnncli.reading.marks import TooManyMarks
-from rnncli.reading.record import (
-    HEAD_LINES,
-    Malformed,
-    Parsed,
-    Record,
-    Stream,
-    Wanted,
-    listed,
-    short,
-)
-from rnncli.reading.source import Source
+from rnncli.options import FilePath, ReadOptions
+from rnncli.reading.advice import advice_on_plain_text
+from rnncli.reading.formats import format_named, format_of
+from rnncli.reading.record import Wanted
+from rnncli.reading.record_file import Group, Notices, RecordFile
+from rnncli.reading.source import Source, check_path
+from rnncli.reading.spool import rereadable
+from rnncli.reading.stream import Stream
 
-GROUP = 1 << 16  # characters that are handed on together
-FASTTEXT_LABEL = re.compile(r"(?<![^ \t])__label__([^ \t]*)[ \t]*")
-OnBytes = Callable[[int], None] | None
-
-FORMATS_BY_SUFFIX = {
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "json",
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-    ".conll": "conll",
-    ".conllu": "conllu",
-}
-FORMAT_NAMES = {
-    "jsonl": "JSON Lines",
-    "json": "JSON",
-    "csv": "CSV",
-    "tsv": "TSV",
-    "fasttext": "fastText",
-    "conll": "CoNLL",
-    "conllu": "CoNLL-U",
-}
-UNSUITABLE = {"lm": (), "classify": ("text", "conll", "conllu"), "tag": ("text", "fasttext")}
+Files = FilePath | Source | Iterable[FilePath | Source]
+OnProgress = Callable[[str, float | None], None]  # a stage, and the share of it that is done
 
 
-class Reader:
-    """Reads files for one task, as the options say. It counts what it skips, for `finish`."""
+class Inputs:
+    """What a command reads. Folders are expanded and files are checked before any is read."""
 
-    def __init__(self, options: ReadOptions, task: str, warn: Warn) -> None:
-        """The task `lm` takes only the text of each record, as scoring and labelling do."""
-        if options.format in UNSUITABLE[task]:
-            raise UsageError(f"--format {options.format} does not go with --task {task}.")
-        self._options, self._warn = options, warn
-        self._wanted = Wanted(task, options.text_field, options.label_column)
-        self.is_plain = task == "lm" and not options.reads_records
-        self._count = self._empty = self._malformed = 0
-        self._first: tuple[Record, str] | None = None  # with how it was read
-        self._first_problem = ""
-        self._has_advised = False
+    def __init__(
+        self,
+        files: Files,
+        options: ReadOptions,
+        warn: Warn,
+        progress: OnProgress = lambda stage, share: None,
+    ) -> None:
+        """Only each record's text is taken. To get its labels too, call `read_as`."""
+        self.options, self.warn, self.progress, self.task = options, warn, progress, "lm"
+        self.sources = list(_sources_of(files))
+        self._size = self._bytes_done = self._bytes_in_hand = 0
 
-    def text(self, source: Source, on_bytes: OnBytes = None) -> Iterator[str]:
-        """The clean text of a plain file, in pieces. It need not have any line end."""
-        with _naming(source):
-            stream = Stream(source, on_bytes)
-            self._advise_on_plain_text(stream)
-            yield from cleaned(stream.chunks())
+    def __str__(self) -> str:
+        """The files' names for a message. Of many, only the first few are given."""
+        more = f" and {len(self.sources) - 3:,} more files" if len(self.sources) > 4 else ""
+        return ", ".join(map(str, self.sources[:3] if more else self.sources)) + more
 
-    def groups(
-        self, source: Source, ids: bool = False, on_bytes: OnBytes = None
-    ) -> Iterator[list[Record]]:
-        """All the records, blank ones too, in groups. No group waits for more input to arrive.
+    @property
+    def paths(self) -> list[FilePath]:
+        """The files, which no output may overwrite. Standard input is `-`."""
+        return [source.path for source in self.sources if source.text is None]
 
-        With `ids`, each line of plain text opens with an id.
+    @property
+    def is_plain(self) -> bool:
+        """Whether the files are plain text, and not records."""
+        is_in_memory = any(source.items is not None for source in self.sources)
+        return self.task == "lm" and not (self.options.reads_records or is_in_memory)
+
+    @property
+    def share_done(self) -> float | None:
+        """How much of the input has been dealt with, from 0 to 1, if that is known."""
+        return self._bytes_done / self._size if 0 < self._bytes_done <= self._size else None
+
+    def check(self) -> None:
+        """Fail now if any file is missing, and not after the others have been read."""
+        for source in self.sources:
+            source.check_readable()
+
+    def read_as(self, options: ReadOptions, task: str) -> "Inputs":
+        """The same files, for other options or another task."""
+        other = copy.copy(self)
+        other.options, other.task = options, task
+        return other
+
+    def again(self) -> "Inputs":
+        """Get ready to read the files twice. The copy that is returned gives no notices."""
+        self.check()
+        self.sources = [rereadable(source) for source in self.sources]
+        other = copy.copy(self)
+        other.warn = lambda notice: None
+        return other
+
+    def files(self, describe: bool = False) -> Iterator[RecordFile]:
+        """Open each file in turn. After the last, notices say what was skipped.
+
+        With `describe`, one says how the records were understood, so that a wrong choice shows.
         """
-        stream, group, size = Stream(source, on_bytes), list[Record](), 0
-        try:
-            with _naming(source):
-                for record in self._read(stream, ids, longest=limits.LINE):
-                    if record:
-                        group.append(record)
-                        size += len(record.raw) + 1
-                    if group and (size >= GROUP or not stream.more_has_arrived):
-                        yield group
-                        group, size = [], 0
-        except RnncliError:
-            if group:  # the records before a bad one are still answered
-                yield group
-            raise
-        if group:
-            yield group
+        self.check()
+        options, notices = self.options, Notices(self.warn)
+        wanted = Wanted(
+            self.task, options.text_field, options.label_column, options.reads_ids, options.format
+        )
+        if options.format and self.task not in format_named(options.format).tasks:
+            raise UsageError(f"--format {options.format} does not go with --task {self.task}.")
+        sizes = [source.size for source in self.sources]
+        self._size = 0 if None in sizes else sum(filter(None, sizes))
+        self._bytes_done = self._bytes_in_hand = 0
+        for source in self.sources:
+            source = replace(source, encoding=options.encoding, errors=options.encoding_errors)
+            stream = Stream(source, self._count_bytes)
+            file = format_of(stream, options, self.task)(stream, wanted, options.skip_bad, notices)
+            if self.is_plain and source.text is None and not (options.format or wanted.ids):
+                file.advise(advice_on_plain_text(stream))
+            yield file
+        notices.finish(describe)
 
-    def records(self, source: Source, on_bytes: OnBytes = None) -> Iterator[Record]:
-        """The records that have some text, for training or for a summary."""
-        with _naming(source):
-            for record in self._read(Stream(source, on_bytes), False, longest=limits.RECORD):
-                if record and (record.text or record.tokens):
-                    self._count += 1
-                    yield record
-                elif record:
-                    self._empty += 1
+    def groups(self) -> Iterator[Group]:
+        """All the records of all the files, as they arrive."""
+        for file in self.files():
+            yield from file.groups()
 
-    def describe(self) -> None:
-        """Say how the records were understood, so that a wrong choice shows before training."""
-        if self._first is None:
-            return
-        record, how = self._first
-        example = short(record.text, 60)
-        if record.tokens:
-            pairs = zip(record.tokens[:8], record.labels, strict=False)
-            example = short(" ".join(f"{token}/{tag}" for token, tag in pairs), 60)
-        elif record.labels:
-            example += f", labelled {short(record.labels[0])}"
-        self._warn(f"Read {_counted(self._count, 'record')} as {how}. The first is {example}.")
-
-    def finish(self) -> None:
-        """Say how many records were skipped, if any were."""
-        if self._empty:
-            self._warn(f"Skipped {_counted(self._empty, 'record')} whose text is empty or null.")
-        if self._malformed:
-            count = _counted(self._malformed, "malformed record")
-            self._warn(f"Skipped {count}. The first was at {self._first_problem}")
-
-    def _read(self, stream: Stream, ids: bool, longest: int) -> Iterator[Record | None]:
-        """Each record, or None where a line holds none. A malformed one is refused or counted."""
-        name, parsed = self._parse(stream, ids)
-        for item in parsed:
-            if isinstance(item, Record) and len(item.text) > longest:
-                item = Malformed(item.line, f"a text of over {longest:,} characters. Break it up.")
-            if isinstance(item, Malformed):
-                problem = f"{stream.source}, line {item.line}: {item.problem}"
-                if not self._options.skip_bad:
-                    raise RnncliError(f"{problem} To pass over such records, add --skip-bad.")
-                self._malformed += 1
-                self._first_problem = self._first_problem or problem
-                yield None
-                continue
-            if stream.advice and not self._has_advised:
-                self._has_advised = True
-                self._warn(f"{stream.source} {stream.advice}")
-            if item and item.text and not self._first and name != "text":
-                self._first = item, f"{FORMAT_NAMES[name]}, with {stream.columns}"
-            yield item
-
-    def _parse(self, stream: Stream, ids: bool) -> tuple[str, Parsed]:
-        if isinstance(stream.source, Texts):
-            return "text", stream.source.records(stream, self._wanted.task)
-        if self.is_plain:
-            if not ids:
-                self._advise_on_plain_text(stream)
-            return "text", _read_lines(stream, ids)
-        name = self._format_of(stream)
-        readers: dict[str, Callable[[Stream, Wanted], Parsed]] = {
-            "jsonl": read_json_lines,
-            "json": read_json,
-            "csv": partial(read_table, delimiters=CSV_DELIMITERS),
-            "tsv": partial(read_table, delimiters="\t"),
-            "fasttext": _read_fasttext,
-            "conll": read_conll,
-            "conllu": read_conllu,
-        }
-        if self._wanted.task == "tag":  # a tagger's table has a row for each token
-            readers |= {"csv": partial(read_conll, is_csv=True), "tsv": read_conll}
-        return name, readers[name](stream, self._wanted)
-
-    def _format_of(self, stream: Stream) -> str:
-        """The format that --format gives, or else the first line, or else the file's name."""
-        task, given = self._wanted.task, self._options.format
-        first = next((line.strip(" \t") for line in stream.head() if line), "")
-        if given in (None, "json") and as_object(first) is not None:
-            return "jsonl"
-        if given:
-            return given
-        if task != "tag" and first.startswith("__label__"):
-            return "fasttext"
-        by_name = FORMATS_BY_SUFFIX.get(format_suffix(stream.source.name))
-        if by_name in (None, "jsonl") and re.match(r"\[\s*(\{|$)", first) and task != "tag":
-            return "json"
-        if by_name and by_name not in UNSUITABLE[task]:
-            return by_name
-        return {"lm": "jsonl", "classify": "tsv", "tag": "conll"}[task]
-
-    def _advise_on_plain_text(self, stream: Stream) -> None:
-        """Say so, once, if a file that is read as plain text looks like JSON or a table."""
-        if self._has_advised or self._options.format or stream.source.text is not None:
-            return
-        if advice := _looks_like_records(stream):
-            self._has_advised = True
-            self._warn(f"{stream.source} is read as plain text, but {advice}")
+    def _count_bytes(self, count: int) -> None:
+        """Note that more bytes have been read, and so that those before them are done."""
+        self._bytes_done, self._bytes_in_hand = self._bytes_done + self._bytes_in_hand, count
+        self.progress("reading", self.share_done)
 
 
-@contextmanager
-def _naming(source: Source) -> Iterator[None]:
-    """Add the file's name to a refusal from the clean-up, which sees only text."""
-    try:
-        yield
-    except TooManyMarks as error:
-        raise RnncliError(f"{source}: {error}") from None
-
-
-def _read_lines(stream: Stream, ids: bool) -> Parsed:
-    """Plain text: each line is a record, even a blank one."""
-    name = stream.source.name
-    for number, raw in stream.lines(limits.LINE):
-        key, text = None, clean_line(raw)
-        if ids:
-            key, text = [*re.split("[ \t]+", text.lstrip(" \t"), maxsplit=1), ""][:2]
-        yield Record(name, number, raw, text, key)
-
-
-def _read_fasttext(stream: Stream, wanted: Wanted) -> Parsed:
-    """Each line has a text, and a word such as `__label__sport` that gives its label."""
-    stream.columns = "the label after __label__"
-    for number, raw in stream.lines():
-        line = clean_line(raw)
-        labels, text = FASTTEXT_LABEL.findall(line), FASTTEXT_LABEL.sub("", line).strip(" \t")
-        if not line:
-            yield None
-        elif wanted.task == "classify" and len(labels) > 1:
-            yield Malformed(number, "several labels on a line. rnncli learns one label for a text.")
-        elif wanted.task == "classify" and not any(labels):
-            yield Malformed(number, "expected a label, such as __label__sport.")
+def _sources_of(files: Files) -> Iterator[Source]:
+    """One path or several as sources, with each folder replaced by its files."""
+    if hasattr(files, "read"):  # it is iterable, but its lines are not paths
+        raise UsageError("Give the path of a text file, not an open file.")
+    given = list(files) if isinstance(files, Iterable) and not isinstance(files, str) else [files]
+    if not given or not all(isinstance(file, str | os.PathLike | Source) for file in given):
+        raise UsageError("Give the path of a text file, or a list of paths.")
+    for file in given:
+        source = file if isinstance(file, Source) else Source(file)
+        check_path(source.path)
+        if source.text is None and source.path != "-" and os.path.isdir(source.path):
+            yield from map(Source, _files_in(source.name))
         else:
-            kept = labels if wanted.task == "classify" else []
-            yield Record(stream.source.name, number, raw, text, labels=kept)
+            yield source
 
 
-def _looks_like_records(stream: Stream) -> str:
-    """What the start of a file looks like, with the flag that reads it so. Empty for plain text."""
-    start, by_name = stream.start[:GROUP], FORMATS_BY_SUFFIX.get(format_suffix(stream.source.name))
-    if re.match(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:', start):
-        fields = f" with the fields {listed(keys)}" if (keys := first_keys(start)) else ""
-        return f"it looks like JSON{fields}. To read just one field, add --field NAME."
-    if start.startswith("__label__"):
-        return "it looks like fastText. To leave the labels out, add --format fasttext."
-    if by_name in ("json", "jsonl", "conll", "conllu"):
-        return f"its name says {FORMAT_NAMES[by_name]}. To read it so, add --format {by_name}."
+def _files_in(folder: str) -> list[str]:
+    """The files in a folder and in its subfolders, in sorted order, without the hidden ones."""
 
-    head = [clean_line(line) for line in start.split("\n", HEAD_LINES)[:-1]]
-    layout = find_layout(head, Wanted("lm"), "\t" if by_name == "tsv" else CSV_DELIMITERS)
-    if layout is None or (layout.width < 2 and not (by_name and layout.has_header)):
-        return ""
-    is_even = all(len(row.cells) == layout.width and row.cells[0] for row in layout.rows)
-    has_tabs = layout.delimiter == "\t" and len(layout.rows) > 2
-    if not (by_name or (is_even and layout.rows[1:] and (layout.has_header or has_tabs))):
-        return ""
-    name = "tsv" if layout.delimiter == "\t" else "csv"
-    flag = "" if by_name else f"--format {name} and "
-    return (
-        f"it looks like a table whose first row is {listed(layout.rows[0].cells)}. "
-        f"To read just one column, add {flag}--field with its name or its number."
-    )
+    def refuse(error: OSError) -> None:
+        raise RnncliError(f"Cannot read {error.filename}: {error.strerror}.")
 
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+    paths, visited = [], set()
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        if os.path.realpath(parent) in visited:  # a link has led back to it
+            folders.clear()
+            continue
+        visited.add(os.path.realpath(parent))
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        paths += [os.path.join(parent, name) for name in files if not name.startswith(".")]
+    if not paths:
+        raise RnncliError(f"There is no file in the folder {folder}.")
+    return sorted(paths, key=lambda path: PurePath(path).parts)

@@ -6,16 +6,15 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from rnncli import limits
 from rnncli.errors import RnncliError, UsageError
 from rnncli.options import DEFAULT_ENCODING, FilePath
 from rnncli.reading.cleanup import typed
-from rnncli.reading.compression import files_in, unpacked
+from rnncli.reading.compression import unpacked
 
 CHUNK = 1 << 20  # bytes
 ENCODINGS = "cp950 for Big5, gb18030, utf-16 (utf-16-le if it has no BOM) or cp1252"
@@ -31,6 +30,7 @@ class Source:
     encoding: str = DEFAULT_ENCODING
     text: str | None = None
     errors: str = "strict"  # what the decoder does with a byte that it cannot read
+    items: Iterable[Any] | None = None  # records from Python, in place of any text
 
     @property
     def name(self) -> str:
@@ -136,32 +136,6 @@ class Source:
     def _encoding_name(self) -> str:
         return self.encoding.removesuffix("-sig")
 
-    def lines(self) -> Iterator[list[str]]:
-        """The lines as written, without their ends, in the groups in which they arrive."""
-        return split_lines(self.chunks(), self, limits.LINE)
-
-
-Files = FilePath | Source | Iterable[FilePath | Source]
-
-
-def sources_of(files: Files, encoding: str, errors: str = "strict") -> list[Source]:
-    """One path or several as sources, with each folder replaced by its files."""
-    if hasattr(files, "read"):  # it is iterable, but its lines are not paths
-        raise UsageError("Give the path of a text file, not an open file.")
-    listed = list(files) if isinstance(files, Iterable) and not isinstance(files, str) else [files]
-    if not listed or not all(isinstance(file, str | os.PathLike | Source) for file in listed):
-        raise UsageError("Give the path of a text file, or a list of paths.")
-    sources = []
-    for file in listed:
-        source = file if isinstance(file, Source) else Source(file)
-        source = replace(source, encoding=encoding, errors=errors)
-        check_path(source.path)
-        if source.text is None and source.path != "-" and os.path.isdir(source.path):
-            sources += [replace(source, path=path) for path in files_in(source.name)]
-        else:
-            sources.append(source)
-    return sources
-
 
 def check_path(path: FilePath) -> None:
     """Refuse a text that was given in place of a path, without repeating all of it."""
@@ -172,38 +146,3 @@ def check_path(path: FilePath) -> None:
             f"There is no file {name[:40]!r}{'…' if name[40:] else ''}. "
             "If this is the text itself, write it to a file and give that file's path."
         )
-
-
-def check_readable(sources: Iterable[Source]) -> None:
-    """Fail before any reading if one of the files could not be read when its turn came."""
-    for source in sources:
-        source.check_readable()
-
-
-def names_of(sources: Sequence[Source]) -> str:
-    """The sources' names for a message. Of many, only the first few are given."""
-    more = f" and {len(sources) - 3:,} more files" if len(sources) > 4 else ""
-    return ", ".join(map(str, sources[:3] if more else sources)) + more
-
-
-def split_lines(chunks: Iterable[str], source: Source, longest: int) -> Iterator[list[str]]:
-    """The lines of `source`, without their ends, in a group for each chunk that ends any."""
-    unfinished, size, done = list[str](), 0, 0  # the pieces of the line that is being read
-    for chunk in chunks:
-        *lines, rest = chunk.split("\n")
-        if lines:
-            lines[0], unfinished, size = "".join([*unfinished, lines[0]]), [], 0
-        unfinished.append(rest)
-        size += len(rest)
-        lengths = [*map(len, lines), size]
-        if max(lengths) > longest:
-            number = done + 1 + [length > longest for length in lengths].index(True)
-            raise RnncliError(
-                f"{source}, line {number}: over {longest:,} characters, too long to take "
-                "as one line. Break it up, or use a stream model without --per-line."
-            )
-        done += len(lines)
-        if lines:
-            yield lines
-    if size:
-        yield ["".join(unfinished)]

@@ -16,11 +16,12 @@ import numpy as np
 
 from rnncli import keys, limits
 from rnncli.errors import RnncliError
-from rnncli.model_data import KINDS, ModelData, Point
+from rnncli.model_data import ModelData, Point
 from rnncli.nn.config import ModelConfig, laid_out
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.ngrams import NO_TOKEN, Ngrams
-from rnncli.options import FilePath
+from rnncli.options import KINDS, FilePath
+from rnncli.reading.source import check_path
 from rnncli.store import atomic
 from rnncli.text.spacing import Spacing
 from rnncli.text.subwords import Subwords
@@ -138,6 +139,7 @@ def load_vocabulary(path: FilePath) -> Vocabulary:
 
 def load_any(path: FilePath) -> ModelData | Vocabulary:
     """The model or the vocabulary in a file, whichever it holds."""
+    check_path(path)
     if not os.path.exists(path):
         hint = "Make one with: rnncli train FILE"
         if (unfinished := resume_path(path)).exists():

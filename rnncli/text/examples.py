@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from rnncli import limits
 from rnncli.errors import RnncliError, Warn
-from rnncli.reading.inputs import Reader
-from rnncli.reading.source import Source, names_of
+from rnncli.reading.inputs import Inputs
+from rnncli.reading.source import Source
 from rnncli.text.tokenizers import Tokenizer
 
 
@@ -19,18 +19,17 @@ class Example(NamedTuple):
     lines: list[int]  # where each label is in the source
 
 
-def read_examples(sources: Sequence[Source], reader: Reader) -> Iterator[Example]:
-    """The examples in labelled files. At the end, the reader says what it has skipped."""
+def read_examples(inputs: Inputs, describe: bool = False) -> Iterator[Example]:
+    """The examples in labelled files. With `describe`, a notice says how they were understood."""
     found = False
-    for source in sources:
-        for record in reader.records(source):
+    for file in inputs.files(describe):
+        for record in file.records():
             found = True
             text = list(record.tokens) or record.text.strip(" \t\n")
             lines = list(record.token_lines) or [record.line]
-            yield Example(text, list(record.labels), source, lines)
-    reader.finish()
+            yield Example(text, list(record.labels), file.source, lines)
     if not found:
-        raise RnncliError(f"There is no labelled text in {names_of(sources)}.")
+        raise RnncliError(f"There is no labelled text in {inputs}.")
 
 
 def tokens_of(example: Example, tokenizer: Tokenizer) -> Sequence[str]:

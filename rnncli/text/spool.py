@@ -1,21 +1,18 @@
 """A corpus's clean text and its token ids, kept on disk when they are large."""
 
 import hashlib
-import os
-import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError
-from rnncli.reading.formats.memory import Texts
-from rnncli.reading.inputs import Reader
-from rnncli.reading.source import CHUNK, Source, check_readable, names_of
+from rnncli.reading.inputs import Inputs
+from rnncli.reading.record_file import RecordFile
+from rnncli.reading.source import CHUNK
 from rnncli.reading.spool import Spool
+from rnncli.text.line_hashes import distinct, hash_lines
 from rnncli.text.tokenizers import Ids, Tokenizer
-
-OnProgress = Callable[[str, float | None], None]  # a stage, and the share of it that is done
 
 
 class SpooledIds:
@@ -50,25 +47,16 @@ class SpooledIds:
 class SpooledText:
     """The clean text of some sources, which are read once, so that a pipe will do."""
 
-    def __init__(self, sources: Sequence[Source], reader: Reader, progress: OnProgress) -> None:
-        check_readable(sources)
-        self._spool, self._progress = Spool(), progress
+    def __init__(self, inputs: Inputs, describe: bool = False) -> None:
+        """With `describe`, a notice says how any records were understood."""
+        self._spool, self._progress, self.name = Spool(), inputs.progress, str(inputs)
         self._ends = [0]  # of chunks, so that each decodes alone
-        self.name = names_of(sources)
         # If the text came as records: a byte for each line, which is 1 where a record ends.
-        has_records = not reader.is_plain or any(isinstance(s, Texts) for s in sources)
-        self.record_ends = Spool() if has_records else None
-        self.characters = self.lines = done = 0
-        total = sum(os.path.getsize(s.path) for s in sources if os.path.isfile(s.path))
+        self.record_ends = None if inputs.is_plain else Spool()
+        self.characters = self.lines = 0
         digest = hashlib.sha256()
-
-        def on_bytes(count: int) -> None:
-            nonlocal done
-            done += count
-            progress("reading", done / total if done <= total else None)
-
-        for source in sources:
-            for text in self._pieces(source, reader, on_bytes):
+        for file in inputs.files(describe):
+            for text in self._pieces(file):
                 data = text.encode()
                 digest.update(data)
                 self._spool.write(data)
@@ -78,19 +66,16 @@ class SpooledText:
                     self._ends.append(self._spool.size)
         self._ends.append(self._spool.size)
         self.digest = digest.hexdigest()
-        reader.finish()
         if not self.characters:
             raise RnncliError(f"There is no text in {self.name}: it is empty or blank.")
 
-    def _pieces(
-        self, source: Source, reader: Reader, on_bytes: Callable[[int], None]
-    ) -> Iterator[str]:
+    def _pieces(self, file: RecordFile) -> Iterator[str]:
         """A plain file's text, or the text of its records with a line end after each."""
         if self.record_ends is None:
-            yield from reader.text(source, on_bytes)
+            yield from file.text()
             return
         texts, ends, size = [], bytearray(), 0
-        for record in reader.records(source, on_bytes):
+        for record in file.records():
             texts.append(record.text + "\n")
             ends += bytes(record.text.count("\n")) + b"\1"
             size += len(record.text) + 1
@@ -102,7 +87,7 @@ class SpooledText:
         yield "".join(texts)
 
     def chunks(self, stage: str) -> Iterator[str]:
-        """The whole text in pieces. OnProgress is reported under the name `stage`."""
+        """The whole text in pieces. Progress is reported under the name `stage`."""
         for start, end in zip(self._ends, self._ends[1:], strict=False):
             yield self._spool.read(start, end - start).decode()
             self._progress(stage, end / self._spool.size)
@@ -131,16 +116,3 @@ class SpooledText:
                 hashes.append(hash_lines(lines, tokenizer))
         found = distinct(hashes)
         return found if len(found) <= limits.HASHED_LINES else None
-
-
-def hash_lines(lines: list[str], tokenizer: Tokenizer) -> Ids:
-    """CRC-32 of each line. A word model does its own spacing, so there spaces don't count."""
-    if tokenizer.level == "word":
-        lines = [line.replace(" ", "").replace("\t", "") for line in lines]
-    return np.fromiter(map(zlib.crc32, map(str.encode, lines)), np.uint32, len(lines))
-
-
-def distinct(arrays: list[Ids]) -> Ids:
-    """np.unique, by sorting: its own way takes seconds and much memory on millions."""
-    values = np.sort(np.concatenate(arrays))
-    return np.delete(values, np.flatnonzero(values[1:] == values[:-1]))

@@ -18,10 +18,10 @@ from rnncli.nn.config import CELLS, ModelConfig
 from rnncli.nn.threads import blas_threads
 from rnncli.options import DEFAULT_CELL, DEFAULT_CLIP, DEFAULT_OPTIMIZER
 from rnncli.options.train_options import TrainOptions
-from rnncli.tasks import TASKS, Task
-from rnncli.tasks.task import TrainingData
 from rnncli.text.batches import Dataset
 from rnncli.text.corpus import TINY
+from rnncli.training.tasks import TASKS
+from rnncli.training.tasks.task import Task, TrainingData
 
 T = TypeVar("T")
 

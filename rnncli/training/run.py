@@ -8,9 +8,10 @@ from rnncli.errors import RnncliError
 from rnncli.model_data import ModelData, Point
 from rnncli.nn.config import laid_out
 from rnncli.nn.functional import Array, Params
-from rnncli.tasks import TASKS, Task
 from rnncli.training.events import Validation
 from rnncli.training.plan import Plan
+from rnncli.training.tasks import TASKS
+from rnncli.training.tasks.task import Task
 
 CURVE_POINTS = 200  # about this many points of the loss curve are kept
 

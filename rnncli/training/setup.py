@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,10 +17,8 @@ from rnncli.nn.ngrams import Ngrams
 from rnncli.options import DEFAULT_CELL, ReadOptions
 from rnncli.options.declare import flag, format_flag
 from rnncli.options.train_options import TrainOptions
-from rnncli.reading.source import Source, names_of, sources_of
+from rnncli.reading.inputs import Inputs
 from rnncli.store.npz import load_model, load_vocabulary
-from rnncli.tasks import TASKS
-from rnncli.tasks.task import Listener, TrainingData
 from rnncli.text.batches import Dataset
 from rnncli.text.corpus import TINY
 from rnncli.text.tokenizers import SPECIAL
@@ -31,6 +28,8 @@ from rnncli.training.count_ngrams import count_ngrams, training_text
 from rnncli.training.parallel import Parallel
 from rnncli.training.plan import NGRAM_MIN_COUNT, Plan, make_plan
 from rnncli.training.run import Run
+from rnncli.training.tasks import TASKS
+from rnncli.training.tasks.task import TrainingData
 
 # The options that a resume may change. Files are compared by their content, not by their names.
 READING = "valid", *ReadOptions.declared()
@@ -38,16 +37,14 @@ MAY_CHANGE = "resume", "force", "mpi", "vocab", *READING
 NEWER_OPTIONS = "format", "field", "skip_bad", "encoding_errors", "ngrams"
 
 
-def new_run(
-    sources: Sequence[Source], options: TrainOptions, parallel: Parallel, listener: Listener
-) -> tuple[Run, Dataset]:
+def new_run(inputs: Inputs, options: TrainOptions, parallel: Parallel) -> tuple[Run, Dataset]:
     """A run that is ready for its first step, and the data that it trains on."""
     began = time.monotonic()
     old = None if options.init is None else load_model(options.init)
     fixed = None if options.vocab is None else load_vocabulary(options.vocab)
     options = resolve_options(options, old, fixed)
 
-    data = read_data(sources, options, old, fixed, listener)
+    data = read_data(inputs, options, old, fixed)
 
     threads = options.threads or parallel.default_threads()
     planned = make_plan(options, data, old.config if old else None, threads, parallel.size)
@@ -64,16 +61,13 @@ def new_run(
     return run, data.dataset
 
 
-def resumed_run(
-    path: Path, sources: Sequence[Source], options: TrainOptions, listener: Listener
-) -> tuple[Run, Dataset]:
+def resumed_run(path: Path, inputs: Inputs, options: TrainOptions) -> tuple[Run, Dataset]:
     """The run in the checkpoint at `path`, and its data, which must not have changed."""
     run = checkpoint.load(path)
     options = resumed_options(run, options)
-    sources = sources_of(sources, options.encoding, options.encoding_errors)
-    dataset = read_data(sources, options, run.model, run.model.vocabulary, listener).dataset
+    dataset = read_data(inputs, options, run.model, run.model.vocabulary).dataset
     if dataset.digest != run.digest:
-        names = names_of(sources)
+        names = str(inputs)
         if options.valid:
             names += f" or --valid {options.valid}"
         raise RnncliError(
@@ -84,22 +78,17 @@ def resumed_run(
 
 
 def read_data(
-    sources: Sequence[Source],
-    options: TrainOptions,
-    old: ModelData | None,
-    fixed: Vocabulary | None,
-    listener: Listener,
+    inputs: Inputs, options: TrainOptions, old: ModelData | None, fixed: Vocabulary | None
 ) -> TrainingData:
     """Read the files in the way that the task needs. `Task.read` explains `old` and `fixed`."""
-    valid = (
-        []
-        if options.valid is None
-        else sources_of(options.valid, options.encoding, options.encoding_errors)
-    )
-    data = TASKS[options.task or "lm"].read(sources, valid, options, old, fixed, listener)
+    inputs.check()  # before the --valid file is read
+    task, valid = options.task or "lm", None
+    if options.valid is not None:
+        valid = Inputs(options.valid, options, inputs.warn, inputs.progress).read_as(options, task)
+    data = TASKS[task].read(inputs.read_as(options, task), valid, options, old, fixed)
     if data.dataset.valid is None and options.valid_fraction != 0:
         cause = "is very short" if data.dataset.tokens < TINY else "has too few different lines"
-        listener.notice(f"The text {cause}, so none is held out, and it will be learnt by heart.")
+        inputs.warn(f"The text {cause}, so none is held out, and it will be learnt by heart.")
     return data
 
 

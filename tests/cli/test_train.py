@@ -8,15 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from project import COMMAND, SAMPLES
-from toys import DEAF
+from toys import data_of
 
 import rnncli
 from rnncli import limits
 from rnncli.cli import shell
 from rnncli.options.declare import flag
 from rnncli.options.train_options import TrainOptions
-from rnncli.reading.source import Source
-from rnncli.training.setup import read_data
 
 FLAGS = ["--hidden", 8, "--steps", 6, "--threads", 1]
 PLACES = SAMPLES / "places.txt"
@@ -89,7 +87,7 @@ def test_the_held_out_part_is_not_trained_on(cli):
 def test_the_held_out_part_comes_from_all_over_the_text(lines):
     Path("a.txt").write_text("".join(f"{letter * 9}{n}\n" for letter in "abcd" for n in range(200)))
     options = TrainOptions.of({"lines": lines, "valid_fraction": 0.2})
-    held = read_data([Source("a.txt")], options, None, None, DEAF).dataset.valid.y
+    held = data_of("a.txt", options).dataset.valid.y
     counts = np.bincount(held[held > 1])[2:6]  # the letters are the commonest tokens
     assert counts == pytest.approx([0.2 * 9 * 200] * 4, rel=0.4)
 

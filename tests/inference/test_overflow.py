@@ -9,8 +9,8 @@ from toys import ABC, CLASSES, TAGGED, saved, toy, with_arrays
 
 import rnncli
 from rnncli.inference.predictor import Predictor
-from rnncli.tasks import TASKS
 from rnncli.text.batches import Window
+from rnncli.training.tasks import TASKS
 
 pytestmark = pytest.mark.filterwarnings("error")
 

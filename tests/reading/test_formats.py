@@ -16,17 +16,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pytest import approx
-from toys import CLASSES, DEAF, TAGGED, losses, records, saved, toy, trained
+from toys import CLASSES, TAGGED, data_of, losses, records, records_in, saved, toy, trained
 
 import rnncli
 from rnncli import limits
-from rnncli.options import ReadOptions
 from rnncli.options.train_options import TrainOptions
 from rnncli.reading.compression import ZSTD
-from rnncli.reading.inputs import Reader
-from rnncli.reading.source import Source
 from rnncli.text.tokenizers import LINE_END
-from rnncli.training.setup import read_data
 
 zstd = importlib.import_module(ZSTD)
 SMALL = {"hidden": 4, "steps": 3, "threads": 1}
@@ -43,8 +39,7 @@ def write(name, content):
 
 
 def read(name, content, task="lm", **options):
-    reader = Reader(ReadOptions.of(options), task, print)
-    found = reader.records(Source(write(name, content)))
+    found = records_in(write(name, content), task, **options)
     return [(*record.labels, record.text) for record in found]
 
 
@@ -190,7 +185,7 @@ def test_labelled_rows(name, content, options, expected):
     ],
 )
 def test_which_lines_and_columns_of_conll_are_tokens(content, tokens):
-    found = Reader(ReadOptions(), "tag", print).records(Source(write("a.txt", content)))
+    found = records_in(write("a.txt", content), "tag")
     assert [token for record in found for token in record.tokens] == tokens
 
 
@@ -271,7 +266,7 @@ def test_the_limits_count_a_texts_characters_and_suggest_json_lines(cli, monkeyp
 
 
 def dataset(name, **options):
-    data = read_data([Source(name)], TrainOptions.of(options), None, None, DEAF)
+    data = data_of(name, TrainOptions.of(options), None, None)
     return data.dataset, np.array(data.vocabulary.tokens)
 
 
@@ -377,8 +372,7 @@ PIECES += ['{"text": ', '"\\ud83d"', "__label__", "sep=;", "text,label\n", "a\tO
 def test_any_file_gives_records_or_one_clear_error(content, format, task, columns, skip_bad):
     options = {"format": format, "field": columns[0], "label_column": columns[1]}
     try:
-        reader = Reader(ReadOptions.of(options | {"skip_bad": skip_bad}), task, print)
-        found = list(reader.records(Source(write("fuzz.txt", content))))
+        found = records_in(write("fuzz.txt", content), task, skip_bad=skip_bad, **options)
     except rnncli.RnncliError as error:
         assert "\n" not in str(error) and ("fuzz.txt" in str(error) or "--format" in str(error))
     else:

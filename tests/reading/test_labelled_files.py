@@ -7,15 +7,11 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from toys import DEAF
+from toys import data_of, inputs_of, records_in
 
 import rnncli
-from rnncli.options import ReadOptions
 from rnncli.options.train_options import TrainOptions
-from rnncli.reading.inputs import Reader
-from rnncli.reading.source import Source
 from rnncli.text.examples import read_examples
-from rnncli.training.setup import read_data
 
 FLAGS = ["--hidden", 4, "--steps", 1, "--threads", 1]
 SENTENCES = [(["Han", "Xin", ","], ["B-PER", "I-PER", "O"]), (["#", '"'], ["O", "O"])]
@@ -24,8 +20,8 @@ ROWS = [('Hot, "very" hot', ["food"]), ("Rain; wind", ["sky"])]
 
 def read(name, content, task, *columns):
     Path(name).write_bytes(content.encode())
-    options = TrainOptions.of(dict(zip(["label_column", "text_column"], columns, strict=False)))
-    return [example[:2] for example in read_examples([Source(name)], Reader(options, task, print))]
+    options = dict(zip(["label_column", "text_column"], columns, strict=False))
+    return [example[:2] for example in read_examples(inputs_of(name, task, **options))]
 
 
 @pytest.mark.parametrize(
@@ -78,8 +74,7 @@ def test_named_columns_and_quoted_line_ends():
 def read_column(content, name):
     Path("a.tsv").write_text(content, "utf-8")
     notices = []
-    reader = Reader(ReadOptions.of({"field": name}), "lm", notices.append)
-    return [record.text for record in reader.records(Source("a.tsv"))], notices
+    return [r.text for r in records_in("a.tsv", warn=notices.append, field=name)], notices
 
 
 def random_table(rng, cell):
@@ -173,6 +168,6 @@ def test_a_file_sorted_by_label_has_a_fair_held_out_part():
     rows = [f"{label}\ttext {n}\n" for label, size in sizes.items() for n in range(size)]
     Path("a.tsv").write_text("".join(rows))
     options = TrainOptions.of({"task": "classify", "valid_fraction": 0.2})
-    data = read_data([Source("a.tsv")], options, None, None, DEAF).dataset
+    data = data_of("a.tsv", options).dataset
     assert Counter(data.valid.y[data.valid.y >= 0].tolist()) == {0: 20, 1: 10, 2: 2}
     assert data.counts.tolist() == [80, 40, 8]

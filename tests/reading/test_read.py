@@ -18,6 +18,7 @@ from rnncli import limits
 from rnncli.reading import source, spool
 from rnncli.reading.cleanup import cleaned
 from rnncli.reading.source import Source
+from rnncli.reading.stream import Stream
 
 SMALL = {"hidden": 8, "steps": 3, "threads": 1}
 FLAGS = ["--hidden", 8, "--steps", 3, "--threads", 1]
@@ -72,7 +73,7 @@ def test_content_is_left_alone():
     text = "\u3000\u3000山，水\u3000\n\n\tﬁ\u2028x\fy\n"
     assert "".join(cleaned([text])) == text
     Path("a.txt").write_text(text, "utf-8")
-    assert list(Source("a.txt").lines()) == [text.split("\n")[:-1]]
+    assert [line for _, line in Stream(Source("a.txt")).lines()] == text.split("\n")[:-1]
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,8 @@ from rnncli import limits
 from rnncli.model_data import ModelData, Point
 from rnncli.nn.config import ModelConfig
 from rnncli.store.npz import load_model, load_vocabulary, save_model
+from rnncli.text.counting import choose_tokens
 from rnncli.text.tokenizers import Words
-from rnncli.text.vocabulary import choose_tokens
 
 FORMAT_1 = Path(__file__).parents[1] / "format1"
 FORMAT_2 = FORMAT_1.with_name("format2")

@@ -11,7 +11,9 @@ from pytest import approx
 
 import rnncli
 from rnncli.nn.config import laid_out
-from rnncli.tasks.task import Listener
+from rnncli.options import ReadOptions
+from rnncli.reading.inputs import Inputs
+from rnncli.training.setup import read_data
 
 ABC = "abc\ncab\nbca\naab\n"
 WORDS = 'the red fox ran, and the dog sat.\n"Don\'t," he said.\n韓信將兵，多多益善。\n'
@@ -19,7 +21,15 @@ KINGS = "the king is kind\nhere the kin of the king sing\nI love her here\n韓�
 TAGGED = "韓\tB-PER\n信\tI-PER\n在\tO\n楚\tB-LOC\n\n楚\tB-LOC\n地\tI-LOC\n在\tO\n"
 CLASSES = "good\tso fine\nbad\tso poor\nso-so\tfair\n"
 
-DEAF = Listener(progress=lambda stage, done: None, notice=lambda text: None)
+
+def inputs_of(files, task="lm", warn=print, **options):
+    options = ReadOptions.of(options)
+    return Inputs(files, options, warn).read_as(options, task)
+
+
+def data_of(path, options, old=None, fixed=None):
+    """What training takes from a file."""
+    return read_data(Inputs(path, options, lambda notice: None), options, old, fixed)
 
 
 @cache
@@ -93,3 +103,8 @@ def cells(result):
     """The TSV that a command wrote."""
     assert result.code == 0, result.err
     return [line.split("\t") for line in result.out.split("\n")[:-1]]
+
+
+def records_in(path, task="lm", warn=print, **options):
+    files = inputs_of(path, task, warn, **options).files()
+    return [record for file in files for record in file.records()]

@@ -5,21 +5,19 @@ from collections import Counter
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from toys import inputs_of
 
 from rnncli.options.train_options import TextOptions
-from rnncli.reading.inputs import Reader
 from rnncli.reading.source import Source
 from rnncli.text.batches import pack
 from rnncli.text.corpus import Corpus
+from rnncli.text.counting import build_vocabulary
 from rnncli.text.spool import SpooledText
 from rnncli.text.tokenizers import LINE_END, UNK
-from rnncli.text.vocabulary import build_vocabulary
 
 
 def corpus_of(text, lines=False, fraction=None):
-    spooled = SpooledText(
-        [Source("text", text=text)], Reader(TextOptions(), "lm", print), lambda stage, done: None
-    )
+    spooled = SpooledText(inputs_of(Source("text", text=text)))
     vocabulary = build_vocabulary(spooled, TextOptions(pretokenized=True))
     return Corpus(spooled, None, vocabulary, lines, fraction, 0), np.array(vocabulary.tokens)
 

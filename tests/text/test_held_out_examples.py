@@ -6,11 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from toys import DEAF, trained
+from toys import data_of, trained
 
 from rnncli.options.train_options import TrainOptions
-from rnncli.reading.source import Source
-from rnncli.training.setup import read_data
 
 
 def dataset(text, task="classify", split=None, seed=0):
@@ -19,7 +17,7 @@ def dataset(text, task="classify", split=None, seed=0):
     options = {"task": task, "level": "word", "valid_fraction": 0.2, "random_seed": seed}
     old = None if split is None else replace(trained(text, **options).data, training=split)
     fixed = old.vocabulary if old else None
-    return read_data([Source("a.txt")], TrainOptions.of(options), old, fixed, DEAF).dataset
+    return data_of("a.txt", TrainOptions.of(options), old, fixed).dataset
 
 
 def shared_tokens(data):

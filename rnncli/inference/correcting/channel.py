@@ -15,6 +15,7 @@ from rnncli.options import DEFAULT_ERROR_RATE
 from rnncli.options.correct_options import CorrectOptions
 from rnncli.reading.cleanup import clean, clean_line, typed
 from rnncli.reading.source import Source
+from rnncli.reading.stream import Stream
 from rnncli.text.tokenizers import HAN, UNK
 from rnncli.text.vocabulary import Vocabulary
 
@@ -138,9 +139,8 @@ class Channel:
             raise RnncliError("--accents needs a model whose training text had accented letters.")
 
     def _allow_map(self, source: Source) -> None:
-        lines = (line for group in source.lines() for line in group)
         pairs, unknown = 0, ""
-        for number, line in enumerate(lines, 1):
+        for number, line in Stream(source).lines():
             cells = [clean(cell) for cell in line.split("\t")]
             if not line.strip() or [cell.casefold() for cell in cells] == ["from", "to"]:
                 continue

@@ -1,7 +1,7 @@
 """Correcting text: each line becomes the likeliest one that the allowed edits can make of it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +13,8 @@ from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.nn.threads import parallel_map
 from rnncli.options.correct_options import CorrectOptions
+from rnncli.reading.inputs import Inputs
+from rnncli.reading.record_file import Group
 from rnncli.text.batches import NO_TARGET, Window, inputs_for
 from rnncli.text.tokenizers import LINE_END
 
@@ -56,6 +58,14 @@ class Corrector:
     def restart(self) -> None:
         """Forget the text so far, as at the start of a file."""
         self._state = self._predictor.initial_state(1)
+
+    def correct_files(self, inputs: Inputs) -> Iterator[tuple[Group, list[Corrected]]]:
+        """Each group of lines or records as it arrives, with its corrected texts."""
+        for file in inputs.files():
+            self.restart()
+            for group in file.groups():
+                texts = [record.raw if inputs.is_plain else record.text for record in group.records]
+                yield group, self.correct(texts, separate=not inputs.is_plain)
 
     def correct(self, texts: Sequence[str], separate: bool = False) -> list[Corrected]:
         """Correct each text, which may have several lines.

@@ -10,13 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from rnncli import limits
-from rnncli.errors import RnncliError, UsageError, Warn
+from rnncli.errors import RnncliError, UsageError
 from rnncli.inference.labelling.viterbi import Transitions, viterbi
 from rnncli.inference.overflow import quiet
 from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
+from rnncli.reading.inputs import Inputs
 from rnncli.reading.record import Record
+from rnncli.reading.record_file import Group
 from rnncli.text.batches import NO_TARGET
 from rnncli.text.examples import Shortener
 from rnncli.text.labelled_corpus import pack_lines
@@ -70,14 +72,9 @@ class Labeller:
     """Runs a tagger or a classifier on many lines at once."""
 
     def __init__(
-        self,
-        model: ModelData,
-        threads: int | None = None,
-        *,
-        pretokenized: bool = False,
-        warn: Warn = lambda notice: None,
+        self, model: ModelData, threads: int | None = None, pretokenized: bool = False
     ) -> None:
-        """With `pretokenized`, text is split at spaces only. `finish` calls `warn`."""
+        """With `pretokenized`, text is split at spaces only."""
         if model.task == "lm":
             raise RnncliError(
                 "This is a language model, and label needs a tagger or a classifier. "
@@ -90,7 +87,7 @@ class Labeller:
                 f"which was made with --level {tokenizer.level}."
             )
         self.model, self._predictor = model, Predictor(model, threads)
-        self._pretokenized, self._warn = pretokenized, warn
+        self._pretokenized = pretokenized
         self._tokenizer = Words(pretokenized=True) if pretokenized else tokenizer
         self.shortener = Shortener()
         self.scheme = scheme_of(model.labels) if model.task == "tag" else None
@@ -174,11 +171,20 @@ class Labeller:
         answers = zip(records, found, scores, strict=True)
         return [self._tagged(record.text, line, log_p) for record, line, log_p in answers]
 
-    def finish(self) -> None:
-        """After the last text, give the one notice that counts those that were shortened."""
-        self.shortener.report(self._warn)
+    def label_files(self, inputs: Inputs) -> Iterator[tuple[Group, list[Tagged | Classified]]]:
+        """Each group of lines or records as it arrives, with its answers."""
+        has_warned = False
+        for group in inputs.groups():
+            answers = self.label(group.records)
+            if not has_warned and any(map(self._needs_spaces, answers)):
+                inputs.warn(
+                    "This tagger was trained on words, so Chinese needs spaces between its words."
+                )
+                has_warned = True
+            yield group, answers
+        self.shortener.report(inputs.warn)
 
-    def needs_spaces(self, answer: Tagged | Classified) -> bool:
+    def _needs_spaces(self, answer: Tagged | Classified) -> bool:
         """Whether a tagger of words was given a run of Chinese that is no one word."""
         known = self.model.vocabulary.index
         tokens = answer.tokens if isinstance(answer, Tagged) and " " not in answer.text else []

@@ -2,17 +2,17 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from rnncli.errors import Warn
 from rnncli.inference.labelling.labeller import Labeller
-from rnncli.inference.scoring.scorer import TokenScore
+from rnncli.inference.scoring.scores import TokenScore
 from rnncli.nn.functional import Array
-from rnncli.text.examples import Example, tokens_of
+from rnncli.reading.inputs import Inputs
+from rnncli.text.examples import Example, read_examples, tokens_of
 from rnncli.text.label_notices import UnknownLabels
 from rnncli.text.schemes import open_with_b, spans
 
@@ -50,13 +50,14 @@ class LabelSummary(NamedTuple):
     labels: list[LabelRow]
 
 
-def evaluate(labeller: Labeller, examples: Iterable[Example], warn: Warn) -> Iterator[Evaluated]:
+def grade_each(labeller: Labeller, inputs: Inputs) -> Iterator[Evaluated]:
     """Label each example, and score the labels that it should have had.
 
-    Tags are first converted to the model's scheme. At the end, `warn` is told of the labels that
+    Tags are first converted to the model's scheme. At the end, a notice names the labels that
     the model lacks, and it is an error if the model lacks them all.
     """
-    model, examples = labeller.model, iter(examples)
+    model = labeller.model
+    examples = read_examples(inputs.read_as(inputs.options, model.task))
     index = {label: k for k, label in enumerate(model.labels)}
     unknown = UnknownLabels(model.labels)
     while group := list(islice(examples, GROUP)):
@@ -74,8 +75,8 @@ def evaluate(labeller: Labeller, examples: Iterable[Example], warn: Warn) -> Ite
             unknown.add(example)
             yield Evaluated(example, tokens, log_p, losses, predicted)
     unknown.require_some_known()
-    unknown.report(warn)
-    labeller.finish()
+    unknown.report(inputs.warn)
+    labeller.shortener.report(inputs.warn)
 
 
 def _in_scheme(example: Example, labeller: Labeller) -> Example:
@@ -105,12 +106,12 @@ def token_scores(labeller: Labeller, evaluated: Evaluated) -> Iterator[TokenScor
         )
 
 
-def summarize(labeller: Labeller, evaluated: Iterable[Evaluated]) -> LabelSummary:
+def grade(labeller: Labeller, inputs: Inputs) -> LabelSummary:
     """Add up the results of all the examples."""
     true, guessed, both = Counter[str](), Counter[str](), Counter[str]()
     examples = targets = right = known = 0
     loss = 0.0
-    for one in evaluated:
+    for one in grade_each(labeller, inputs):
         losses = list(filter(math.isfinite, one.losses))
         examples += 1
         targets += len(one.predicted)

@@ -4,7 +4,7 @@ from rnncli import limits
 from rnncli.errors import RnncliError, UsageError
 from rnncli.model_data import ModelData
 from rnncli.reading.cleanup import clean_line
-from rnncli.text.spool import hash_lines
+from rnncli.text.line_hashes import hash_lines
 
 
 class NoveltyFilter:

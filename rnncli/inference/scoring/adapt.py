@@ -18,8 +18,8 @@ RATE, CLIP, DECAY = 0.15, 1.0, 0.003
 RARE_RATE, RARE = 10.0, 1e-4  # for the weights of a token with under this share of the corpus
 
 
-class DynamicEvaluator(Predictor):
-    """A predictor for one row that learns from text once it has scored it (Krause et al. 2018).
+class DynamicEvaluator:
+    """Makes a predictor of one row learn from text once it has scored it (Krause et al. 2018).
 
     It has its own copy W of the trained weights W₀:
 
@@ -29,10 +29,11 @@ class DynamicEvaluator(Predictor):
     The vectors of the n-grams stay as they are.
     """
 
-    def __init__(self, model: ModelData, kind: np.dtype) -> None:
+    def __init__(self, predictor: Predictor, model: ModelData) -> None:
         learnt = {name: W for name, W in model.params.items() if name != "E_ngrams"}
         learnt = laid_out(model.config, learnt)
-        super().__init__(replace(model, params=model.params | learnt), 1, kind)
+        self._predictor, self._model = predictor, replace(model, params=model.params | learnt)
+        predictor.use(self._model)
         counts = np.asarray(model.vocabulary.counts, np.float32)
         rates = RARE_RATE / np.sqrt(1 + counts / max(1, counts.sum()) / RARE)  # (V,)
         self._token_rates = dict.fromkeys([*model.config.tables, "b_y"], rates)
@@ -43,12 +44,12 @@ class DynamicEvaluator(Predictor):
         """Score the window, and learn after every STRIDE tokens, wherever the windows are cut."""
         parts, t = [], 0
         if state is None:
-            state, window.reset[0] = self.initial_state(1), True
+            state, window.reset[0] = self._predictor.initial_state(1), True
         while t < len(window.y):
             room = STRIDE - sum(len(w.y) for w, _ in self._pending)
             part = window.steps(t, t + room)
             self._pending.append((part, state))
-            scores, state = super().score(part, state)
+            scores, state = self._predictor.score(part, state)
             parts.append(scores)
             if len(part.y) == room:
                 self._learn()
@@ -59,9 +60,9 @@ class DynamicEvaluator(Predictor):
         """Take one step of gradient descent on the tokens since the last one."""
         windows, states = zip(*self._pending, strict=True)
         window = Window(*map(np.concatenate, zip(*windows, strict=True)))
-        batch = self.network.find_ngrams(self.batch(window), states[0])
+        batch = self._predictor.network.find_ngrams(self._predictor.batch(window), states[0])
         active = ActiveSet.all().with_ngrams(batch)  # or the whole table gets a gradient
-        network = Network(self.model.config, active.weights(self.model.params))
+        network = Network(self._model.config, active.weights(self._model.params))
         with network.limit_blas(1):
             forward = network.forward(active.renumber(batch), states[0])
             grads = network.backward(forward, network.loss(forward))
@@ -69,10 +70,10 @@ class DynamicEvaluator(Predictor):
         norm = network.backend.gradient_norm(grads) / STRIDE
         scale = clip_factor(norm, CLIP) / STRIDE  # to a clipped mean
         for name, g in grads.items():
-            W = self.model.params[name]
+            W = self._model.params[name]
             g *= scale * self._token_rates.get(name, RATE)
             W -= g
             W *= 1 - DECAY
             W += self._pull[name]
-        self._output_layer = self.network.output_layer()  # it may have copied the old weights
+        self._predictor.use(self._model)
         self._pending.clear()

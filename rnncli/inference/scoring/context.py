@@ -12,7 +12,7 @@ from rnncli.text.batches import NO_TARGET, Window, inputs_for
 from rnncli.text.tokenizers import LINE_END
 
 
-class Context:
+class ScoringContext:
     """Where a model stands after a context. It is read once, however many texts follow it."""
 
     def __init__(self, predictor: Predictor, text: str) -> None:

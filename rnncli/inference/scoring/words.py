@@ -1,31 +1,13 @@
-"""The surprisal of each space-separated word, from a model of any level.
-
-A model of characters or subwords has predicted the word "the" only when it has also predicted that
-no letter follows. So a word's loss includes that of the boundary after it (Oh and Schuler 2024;
-Pimentel and Meister 2024):
-
-    boundary = -log P(the next token opens with a space, or is a line end)
-
-That much is taken off the loss of the next token, so the sum over a line does not change.
-"""
+"""The surprisal of each space-separated word, from a model of any level."""
 
 import math
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-import numpy as np
-
-from rnncli.inference.predictor import LOGITS_AT_ONCE, Predictor
-from rnncli.inference.scoring.adapt import DynamicEvaluator
-from rnncli.inference.scoring.scorer import Scored
-from rnncli.nn.functional import Array
-from rnncli.nn.threads import split
+from rnncli.inference.scoring.boundary import SEPARATORS
+from rnncli.inference.scoring.scores import Scored
 from rnncli.reading.record import Record
-from rnncli.text.subwords import piece_bytes
 from rnncli.text.tokenizers import UNK, Tokenizer
-
-SEPARATORS = (" ", "\t", "\n")
 
 
 class WordScore(NamedTuple):
@@ -39,40 +21,6 @@ class WordScore(NamedTuple):
     unknown: bool
     loss: float
     surprisal: float
-
-
-def with_boundary(kind: np.dtype) -> np.dtype:
-    """That kind of score, with the field that a `BoundaryPredictor` fills."""
-    return np.dtype([*kind.descr, ("boundary", "f8")])
-
-
-class BoundaryPredictor(Predictor):
-    """A predictor that also gives the loss of a word boundary, just before each target."""
-
-    @cached_property
-    def _boundary_ids(self) -> Array:
-        vocabulary = self.model.vocabulary
-        tokens = vocabulary.tokens
-        if vocabulary.tokenizer.level == "subword":
-            tokens = [piece_bytes(token).decode(errors="replace") for token in tokens]
-        return np.flatnonzero([token.startswith(SEPARATORS) for token in tokens])
-
-    def _score_targets(self, a: Array, y: Array) -> Array:
-        scores = super()._score_targets(a, y)
-        if self.model.vocabulary.tokenizer.level == "word" or not len(y):
-            return scores  # a word model's tokens end by themselves
-        blocks = 1 + len(y) * self.model.config.outputs // LOGITS_AT_ONCE
-        for rows in split(slice(0, len(y)), blocks):
-            log_p = self.log_probabilities(a[rows])[:, self._boundary_ids]  # (n, boundaries)
-            top = log_p.max(axis=1)
-            scores["boundary"][rows] = -top - np.log(np.exp(log_p - top[:, None]).sum(axis=1))
-        # A space that the model lacks is read as <UNK>, which may be likelier than any boundary.
-        scores["boundary"] = np.clip(scores["boundary"], 0, scores["loss"])
-        return scores
-
-
-class DynamicBoundaryPredictor(DynamicEvaluator, BoundaryPredictor):
-    """The same, for `eval --adapt`."""
 
 
 class WordSums:
@@ -134,3 +82,16 @@ def record_words(record: Record, scored: Scored, tokenizer: Tokenizer) -> list[W
         end = start + len(word.word)
         placed.append(word._replace(line=record.line, start=start, end=end))
     return placed
+
+
+def file_words(
+    parts: Iterable[Scored], tokenizer: Tokenizer, are_lines: bool
+) -> Iterator[list[WordScore]]:
+    """The words that each stretch of a file completes. A line model's stretches are whole lines."""
+    sums = None
+    for part in parts:
+        if sums is None or are_lines:
+            sums = WordSums(tokenizer, part.file, part.line)
+        yield [*sums.add(part), *(sums.close() if are_lines else [])]
+    if sums:
+        yield sums.close()

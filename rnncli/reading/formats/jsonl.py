@@ -1,14 +1,14 @@
-"""Reading JSON Lines and JSON arrays, and adding results to a record."""
+"""JSON Lines: one object on each line."""
 
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
-from rnncli import limits
-from rnncli.errors import RnncliError
 from rnncli.reading.cleanup import whole_text
-from rnncli.reading.record import Malformed, Parsed, Record, Stream, Wanted, listed
+from rnncli.reading.record import Malformed, Parsed, Record, listed
+from rnncli.reading.record_file import KEY, RecordFile
+from rnncli.serialize import Row, to_json
 
 # The keys to try when none is given, for each task.
 TEXT_KEYS = {"lm": ["text"], "classify": ["text"], "tag": ["tokens", "words", "text"]}
@@ -28,13 +28,12 @@ class _Problem(Exception):
 DECODER = json.JSONDecoder(parse_int=Number, parse_float=Number, parse_constant=Number)
 
 
-def as_object(line: str) -> dict[str, Any] | None:
-    """The JSON object that a line holds, or None if it holds anything else."""
+def is_object(line: str) -> bool:
+    """Whether a line holds one JSON object."""
     try:
-        value = DECODER.decode(line)
+        return isinstance(DECODER.decode(line), dict)
     except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
+        return False
 
 
 def first_keys(text: str) -> list[str]:
@@ -48,48 +47,68 @@ def first_keys(text: str) -> list[str]:
     return keys
 
 
-def read_json_lines(stream: Stream, wanted: Wanted) -> Parsed:
-    """One object on each line."""
-    for number, line in stream.lines():
-        content = line.strip(" \t\ufeff\xa0")
+class JsonLinesFile(RecordFile):
+    title = "JSON Lines"
+    suffixes: ClassVar[tuple[str, ...]] = ".jsonl", ".ndjson"
+    holds_results = True
+
+    def parse(self) -> Parsed:
+        for number, line in self.stream.lines():
+            content = line.strip(" \t\ufeff\xa0")
+            try:
+                value = DECODER.decode(content) if content else None
+            except (ValueError, RecursionError) as error:
+                cause = getattr(error, "msg", "it is nested too deeply")
+                hint = " For another format, give --format" if number == 1 else ""
+                yield Malformed(number, f"not JSON ({cause}). Expected one object a line.{hint}")
+            else:
+                yield self.record_of(number, line, value) if content else None
+
+    def with_results(self, record: Record, results: Row, as_json: bool) -> str:
+        return _with_member(record.raw, KEY, to_json(results)) + "\n"
+
+    def record_of(self, line: int, raw: str, value: Any) -> Record | Malformed:
+        """The record that a decoded JSON value holds, or what is wrong with it."""
+        if not isinstance(value, dict):
+            return Malformed(line, "expected a JSON object.")
         try:
-            value = DECODER.decode(content) if content else None
-        except (ValueError, RecursionError) as error:
-            cause = getattr(error, "msg", "it is nested too deeply")
-            hint = " For another format, give --format" if number == 1 else ""
-            yield Malformed(number, f"not JSON ({cause}). Expected one object a line.{hint}")
-        else:
-            yield record_of(stream, wanted, number, line, value) if content else None
+            key, content = _find(value, self.wanted.text, TEXT_KEYS[self.wanted.task], "--field")
+            record = Record(self.name, line, raw, "", is_null=content is None)
+            self.chosen = f"the text in {key!r}"
+            if self.wanted.task != "tag":
+                record = record._replace(text=_text(content, key))
+            if self.wanted.task == "lm" or not (
+                content and (record.text or self.wanted.task == "tag")
+            ):
+                return record
+            label_key, labels = _find(
+                value, self.wanted.label, LABEL_KEYS[self.wanted.task], "--label-column"
+            )
+            self.chosen += f" and the label in {label_key!r}"
+            if self.wanted.task == "classify":
+                return record._replace(labels=[_one_label(labels, label_key)])
+            if not (isinstance(content, list) and isinstance(labels, list)):
+                raise _Problem(
+                    f"expected a list of tokens in {key!r}, and of tags in {label_key!r}."
+                )
+            tokens = [_text(token, key).strip(" ") or " " for token in content]
+            tags = [_one_label(tag, label_key) for tag in labels]
+            if len(tokens) != len(tags):
+                raise _Problem(f"{len(tokens):,} tokens, but {len(tags):,} tags.")
+            lines = [line] * len(tokens)
+            return record._replace(
+                text=" ".join(tokens), labels=tags, tokens=tokens, token_lines=lines
+            )
+        except _Problem as problem:
+            return Malformed(line, str(problem))
+        except RecursionError:
+            return Malformed(line, "the JSON is nested too deeply.")
 
 
-def read_json(stream: Stream, wanted: Wanted) -> Parsed:
-    """An array of objects or of strings, or objects one after another, over any number of lines."""
-    source, text = stream.source, _whole_file(stream)
-    place = _skip_space(text, 0)
-    in_array = text.startswith("[", place)
-    place = _skip_space(text, place + in_array)
-    line, counted = 1, 0
-    stream.more_has_arrived = True
-    try:
-        while not text.startswith("]", place) if in_array else place < len(text):
-            value, end = DECODER.raw_decode(text, place)
-            line, counted = line + text.count("\n", counted, place), place
-            raw = " ".join(part.strip(" \t") for part in text[place:end].split("\n"))
-            if type(value) is str and wanted.text is None:
-                raw, value = f'{{"text": {raw}}}', {"text": value}
-            yield record_of(stream, wanted, line, raw, value)
-            place = _skip_space(text, end)
-            if in_array and not text.startswith("]", place):
-                place = _expect(text, place, ",")
-        if in_array and _skip_space(text, place + 1) < len(text):
-            raise json.JSONDecodeError("Something follows the array", text, place + 1)
-    except json.JSONDecodeError as error:
-        raise RnncliError(f"{source}, line {error.lineno}: not JSON ({error.msg}).") from None
-    except RecursionError:
-        raise RnncliError(f"{source}, line {line}: the JSON is nested too deeply.") from None
+FORMAT = JsonLinesFile
 
 
-def with_member(raw: str, key: str, value: str) -> str:
+def _with_member(raw: str, key: str, value: str) -> str:
     """A JSON object with its member `key` set to the JSON text `value`. All else stays as it is."""
     raw = raw.strip(" \t\ufeff\xa0")
     if key in raw:
@@ -97,38 +116,6 @@ def with_member(raw: str, key: str, value: str) -> str:
             if name == key:
                 return raw[:start] + value + raw[end:]
     return f'{raw[:-1].rstrip()}, "{key}": {value}}}'
-
-
-def record_of(
-    stream: Stream, wanted: Wanted, line: int, raw: str, value: Any
-) -> Record | Malformed:
-    """The record that a decoded JSON value holds, or what is wrong with it."""
-    if not isinstance(value, dict):
-        return Malformed(line, "expected a JSON object.")
-    try:
-        key, content = _find(value, wanted.text, TEXT_KEYS[wanted.task], "--field")
-        record = Record(stream.source.name, line, raw, "", is_null=content is None, is_json=True)
-        stream.columns = f"the text in {key!r}"
-        if wanted.task != "tag":
-            record = record._replace(text=_text(content, key))
-        if wanted.task == "lm" or not (content and (record.text or wanted.task == "tag")):
-            return record
-        label_key, labels = _find(value, wanted.label, LABEL_KEYS[wanted.task], "--label-column")
-        stream.columns += f" and the label in {label_key!r}"
-        if wanted.task == "classify":
-            return record._replace(labels=[_one_label(labels, label_key)])
-        if not (isinstance(content, list) and isinstance(labels, list)):
-            raise _Problem(f"expected a list of tokens in {key!r}, and of tags in {label_key!r}.")
-        tokens = [_text(token, key).strip(" ") or " " for token in content]
-        tags = [_one_label(tag, label_key) for tag in labels]
-        if len(tokens) != len(tags):
-            raise _Problem(f"{len(tokens):,} tokens, but {len(tags):,} tags.")
-        lines = [line] * len(tokens)
-        return record._replace(text=" ".join(tokens), labels=tags, tokens=tokens, token_lines=lines)
-    except _Problem as problem:
-        return Malformed(line, str(problem))
-    except RecursionError:
-        return Malformed(line, "the JSON is nested too deeply.")
 
 
 def _find(record: dict[str, Any], name: str | None, usual: list[str], flag: str) -> tuple[str, Any]:
@@ -188,40 +175,27 @@ def _one_label(value: Any, key: str) -> str:
     return label
 
 
-def _whole_file(stream: Stream) -> str:
-    chunks, size = [], 0
-    for chunk in stream.chunks():
-        chunks.append(chunk)
-        size += len(chunk)
-        if size > limits.JSON_FILE:
-            raise RnncliError(
-                f"{stream.source} is one piece of JSON, past the limit of {limits.JSON_FILE:,} "
-                "characters. Give it as JSON Lines, which jq -c '.[]' makes from an array."
-            )
-    return "".join(chunks)
-
-
 def _members(text: str, brace: int) -> Iterator[tuple[str, int, int]]:
     """Each key of the object that opens at `brace`, and where its value starts and ends."""
-    place = _expect(text, brace, "{")
+    place = expect(text, brace, "{")
     while not text.startswith("}", place):
         key, place = DECODER.raw_decode(text, place)
-        start = _expect(text, place, ":")
+        start = expect(text, place, ":")
         _, end = DECODER.raw_decode(text, start)
         yield str(key), start, end
-        place = _skip_space(text, end)
+        place = skip_space(text, end)
         if not text.startswith("}", place):
-            place = _expect(text, place, ",")
+            place = expect(text, place, ",")
 
 
-def _skip_space(text: str, place: int) -> int:
+def skip_space(text: str, place: int) -> int:
     match = SPACE.match(text, place)
     return match.end() if match else place
 
 
-def _expect(text: str, place: int, mark: str) -> int:
+def expect(text: str, place: int, mark: str) -> int:
     """Where the text goes on after `mark`, which must come next."""
-    place = _skip_space(text, place)
+    place = skip_space(text, place)
     if not text.startswith(mark, place):
         raise json.JSONDecodeError(f"Expecting {mark!r}", text, place)
-    return _skip_space(text, place + 1)
+    return skip_space(text, place + 1)

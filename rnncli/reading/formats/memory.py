@@ -1,42 +1,44 @@
 """Texts and labels that come from Python. Each pair is read as a record of JSON would be."""
 
 import numbers
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from rnncli.errors import UsageError
-from rnncli.reading.formats.jsonl import record_of
-from rnncli.reading.record import Parsed, Stream, Wanted
+from rnncli.reading.formats.jsonl import JsonLinesFile
+from rnncli.reading.record import Parsed, Wanted
 from rnncli.reading.source import Source
 
 ENDED = object()  # stands for an item after the last
 
 
-@dataclass(frozen=True)
-class Texts(Source):
+def source_of(texts: Iterable[Any], labels: Iterable[Any] | None) -> Source:
     """A source whose records are in memory, or come from a generator. It is read only once."""
+    return Source("<texts>", text="", items=_pairs(texts, labels))
 
-    path: str = "<texts>"
-    text: str | None = ""  # so that nothing looks for a file
-    texts: Iterable[Any] = ()
-    labels: Iterable[Any] | None = None
 
-    def records(self, stream: Stream, task: str) -> Parsed:
-        """A record for each text, numbered from 1."""
-        wanted = Wanted(task, "texts", "labels")
-        labels = () if self.labels is None else self.labels
-        for number, (text, label) in enumerate(zip_longest(self.texts, labels, fillvalue=ENDED), 1):
-            if text is ENDED or (label is ENDED and self.labels is not None):
-                shorter = "texts" if text is ENDED else "labels"
-                raise UsageError(
-                    f"texts and labels differ in length: {shorter} has only {number - 1:,}."
-                )
-            value = {"texts": _plain(text), "labels": _label(label)}
-            yield record_of(stream, wanted, number, "", value)
+class MemoryFile(JsonLinesFile):
+    title = ""
+
+    def parse(self) -> Parsed:
+        self.wanted = Wanted(self.wanted.task, "texts", "labels")
+        for number, (text, label) in enumerate(self.source.items or (), 1):
+            yield self.record_of(number, "", {"texts": _plain(text), "labels": _label(label)})
+
+
+FORMAT = MemoryFile
+
+
+def _pairs(texts: Iterable[Any], labels: Iterable[Any] | None) -> Iterator[tuple[Any, Any]]:
+    pairs = zip_longest(texts, () if labels is None else labels, fillvalue=ENDED)
+    for count, (text, label) in enumerate(pairs):
+        if text is ENDED or (label is ENDED and labels is not None):
+            shorter = "texts" if text is ENDED else "labels"
+            raise UsageError(f"texts and labels differ in length: {shorter} has only {count:,}.")
+        yield text, label
 
 
 def is_list(value: Any) -> bool:

@@ -60,9 +60,9 @@ def test_long_texts_are_shortened_with_one_notice(cli):
     assert said(result).count("shortened") == 1 and "2 texts" in said(result)
 
     notices = []
-    labeller = Labeller(rnncli.load().data, warn=notices.append)
+    labeller = Labeller(rnncli.load().data)
     [whole], [start], _ = (label(labeller, t) for t in (long, long[: limits.LABELLED_LINE], long))
-    labeller.finish()
+    labeller.shortener.report(notices.append)
     assert (whole.text, whole.probabilities) == (long, start.probabilities)
     assert len(notices) == 1 and "2 texts" in notices[0]
 

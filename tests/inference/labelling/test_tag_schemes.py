@@ -66,7 +66,7 @@ def test_answers_have_entities_and_the_files_own_scheme(scheme, separator):
     assert answer.tags == tags_in(scheme.replace("IOB1", "BIO"), separator)
     expected = [(kind if separator else "", text) for kind, text in SPANS]
     assert [(entity.type, entity.text) for entity in answer.entities] == expected
-    shown = tables.labelled(answer, model.data.labels, spans=True).plain
+    shown = tables.tagged(answer, model.data.labels, spans=True).plain
     assert shown.startswith("[Ann PER] met [Bo" if separator else "[Ann] met [Bo")
 
 

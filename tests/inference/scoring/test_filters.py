@@ -38,7 +38,7 @@ def chosen(lines, scores, count):
     [("7", 7), ("0", 0), ("500", 100), ("29%", 29), ("57%", 57), ("12.9%", 12), ("100%", 100)],
 )
 def test_a_filter_equals_sorting_all_the_scores(cli, monkeypatch, flag, sign, amount, count):
-    monkeypatch.setattr("rnncli.reading.inputs.GROUP", 70)
+    monkeypatch.setattr("rnncli.reading.record_file.GROUP", 70)
     model = toy()
     expected = chosen(LINES, [sign * bits_per_char(model, line) for line in LINES], count)
     Path("a.txt").write_text(as_text(LINES[:30]), "utf-8")
@@ -138,7 +138,7 @@ def test_a_file_may_grow_between_its_readings_but_not_change(cli, monkeypatch, n
     toy()
     Path("a.log").write_text("abc\ncab\n")
     monkeypatch.setattr(
-        "rnncli.reading.inputs.Reader.finish", lambda _: Path("a.log").write_text(new)
+        "rnncli.reading.record_file.Notices.finish", lambda *_: Path("a.log").write_text(new)
     )
     result = cli("eval", "a.log", "--keep-best", "100%")
     assert result.code == code
@@ -166,7 +166,7 @@ def test_a_real_pipe_can_be_ranked():
 
 
 def test_progress_is_logged_or_is_redrawn_and_then_erased(cli, monkeypatch):
-    monkeypatch.setattr("rnncli.display.progress.EVERY_SECONDS", 0)
+    monkeypatch.setattr("rnncli.display.status.LOG_SECONDS", 0)
     monkeypatch.setattr("rnncli.display.status.DELAY_SECONDS", 0)
     monkeypatch.setattr("rnncli.reading.source.CHUNK", 100)
     toy()

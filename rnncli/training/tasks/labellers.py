@@ -4,33 +4,20 @@ import math
 import unicodedata
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError, UsageError, Warn
-from rnncli.inference.labelling import metrics
-from rnncli.inference.labelling.labeller import Labeller
 from rnncli.inference.overflow import NotFinite, quiet
 from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Params
-from rnncli.options.declare import flag
-from rnncli.options.eval_options import LANGUAGE_MODEL_OPTIONS, EvalOptions
 from rnncli.options.train_options import TrainOptions
-from rnncli.reading.inputs import Reader
-from rnncli.reading.source import Source, check_readable
-from rnncli.tasks.task import (
-    Hyperparameters,
-    LabelMetrics,
-    Listener,
-    Result,
-    Task,
-    TokenScores,
-    TrainingData,
-)
+from rnncli.reading.inputs import Inputs
 from rnncli.text.batches import Window
+from rnncli.text.counting import make_tokenizer, vocabulary_of
 from rnncli.text.examples import Example, Shortener, read_examples, tokens_of
 from rnncli.text.features import Features, common_features
 from rnncli.text.label_notices import UnknownLabels
@@ -38,13 +25,14 @@ from rnncli.text.labelled_corpus import LabelledCorpus, digest_of
 from rnncli.text.retag import check_whole_words, in_one_scheme, retagged
 from rnncli.text.schemes import open_with_b
 from rnncli.text.tokenizers import Tokenizer, Words
-from rnncli.text.vocabulary import Vocabulary, make_tokenizer, vocabulary_of
+from rnncli.text.vocabulary import Vocabulary
+from rnncli.training.tasks.task import Hyperparameters, Task, TrainingData
 
 LOGIT_SCALES = np.geomspace(1, 0.2, 17).tolist()  # that validation tries
 ENOUGH_LABELS = 20  # to tell that a file has been misread
 
 
-class Labelling(Task):
+class LabellerTask(Task):
     """What a tagger and a classifier share: their targets are labels, and they read whole lines."""
 
     predicts_tokens = False
@@ -82,21 +70,16 @@ class Labelling(Task):
 
     def read(
         self,
-        sources: Sequence[Source],
-        valid: Sequence[Source],
+        inputs: Inputs,
+        valid: Inputs | None,
         options: TrainOptions,
         old: ModelData | None,
         fixed: Vocabulary | None,
-        listener: Listener,
     ) -> TrainingData:
-        check_readable([*sources, *valid])
-        valid_reader = Reader(options, str(options.task), listener.notice)
-        valid_examples = _read_all(valid, valid_reader) if valid else []
-        reader = Reader(options, str(options.task), listener.notice)
-        examples = _read_all(sources, reader)
-        reader.describe()
+        valid_examples = _read_all(valid) if valid else []
+        examples = _read_all(inputs, describe=True)
         examples, valid_examples, digest = self.prepare(
-            examples, valid_examples, old, fixed, listener.notice
+            examples, valid_examples, old, fixed, inputs.warn
         )
         known = fixed or (old.vocabulary if old else None)
         tokenizer = self.tokenizer(examples, options, known.tokenizer if known else None)
@@ -110,7 +93,7 @@ class Labelling(Task):
             if options.embedding != 0:  # a one-hot input has no features
                 names = list(dict.fromkeys(names + common_features(lines, tokenizer.level)))
         for notice in _advice_on_labels(examples):
-            listener.notice(notice)
+            inputs.warn(notice)
 
         unknown = UnknownLabels(labels)
         for example in valid_examples:
@@ -118,8 +101,8 @@ class Labelling(Task):
             shortener.shorten(tokens_of(example, tokenizer))  # so that the notice counts it
         if not _keeps_first_rules(old, fixed):
             unknown.require_some_known()
-        unknown.report(listener.notice)
-        shortener.report(listener.notice)
+        unknown.report(inputs.warn)
+        shortener.report(inputs.warn)
 
         dataset = LabelledCorpus(
             examples,
@@ -152,15 +135,8 @@ class Labelling(Task):
         params = predictor.model.params
         return loss, params | {name: scale * params[name] for name in ("W_ya", "b_y")}
 
-    def evaluate(
-        self, model: ModelData, sources: Sequence[Source], options: EvalOptions, warn: Warn
-    ) -> Iterator[Result]:
-        for name in options.given(*LANGUAGE_MODEL_OPTIONS):
-            model.require_language_model(flag(name))
-        return _score_examples(model, sources, options, warn)
 
-
-class Tagger(Labelling):
+class Tagger(LabellerTask):
     """Each token has a tag, such as its part of speech."""
 
     word_dropout = 2  # every token has a target to learn from, so more inputs can be spared
@@ -208,7 +184,7 @@ class Tagger(Labelling):
         return Tokenizer()
 
 
-class Classifier(Labelling):
+class Classifier(LabellerTask):
     """Each line has one label, such as its topic."""
 
     whole_line = True
@@ -227,38 +203,16 @@ class Classifier(Labelling):
     ) -> Tokenizer:
         return known or make_tokenizer("\n".join(str(e.text) for e in examples), options)
 
-    def evaluate(
-        self, model: ModelData, sources: Sequence[Source], options: EvalOptions, warn: Warn
-    ) -> Iterator[Result]:
-        results = super().evaluate(model, sources, options, warn)
-        if options.per_token:
-            model.require_language_model("--per-token")
-        return results
-
 
 def _keeps_first_rules(old: ModelData | None, fixed: Vocabulary | None) -> bool:
     """Whether this resumes a run that split by lines and left its tags unconverted."""
     return bool(old and fixed and old.training.get("split", 1) < 2)
 
 
-def _score_examples(
-    model: ModelData, sources: Sequence[Source], options: EvalOptions, warn: Warn
-) -> Iterator[Result]:
-    labeller = Labeller(model, options.threads, warn=warn)
-    examples = read_examples(sources, Reader(options, model.task, warn))
-    evaluated = metrics.evaluate(labeller, examples, warn)
-    if options.per_token:
-        for sentence in evaluated:
-            scores = list(metrics.token_scores(labeller, sentence))
-            yield TokenScores(scores, tags=sentence.example.labels)
-    else:
-        yield LabelMetrics(metrics.summarize(labeller, evaluated), spans=labeller.marks_spans)
-
-
-def _read_all(sources: Sequence[Source], reader: Reader) -> list[Example]:
+def _read_all(inputs: Inputs, describe: bool = False) -> list[Example]:
     """Every example in the files, up to the limit of what may be held in memory."""
     examples, size = [], 0
-    for example in read_examples(sources, reader):
+    for example in read_examples(inputs, describe):
         examples.append(example)
         size += len(example.text)
         if size > limits.LABELLED_TOKENS:

@@ -17,11 +17,11 @@ TSV_CELL = f'(?:"{INSIDE_QUOTES}"|(?!"))[^\t]*+'
 OPEN_QUOTE = re.compile(f'(?:{TSV_CELL}\t)*+"{INSIDE_QUOTES}')  # a line that ends inside quotes
 LOOK_AHEAD = 20  # this many whole rows or further quotes show that an open quote is just text
 
-Line = tuple[int, str]  # its number and its text
-Lines = Iterable[Line]
+NumberedLine = tuple[int, str]  # its number and its text
+Lines = Iterable[NumberedLine]
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     """One row of a table, which may run over several lines."""
 
     line: int
@@ -32,9 +32,20 @@ class Row(NamedTuple):
 
 def read_rows(
     lines: Lines, delimiter: str, width: int | None = None, spaced: bool = True
-) -> Iterator[Row | Malformed]:
+) -> Iterator[TableRow | Malformed]:
     """A table's rows, of `width` cells if that is known. `spaced` skips spaces after a comma."""
     return _tsv_rows(lines, width) if delimiter == "\t" else _csv_rows(lines, delimiter, spaced)
+
+
+def token_rows(lines: Lines, delimiter: str) -> Iterator[TableRow]:
+    """A row for each line of a tagger's file. The delimiter " " stands for tabs or spaces."""
+    for number, raw in lines:
+        line = clean_line(raw)
+        if delimiter == " ":
+            cells = _columns(line)
+        else:
+            cells = [unquoted(cell) for cell in written_cells(line, delimiter, 0)]
+        yield TableRow(number, raw, cells if any(cells) else [])
 
 
 def written_cells(raw: str, delimiter: str, width: int) -> list[str]:
@@ -58,8 +69,8 @@ def quoted(text: str, delimiter: str) -> str:
     return '"' + text.replace('"', '""') + '"' if needs_quotes else text
 
 
-def _csv_rows(lines: Lines, delimiter: str, spaced: bool) -> Iterator[Row | Malformed]:
-    taken: list[Line] = []  # the lines of the row that is being read
+def _csv_rows(lines: Lines, delimiter: str, spaced: bool) -> Iterator[TableRow | Malformed]:
+    taken: list[NumberedLine] = []  # the lines of the row that is being read
 
     def feed() -> Iterator[str]:
         for number, line in lines:
@@ -78,17 +89,17 @@ def _csv_rows(lines: Lines, delimiter: str, spaced: bool) -> Iterator[Row | Malf
             extent = f" It runs on to line {taken[-1][0]}." if taken[1:] else ""
             yield Malformed(taken[0][0], f"a quote is out of place ({error}).{extent}")
         else:
-            yield Row(taken[0][0], "\n".join(line for _, line in taken), cells)
+            yield TableRow(taken[0][0], "\n".join(line for _, line in taken), cells)
 
 
-def _tsv_rows(lines: Lines, width: int | None) -> Iterator[Row | Malformed]:
+def _tsv_rows(lines: Lines, width: int | None) -> Iterator[TableRow | Malformed]:
     """In TSV a quote is often just text. An open one joins lines only if they are not all rows.
 
     Once a quote has had to join lines, the file is known to quote its cells as CSV does.
     """
-    lines, put_back, quotes_cells = iter(lines), deque[Line](), False
+    lines, put_back, quotes_cells = iter(lines), deque[NumberedLine](), False
 
-    def take() -> Line | None:
+    def take() -> NumberedLine | None:
         return put_back.popleft() if put_back else next(lines, None)
 
     while first := take():
@@ -119,10 +130,10 @@ def _tsv_rows(lines: Lines, width: int | None) -> Iterator[Row | Malformed]:
 
 
 def _up_to_closing_quote(
-    line: str, take: Callable[[], Line | None], width: int | None
-) -> list[Line]:
+    line: str, take: Callable[[], NumberedLine | None], width: int | None
+) -> list[NumberedLine]:
     """The lines after `line`, until no quote is open or the quote is clearly just text."""
-    more: list[Line] = []
+    more: list[NumberedLine] = []
     size, reopened, all_are_rows = len(line), 0, len(_tsv_cells(line, width)) == width
     while size < limits.LINE and reopened < LOOK_AHEAD and (following := take()):
         more.append(following)
@@ -135,8 +146,8 @@ def _up_to_closing_quote(
     return more
 
 
-def _tsv_row(number: int, raw: str, width: int | None) -> Row:
-    return Row(number, raw, [unquoted(cell) for cell in _tsv_cells(raw, width)])
+def _tsv_row(number: int, raw: str, width: int | None) -> TableRow:
+    return TableRow(number, raw, [unquoted(cell) for cell in _tsv_cells(raw, width)])
 
 
 def _tsv_cells(raw: str, width: int | None) -> list[str]:
@@ -147,3 +158,25 @@ def _is_well_quoted(raw: str, width: int | None) -> bool:
     """Whether a row has line ends, and all of them are in cells that are wholly in quotes."""
     cells = [cell for cell in _tsv_cells(raw, width) if "\n" in cell]
     return bool(cells) and all(map(QUOTED.fullmatch, cells))
+
+
+def _columns(line: str) -> list[str]:
+    if "\t" in line:
+        return _tab_columns(line)
+    columns = [column for column in line.split(" ") if column]
+    return [" ", *columns] if len(columns) == 1 and line.startswith("  ") else columns
+
+
+def _tab_columns(line: str) -> list[str]:
+    """A quote is a token, unless a program put it there.
+
+    Excel puts quotes round a cell that has a comma or a quote in it, and others round every cell.
+    """
+    cells = line.split("\t")
+    if '"' not in line:
+        return cells
+    matches = [QUOTED.fullmatch(cell) for cell in cells]
+    return [
+        unquoted(cell) if match and (all(matches) or set(match[1]) & set(',"')) else cell
+        for cell, match in zip(cells, matches, strict=True)
+    ]

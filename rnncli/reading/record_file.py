@@ -1,0 +1,157 @@
+"""One input file, read as records. Each format is a subclass, in a module of its own."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import compress
+from typing import ClassVar, NamedTuple
+
+from rnncli import limits
+from rnncli.errors import RnncliError, Warn
+from rnncli.reading.cleanup import cleaned
+from rnncli.reading.marks import TooManyMarks
+from rnncli.reading.record import Malformed, Parsed, Record, Wanted, counted, short
+from rnncli.reading.stream import Stream
+from rnncli.serialize import Row
+
+GROUP = 1 << 16  # characters that are handed on together
+KEY = "rnncli"  # of the results in a JSON record. In a table, their columns' names open with it.
+
+
+@dataclass
+class Notices:
+    """What one reading of all the inputs has to tell the user."""
+
+    warn: Warn
+    files: int = 0
+    records: int = 0
+    empty: int = 0
+    malformed: int = 0
+    first_problem: str = ""
+    first_record: str = ""  # in words, with how it was read
+    has_advised: bool = False
+
+    def finish(self, describe: bool) -> None:
+        """Say what was skipped. With `describe`, also say how the records were understood."""
+        if self.empty:
+            self.warn(f"Skipped {counted(self.empty, 'record')} whose text is empty or null.")
+        if self.malformed:
+            count = counted(self.malformed, "malformed record")
+            self.warn(f"Skipped {count}. The first was at {self.first_problem}")
+        if describe and self.first_record:
+            self.warn(f"Read {counted(self.records, 'record')} as {self.first_record}.")
+
+
+class Group(NamedTuple):
+    """Consecutive records of one file, which have arrived together."""
+
+    file: "RecordFile"
+    records: list[Record]
+
+    def only(self, keep: Iterable[bool]) -> "Group":
+        """The same group, with just the records for which `keep` is true."""
+        return Group(self.file, list(compress(self.records, keep)))
+
+
+class RecordFile(ABC):
+    """A file in some format. A subclass parses it, and writes its records back if it can."""
+
+    title: ClassVar[str] = ""  # the format's name in a message
+    suffixes: ClassVar[tuple[str, ...]] = ()  # of the files that are taken to be in this format
+    tasks: ClassVar[tuple[str, ...]] = ("lm", "classify", "tag")  # that it has labels for
+    holds_results: ClassVar[bool] = False  # whether its records have room for results
+
+    def __init__(self, stream: Stream, wanted: Wanted, skip_bad: bool, notices: Notices) -> None:
+        self.stream, self.source, self.name = stream, stream.source, stream.source.name
+        self.wanted, self._skip_bad, self._notices = wanted, skip_bad, notices
+        self.number = notices.files = notices.files + 1  # among the inputs, from 1
+        self.chosen = ""  # the keys or the columns that are read, in words
+
+    @abstractmethod
+    def parse(self) -> Parsed:
+        """Each record of the file, in order."""
+
+    def header(self, new_names: Sequence[str]) -> str:
+        """The line that names the file's columns and those of the results, if there is one."""
+        return ""
+
+    def with_results(self, record: Record, results: Row, as_json: bool) -> str:
+        """The record with its results. Those from an earlier run are replaced."""
+        raise NotImplementedError
+
+    def advise(self, advice: str) -> None:
+        """Give a notice that follows the file's name, unless some file has had one already."""
+        if advice and not self._notices.has_advised:
+            self._notices.has_advised = True
+            self._notices.warn(f"{self.source} {advice}")
+
+    def groups(self) -> Iterator[Group]:
+        """All the records, blank ones too. No group waits for more input to arrive."""
+        records, size = list[Record](), 0
+        try:
+            for record in self._checked(longest=limits.LINE):
+                if record:
+                    records.append(record)
+                    size += len(record.raw) + 1
+                if records and (size >= GROUP or not self.stream.more_has_arrived):
+                    yield Group(self, records)
+                    records, size = [], 0
+        except RnncliError:
+            if records:  # those before a bad one are still answered
+                yield Group(self, records)
+            raise
+        if records:
+            yield Group(self, records)
+
+    def records(self) -> Iterator[Record]:
+        """The records that have some text, for training or for grading."""
+        notices = self._notices
+        for record in self._checked(longest=limits.RECORD):
+            if record and (record.text or record.tokens):
+                if self.title and not notices.first_record:
+                    notices.first_record = self._describe(record)
+                notices.records += 1
+                yield record
+            elif record:
+                notices.empty += 1
+
+    def text(self) -> Iterator[str]:
+        """The clean text of the whole file, in pieces. It need not have any line end."""
+        with self._naming():
+            yield from cleaned(self.stream.chunks())
+
+    def _checked(self, longest: int) -> Iterator[Record | None]:
+        """What `parse` gives, with each malformed record refused or counted."""
+        with self._naming():
+            for item in self.parse():
+                if isinstance(item, Record) and len(item.text) > longest:
+                    problem = f"a text of over {longest:,} characters. Break it up."
+                    item = Malformed(item.line, problem)
+                if isinstance(item, Malformed):
+                    self._skip(f"{self.source}, line {item.line}: {item.problem}")
+                    item = None
+                yield item
+
+    def _skip(self, problem: str) -> None:
+        if not self._skip_bad:
+            raise RnncliError(f"{problem} To pass over such records, add --skip-bad.")
+        self._notices.malformed += 1
+        self._notices.first_problem = self._notices.first_problem or problem
+
+    def _describe(self, record: Record) -> str:
+        example = short(record.text, 60)
+        if record.tokens:
+            pairs = zip(record.tokens[:8], record.labels, strict=False)
+            example = short(" ".join(f"{token}/{tag}" for token, tag in pairs), 60)
+        elif record.labels:
+            example += f", labelled {short(record.labels[0])}"
+        return f"{self.title}, with {self.chosen}. The first is {example}"
+
+    @contextmanager
+    def _naming(self) -> Iterator[None]:
+        """Add the file's name to a refusal from the clean-up, which sees only text."""
+        try:
+            yield
+        except TooManyMarks as error:
+            raise RnncliError(f"{self.source}: {error}") from None

@@ -1,0 +1,107 @@
+"""A whole run, from the files to the saved model. The steps themselves are in `trainer`."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+
+import numpy as np
+
+from rnncli import keys
+from rnncli.errors import RnncliError, UsageError
+from rnncli.model_data import ModelData
+from rnncli.nn.backend import HOW_TO_GET_THE_KERNEL, kernel_is_missed
+from rnncli.options import FilePath
+from rnncli.options.train_options import TrainOptions
+from rnncli.reading.inputs import Files
+from rnncli.store.npz import resume_path
+from rnncli.text.batches import Dataset
+from rnncli.training import trainer
+from rnncli.training.build_vocab import reported_inputs
+from rnncli.training.checkpoint import Checkpoints
+from rnncli.training.events import Done, EventHandler, Notice, Start
+from rnncli.training.outputs import claim_outputs, save_finished
+from rnncli.training.parallel import connect
+from rnncli.training.provenance import provenance
+from rnncli.training.run import Run
+from rnncli.training.setup import new_run, resumed_run
+
+
+def _ignore(*given: object) -> None:
+    pass
+
+
+def train_model(
+    files: Files,
+    options: TrainOptions,
+    output: FilePath | None,
+    on_event: EventHandler,
+    stop: Callable[[], bool],
+) -> ModelData:
+    """Train a model. With an `output`, keep a checkpoint beside it, and save the model there."""
+    parallel = connect(options.mpi)
+    save_to = output
+    if parallel.rank != 0:  # under MPI, only the first rank reports and saves
+        on_event, save_to = _ignore, None
+    with parallel.shared_errors(), ExitStack() as locks:
+        inputs = reported_inputs(files, options, on_event)
+        if options.mpi and "-" in (options.valid, *inputs.paths):
+            raise UsageError("--mpi takes files only: other ranks cannot read standard input.")
+        if options.resume and output is None:
+            raise UsageError("--resume needs the output that the run was writing.")
+        if save_to is not None:
+            claim_outputs(save_to, inputs, options, locks)
+
+        if options.resume and output is not None:
+            run, data = resumed_run(resume_path(output), inputs, options)
+        else:
+            run, data = new_run(inputs, options, parallel)
+            run.model.training |= provenance(inputs.sources, options)
+        if parallel.broadcast((run.digest, run.step)) != (run.digest, run.step):
+            raise RnncliError(f"Rank {parallel.rank} sees other files than rank 0.")
+
+        path = None if save_to is None else resume_path(save_to)
+        checkpoints = Checkpoints(run, path, inputs.warn)
+        is_stopping = parallel.broadcast(stop())
+        if not (is_stopping or options.resume):
+            checkpoints.save()
+        with checkpoints.on_failure():
+            if not is_stopping:
+                _announce(run, data, on_event)
+            for event in trainer.train(run, data, parallel, stop):
+                on_event(event)
+                checkpoints.save_if_due()
+            if not run.finished:
+                checkpoints.save_and_stop()
+
+        return _finish(run, save_to, options.force, on_event)
+
+
+def _finish(run: Run, output: FilePath | None, force: bool, on_event: EventHandler) -> ModelData:
+    """The model with the weights that validated best. Saving it replaces the checkpoint."""
+    model = replace(run.model, params=run.best or run.model.params)
+    done = Done(
+        model=None if output is None else os.fspath(output),
+        parameters=model.config.parameters,
+        steps=run.step,
+        tokens=run.tokens,
+        seconds=run.seconds,
+        tokens_per_second=run.tokens / max(run.seconds, 1e-9),
+        valid_loss=run.valid_loss,
+    )
+    model.training |= keys.pick(done, keys.OUTCOME)
+    if output is not None:
+        save_finished(model, run, output, force, lambda text: on_event(Notice(text)))
+    on_event(done)
+    return model
+
+
+def _announce(run: Run, data: Dataset, on_event: EventHandler) -> None:
+    """Send the event that opens a run. Its baseline is for the held-out part, if there is one."""
+    if kernel_is_missed(run.model.config.cell):
+        on_event(Notice(f"To train about twice as fast, {HOW_TO_GET_THE_KERNEL}."))
+    guess = -np.log((data.counts + 1) / (data.counts + 1).sum())
+    held = data.valid.y[data.valid.y >= 0] if data.valid else np.zeros(0, int)
+    baseline = guess[held].mean() if len(held) else guess @ data.counts / data.counts.sum()
+    backend = run.model.network().backend.name
+    on_event(Start(run.model, run.plan, run.step, data.tokens, len(held), float(baseline), backend))

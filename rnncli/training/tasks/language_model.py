@@ -1,0 +1,93 @@
+"""The language model's task: predict the next token of plain text."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from rnncli.errors import UsageError
+from rnncli.inference.predictor import Predictor
+from rnncli.model_data import ModelData
+from rnncli.nn.functional import Array, Params
+from rnncli.options.train_options import TrainOptions
+from rnncli.reading.inputs import Inputs
+from rnncli.text.batches import Window
+from rnncli.text.corpus import Corpus
+from rnncli.text.counting import advise_on_vocabulary, build_vocabulary
+from rnncli.text.line_hashes import distinct
+from rnncli.text.spool import SpooledText
+from rnncli.text.tokenizers import Tokenizer
+from rnncli.text.vocabulary import Vocabulary
+from rnncli.training.tasks.task import Task, TrainingData
+
+ENOUGH_LINES = 20  # to tell a list from prose
+SHORT_LINE = 24  # characters
+
+
+class LanguageModel(Task):
+    """The target at each step is the next token."""
+
+    predicts_tokens = True
+
+    def check_options(self, options: TrainOptions) -> None:
+        options.refuse("--task lm", "label_column")
+        if options.bidirectional:
+            raise UsageError("--bidirectional needs --task: a language model must not look ahead.")
+        sampled = options.softmax == "sampled"
+        if options.cell == "jordan" and (sampled or (options.layers or 1) > 1):
+            what = "--softmax sampled" if sampled else f"--layers {options.layers}"
+            raise UsageError(
+                f"{what} does not go with --cell jordan, "
+                "one layer that feeds back the full softmax."
+            )
+
+    def options_of(self, model: ModelData) -> dict[str, bool]:
+        return {"lines": model.lines}
+
+    def read(
+        self,
+        inputs: Inputs,
+        valid: Inputs | None,
+        options: TrainOptions,
+        old: ModelData | None,
+        fixed: Vocabulary | None,
+    ) -> TrainingData:
+        valid_text = SpooledText(valid) if valid else None
+        text = SpooledText(inputs, describe=True)
+        vocabulary = fixed or build_vocabulary(text, options, old.vocabulary if old else None)
+        lines, seed = bool(options.lines), options.random_seed or 0
+        hashes = _line_hashes([text, valid_text], vocabulary.tokenizer, old) if lines else None
+        resumes_old_split = bool(old and fixed and old.training.get("split", 1) < 2)
+        corpus = Corpus(
+            text, valid_text, vocabulary, lines, options.valid_fraction, seed, resumes_old_split
+        )
+
+        advise_on_vocabulary(vocabulary, inputs.warn)
+        if inputs.is_plain and not lines and not old and _looks_like_a_list(text):
+            inputs.warn("This looks like a list. With --lines, each line is learnt by itself.")
+        return TrainingData(corpus, replace(vocabulary, counts=corpus.counts), hashes)
+
+    def validate(
+        self, predictor: Predictor, valid: Window, stop: Callable[[], bool]
+    ) -> tuple[float, Params] | None:
+        loss = predictor.mean_loss(valid, stop)
+        return None if loss is None else (loss, predictor.model.params)
+
+
+def _looks_like_a_list(text: SpooledText) -> bool:
+    """Whether nearly all the lines are short, with few blank ones between them."""
+    lengths = np.array([len(line) for line in text.sample(100_000).split("\n")[:-1]])
+    if len(lengths) < ENOUGH_LINES or np.mean(lengths == 0) > 0.05:
+        return False
+    return bool(np.percentile(lengths, 90) <= SHORT_LINE)
+
+
+def _line_hashes(
+    texts: list[SpooledText | None], tokenizer: Tokenizer, old: ModelData | None
+) -> Array | None:
+    """The hash of every line that the model will have seen, or None if there are too many."""
+    parts = [text.line_hashes(tokenizer) for text in texts if text]
+    if old:
+        parts.append(old.line_hashes)
+    kept = [part for part in parts if part is not None]
+    return distinct(kept) if len(kept) == len(parts) else None
