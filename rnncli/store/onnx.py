@@ -27,9 +27,7 @@ class Graph:
 
     def constant(self, value: Array | list[int]) -> str:
         """Add a constant, and give its name."""
-        array = (
-            np.array(value, np.int64) if isinstance(value, list) else np.ascontiguousarray(value)
-        )
+        array = np.asarray(value, np.int64 if isinstance(value, list) else None, order="C")
         self.constants.append(self.onnx.numpy_helper.from_array(array, f"c{len(self.constants)}"))
         return str(self.constants[-1].name)
 
@@ -60,7 +58,7 @@ def to_onnx(model: ModelData) -> bytes:
         E = graph.constant(model.params["E"].T)
         a = graph("Gather", E, "tokens")
     else:
-        a = graph("OneHot", "tokens", [V], np.array([0, 1], np.float32))
+        a = graph("OneHot", "tokens", np.array(V, np.int64), np.array([0, 1], np.float32))
     before, recent = "state", []
     if model.ngrams is not None:
         before, ids = graph.several(2, "Split", "state", [len(start), config.recent_tokens], axis=1)

@@ -1,4 +1,4 @@
-"""Exported models, run in onnxruntime."""
+"""Exported models, run in onnxruntime and in ONNX's own reference evaluator."""
 
 import json
 import sys
@@ -10,6 +10,7 @@ from pytest import approx
 from toys import ABC, CLASSES, TAGGED, records, toy
 
 onnx = pytest.importorskip("onnx")
+ReferenceEvaluator = pytest.importorskip("onnx.reference").ReferenceEvaluator
 onnxruntime = pytest.importorskip("onnxruntime")
 
 NETWORKS = [
@@ -25,7 +26,8 @@ CORPUS = "a b c\nc a b\n" * 20
 
 @pytest.mark.parametrize("network", NETWORKS, ids=str)
 @pytest.mark.parametrize("cell", ["elman", "gru", "lstm"])
-def test_it_matches_eval_whole_and_step_by_step(cli, cell, network):
+@pytest.mark.parametrize("runtime", ["onnxruntime", "reference"])
+def test_it_matches_eval_whole_and_step_by_step(cli, runtime, cell, network):
     model = toy(CORPUS, cell=cell, **network)
     [written] = records(cli("export", "--json"))
     onnx.checker.check_model("model.onnx", full_check=True)
@@ -33,6 +35,8 @@ def test_it_matches_eval_whole_and_step_by_step(cli, cell, network):
     settings.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession("model.onnx", settings)
     meta = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
+    if runtime == "reference":
+        session = ReferenceEvaluator("model.onnx")
     assert meta["tokenizer"]["level"] == network.get("level", "char")
     assert [written["size"], written["state_size"]] == [
         len(meta[key]) for key in ("tokens", "initial_state")
