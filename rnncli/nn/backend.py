@@ -87,7 +87,7 @@ def installed_kernel() -> Backend | None:
     path = library.installed_path()
     try:
         return kernel_backend(library.load(path)[-1]) if path else None
-    except OSError:  # it was built for another system
+    except (OSError, AttributeError):  # it is for another system, or is old and lacks a function
         return None
 
 
@@ -104,7 +104,7 @@ def choose_backend(cell: str, dtype: type | np.dtype = np.float32) -> Backend:
 
 
 def kernel_is_missed(cell: str) -> bool:
-    """Whether such a network runs on NumPy only because the kernel was not built."""
+    """Whether such a network runs on NumPy only because the kernel is missing or does not load."""
     return cell in KERNEL_CELLS and not _wanted() and not installed_kernel()
 
 

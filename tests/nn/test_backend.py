@@ -11,6 +11,7 @@ from toys import records
 import rnncli
 from rnncli.errors import Interrupted
 from rnncli.nn import backend
+from rnncli.nn.kernel import library
 from rnncli.training.events import Start
 
 PLACES = SAMPLES / "places.txt"
@@ -57,6 +58,19 @@ def test_without_the_kernel_one_line_says_how_to_get_it(cli, use, monkeypatch):
     use("c")
     result = cli(*TRAIN)
     assert result.code == 1 and backend.COMPILER in result.err
+
+
+@needs_kernel
+def test_a_kernel_that_lacks_a_function_gives_numpy_and_says_to_reinstall(cli, use, monkeypatch):
+    monkeypatch.setitem(library.SIGNATURES, "newer_than_the_build", (None, ""))
+    monkeypatch.setattr(backend, "installed_kernel", backend.installed_kernel.__wrapped__)
+    result = cli(*TRAIN)
+    assert records(result)[0]["backend"] == "numpy"
+    assert " ".join(result.err.split()).count("install rnncli again") == 1
+    assert cli("sample", "--length", 5).code == 0
+    use("c")
+    result = cli(*TRAIN)
+    assert result.code == 1 and "install rnncli again" in " ".join(result.err.split())
 
 
 def test_an_unknown_back_end_is_a_usage_error(cli, use):
