@@ -9,6 +9,7 @@ import numpy as np
 from rnncli.nn.functional import Array
 
 ONE_HOT_ROWS = 256  # inputs that are written out as one-hot vectors at a time
+SMALL_DROPOUT = 0.01  # a byte of noise, with its steps of 1/256, is too coarse for a lower rate
 
 
 def linear(W: Array, x: Array) -> Array:
@@ -56,22 +57,27 @@ class Dropout:
     """
 
     rate: float
-    noise: Array  # a random byte for each number in the array
+    noise: Array  # a random unsigned integer for each number in the array
 
     @classmethod
     def draw(cls, rate: float, shape: tuple[int, ...], rng: np.random.Generator) -> Self:
         """New randomness for an array of that shape."""
-        count = math.prod(shape)
-        random_bytes = rng.bit_generator.random_raw(count // 8 + 1).view(np.uint8)
-        return cls(rate, random_bytes[:count].reshape(shape))
+        count, dtype = math.prod(shape), np.dtype(np.uint32 if rate < SMALL_DROPOUT else np.uint8)
+        noise = rng.bit_generator.random_raw(count * dtype.itemsize // 8 + 1).view(dtype)
+        return cls(rate, noise[:count].reshape(shape))
+
+    @property
+    def levels(self) -> int:
+        """How many values the noise can take."""
+        return 1 << 8 * self.noise.itemsize
 
     @property
     def threshold(self) -> int:
-        """A number is dropped where its random byte is below this."""
-        return min(round(256 * self.rate), 255)
+        """A number is dropped where its noise is below this."""
+        return min(round(self.levels * self.rate), self.levels - 1)
 
     def __call__(self, x: Array) -> Array:
         """Apply it to x. It only multiplies, so the same call is also its backward pass."""
         kept: Array = x * (self.noise >= self.threshold)
-        kept *= 256 / (256 - self.threshold)
+        kept *= self.levels / (self.levels - self.threshold)
         return kept

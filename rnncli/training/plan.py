@@ -15,6 +15,7 @@ from rnncli.errors import RnncliError
 from rnncli.model_data import ModelData
 from rnncli.nn.backend import choose_backend
 from rnncli.nn.config import CELLS, ModelConfig
+from rnncli.nn.layers import SMALL_DROPOUT
 from rnncli.nn.threads import blas_threads
 from rnncli.options import DEFAULT_CELL, DEFAULT_CLIP, DEFAULT_OPTIMIZER
 from rnncli.options.train_options import TrainOptions
@@ -148,6 +149,7 @@ def make_plan(
     weight_decay = _weight_decay(options, task, dataset, step_tokens, epochs)
     ngram_decay = weight_decay if old else _ngram_decay(options, weight_decay, input_lr, epochs)
     recurrent_share = 0 if cell == "jordan" else task.hyperparameters.recurrent_dropout_share
+    recurrent_dropout = round(recurrent_share * dropout, 2 if dropout >= SMALL_DROPOUT else 10)
     valid_tokens = dataset.valid.y.size if dataset.valid else math.inf
     validation = valid_tokens * token_cost(config, V) / PASSES
     return config, Plan(
@@ -162,7 +164,7 @@ def make_plan(
         input_lr=input_lr,
         clip=_given(options.clip, DEFAULT_CLIP),
         dropout=dropout,
-        recurrent_dropout=round(recurrent_share * dropout, 2),
+        recurrent_dropout=recurrent_dropout,
         weight_decay=weight_decay,
         samples=samples,
         validations=int(_clamp(VALIDATION_SHARE * cost(tokens) / validation, *VALIDATIONS_RANGE)),

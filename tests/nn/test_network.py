@@ -136,6 +136,14 @@ def test_gradients_hold_under_dropout(cell):
     assert_gradients_match(network, replace(batch, dropout=dropout, weight_dropout=weight_dropout))
 
 
+@pytest.mark.parametrize("rate", [0.0001, 0.001, 0.003, 0.009])
+def test_a_small_dropout_drops_its_share(rate):
+    n = 3_000_001
+    dropped = Dropout.draw(rate, (n,), np.random.default_rng(0))(np.ones(n))
+    assert (dropped == 0).sum() == pytest.approx(n * rate, abs=4 * (n * rate) ** 0.5)
+    assert dropped.max() == pytest.approx(1 / (1 - rate))
+
+
 def test_dropout_drops_its_share_and_keeps_the_mean():
     dropped = Dropout(0.25, np.arange(256, dtype=np.uint8))(np.ones(256))
     assert (dropped == 0).sum() == 64

@@ -182,6 +182,20 @@ def test_each_step_draws_new_dropout(monkeypatch):
     assert len({batch.dropout["layer1"].noise.tobytes() for batch in drawn}) == 5
 
 
+def test_a_small_dropout_reaches_the_layers_and_the_recurrent_weights(monkeypatch):
+    drawn, draw = [], trainer.with_dropout
+    monkeypatch.setattr(
+        trainer, "with_dropout", lambda *given: drawn.append(draw(*given)) or drawn[-1]
+    )
+    events_of(SAMPLES / "places.txt", steps=20, hidden=128, batch_size=16, dropout=0.001)
+
+    def share(dropouts):
+        return np.mean([dropout(np.ones(dropout.noise.shape)) == 0 for dropout in dropouts])
+
+    assert share(b.dropout["layer1"] for b in drawn) == pytest.approx(0.001, rel=0.2)
+    assert share(b.weight_dropout["W_aa"] for b in drawn) == pytest.approx(0.0006, rel=0.2)
+
+
 def test_a_step_moves_the_weights_by_the_clipped_gradient():
     """The first step takes a twentieth of the rate, and W_ya starts at 0."""
     options = {"steps": 1, "hidden": 8, "optimizer": "sgd", "lr": 20}

@@ -162,6 +162,8 @@ def embed_backward(c: Library, E: Array, x: Array, dy: Array) -> Array:
 def dropout(c: Library, dropout: Dropout, x: Array) -> Array:
     """The counterpart of calling a `layers.Dropout`."""
     noise, threshold = dropout.noise, dropout.threshold
+    if noise.dtype == np.uint32:  # a very small rate, which is too rare to need a loop in C
+        return dropout(checked(x, noise.shape))
     if noise.dtype != np.uint8 or threshold < 0:
         raise ValueError("Expected bytes as the noise, and a rate that is not negative.")
     if not noise[0].flags.c_contiguous:  # a thread's rows of a batch are fine as they are

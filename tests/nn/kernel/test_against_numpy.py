@@ -84,10 +84,11 @@ def assert_close(found, expected, name=""):
     sizes=networks,
     window=st.tuples(st.integers(1, 6), st.integers(1, 19), st.sampled_from([0, 0, 1, 3])),
     bidirectional=st.booleans(),
-    dropout=st.sampled_from([0, 0.3]),
+    dropout=st.sampled_from([0, 0.005, 0.3]),
     seed=st.integers(0, 1000),
 )
 @example(sizes=LARGE, window=(13, 22, 0), bidirectional=False, dropout=0.3, seed=0)
+@example(sizes=LARGE, window=(13, 22, 0), bidirectional=False, dropout=0.001, seed=0)
 def test_losses_gradients_and_state(kernel, cell, sizes, window, bidirectional, dropout, seed):
     fast, reference = both(kernel, seed, cell=cell, bidirectional=bidirectional, **sizes)
     T, B, K = window
