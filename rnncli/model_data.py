@@ -9,9 +9,10 @@ from rnncli.nn.config import ModelConfig
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.network import Network
 from rnncli.nn.ngrams import Ngrams
-from rnncli.options import KINDS, require_language_model
 from rnncli.text.features import Features
 from rnncli.text.vocabulary import Vocabulary
+
+KINDS = {"lm": "language model", "tag": "tagger", "classify": "classifier"}  # for each task
 
 
 @dataclass(frozen=True)
@@ -70,4 +71,8 @@ class ModelData:
 
     def require_language_model(self, what: str) -> None:
         """Refuse to do `what` with a tagger or a classifier."""
-        require_language_model(self.task, what)
+        if self.task != "lm":
+            raise RnncliError(
+                f"This model is a {KINDS[self.task]}, and {what} needs a language model. "
+                "Use: rnncli label"
+            )

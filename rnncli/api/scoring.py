@@ -102,20 +102,11 @@ class Scoring:
         `adapt`, a copy of it learns from the text that it has scored. A tagger or a classifier
         reads labelled files like those that it was trained on.
         """
-        options = EvalOptions.of(
-            {
-                "encoding": encoding,
-                "adapt": adapt,
-                "label_column": label_column,
-                "text_column": text_column,
-                "threads": threads,
-                "format": format,
-                "field": field,
-                "skip_bad": skip_bad,
-                "encoding_errors": encoding_errors,
-            }
-        )
-        options.check_model(self.data.task)
+        columns = {"field": field, "text_column": text_column, "label_column": label_column}
+        decoding = {"encoding": encoding, "encoding_errors": encoding_errors}
+        others = {"adapt": adapt, "threads": threads, "format": format, "skip_bad": skip_bad}
+        options = EvalOptions.of({**columns, **decoding, **others})
+        options.check_model(self.data.task, self.data.require_language_model)
         inputs = Inputs(files, options, warn=lambda notice: None)
         if self.data.task == "lm":
             return summarize(self.data, inputs, options).summary()

@@ -7,6 +7,7 @@ import click
 from rnncli.cli import flags, output
 from rnncli.display import contents, describe
 from rnncli.display.progress import TrainingDisplay
+from rnncli.options import OutputOptions
 from rnncli.options.train_options import TextOptions
 from rnncli.training.build_vocab import build_vocab_file
 
@@ -20,24 +21,22 @@ from rnncli.training.build_vocab import build_vocab_file
 @click.argument("files", nargs=-1, metavar="FILE...")
 @flags.declared(TextOptions, but="label_column")
 @flags.destination("vocab.npz", "Output")
-@flags.force("Output")
-@flags.as_json("Output")
-@flags.header("Output")
-def command(
-    files: tuple[str, ...], target: str, force: bool, as_json: bool, header: bool, **given: Any
-) -> None:
+@flags.output("force", "json", "header", group="Output")
+def command(files: tuple[str, ...], target: str, style: OutputOptions, **given: Any) -> None:
     """Count the tokens in text files, and give each an index.
 
     train does this by itself. Build one first to look at it, or to share it among models.
     """
     sources = flags.sources(files, "rnncli build-vocab corpus.txt")
     with TrainingDisplay() as progress:
-        vocabulary = build_vocab_file(sources, TextOptions.of(given), target, force, progress.show)
-    if output.draws(as_json):
+        vocabulary = build_vocab_file(
+            sources, TextOptions.of(given), target, style.force, progress.show
+        )
+    if output.draws(style.json):
         from rnncli.display import tables
 
         output.screen().print(tables.vocabulary(target, vocabulary))
         return
-    output.RowWriter(as_json, header).write([contents.vocabulary(target, vocabulary)])
-    if not as_json:
+    output.RowWriter(style).write([contents.vocabulary(target, vocabulary)])
+    if not style.json:
         output.notify(describe.as_text(describe.vocabulary_summary(vocabulary)))

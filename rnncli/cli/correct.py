@@ -7,6 +7,7 @@ import click
 from rnncli import keys
 from rnncli.cli import flags, output
 from rnncli.inference.correcting.corrector import Corrected, Corrector
+from rnncli.options import OutputOptions
 from rnncli.options.correct_options import CorrectOptions
 from rnncli.reading.inputs import Inputs
 from rnncli.reading.record import Record
@@ -27,9 +28,9 @@ from rnncli.store.npz import load_model
 @flags.model("Input")
 @flags.option("--text", type=flags.TEXT, help="Correct this text instead of files.", group="Input")
 @flags.declared(CorrectOptions, but="label_column")
-@flags.as_json("Search")
+@flags.output("json", group="Search")
 def command(
-    files: tuple[str, ...], path: str, text: str | None, as_json: bool, **given: Any
+    files: tuple[str, ...], path: str, text: str | None, style: OutputOptions, **given: Any
 ) -> None:
     """Fix typos, or restore punctuation, spaces or accents.
 
@@ -38,15 +39,15 @@ def command(
     """
     options = CorrectOptions.of(given)
     sources = flags.sources(files, 'rnncli correct --text "teh river"', text)
-    corrector = Corrector(load_model(path), options, as_json or options.reads_records)
+    corrector = Corrector(load_model(path), options, style.json or options.reads_records)
     inputs = Inputs(sources, options, output.notify)
     atomic.check_standard_output(inputs.paths)
-    writer = RecordWriter(["text", "edits"], as_json)
+    writer = RecordWriter(["text", "edits"], style.json)
     for group, corrected in corrector.correct_files(inputs):
         if group.file.holds_results:
             output.write(writer.with_results(group, map(_row, group.records, corrected)))
-        elif as_json:
-            output.RowWriter(as_json).write(map(_row, group.records, corrected))
+        elif style.json:
+            output.RowWriter(style).write(map(_row, group.records, corrected))
         elif output.on_terminal():
             from rnncli.display import tables
 

@@ -13,16 +13,17 @@ from rnncli.inference.scoring import evaluate
 from rnncli.inference.scoring.evaluate import OnScored
 from rnncli.inference.scoring.scores import Scored
 from rnncli.inference.scoring.totals import Totals
-from rnncli.model_data import ModelData
-from rnncli.options import KINDS, FilePath
+from rnncli.model_data import KINDS, ModelData
+from rnncli.options import FilePath
 from rnncli.options.eval_options import EvalOptions
 from rnncli.reading.cleanup import clean, typed
 from rnncli.reading.inputs import Inputs
-from rnncli.reading.record import Record, counted
+from rnncli.reading.record import Record
 from rnncli.reading.writer import RecordWriter
 from rnncli.serialize import Row
 from rnncli.store import atomic
 from rnncli.store.npz import load_model
+from rnncli.wording import counted
 
 if TYPE_CHECKING:
     from rnncli.display.streaming_table import StreamingTable
@@ -54,7 +55,7 @@ def command(files: tuple[str, ...], path: tuple[str, ...], text: str | None, **g
     sources = flags.sources(files, example, text)
     paths = [_last_model(path), *options.against]
     model = load_model(paths[0])
-    options.check_model(model.task)
+    options.check_model(model.task, model.require_language_model)
     if model.task == "lm":
         options.check_records()
     models = [model, *map(_load_rival, options.against)]
@@ -154,7 +155,7 @@ def _print_summary(
 
         output.screen().print(score_tables.summary(summary, baseline))
     else:
-        output.RowWriter(options.json, options.header).write([_summary_row(totals, options)])
+        output.RowWriter(options.style).write([_summary_row(totals, options)])
         if not options.json:
             guess = f"a guess that ignores the context gets {baseline.loss:.3f}"
             output.notify(f"loss {summary.loss:.3f}; {guess}.")
@@ -172,7 +173,7 @@ def _print_comparison(
         output.screen().print(score_tables.summaries(paths, [one.summary() for one in totals]))
     else:
         pairs = zip(totals, paths, strict=True)
-        output.RowWriter(options.json, options.header).write(
+        output.RowWriter(options.style).write(
             _summary_row(t, options) | {"model": p} for t, p in pairs
         )
 
@@ -198,10 +199,10 @@ def _print_grades(model: ModelData, inputs: Inputs, options: EvalOptions) -> Non
 
         output.screen().print(score_tables.label_summary(summary, labeller.marks_spans))
     elif options.json:
-        output.RowWriter(options.json, options.header).write([overall | {"labels": labels}])
+        output.RowWriter(options.style).write([overall | {"labels": labels}])
     else:  # two tables, each with a header of its own
-        output.RowWriter(options.json, options.header).write([overall])
-        output.RowWriter(options.json, options.header).write(labels)
+        output.RowWriter(options.style).write([overall])
+        output.RowWriter(options.style).write(labels)
 
 
 @contextmanager
@@ -240,7 +241,7 @@ def _watching(
 def _table(options: EvalOptions, name: str, *details: Any) -> "StreamingTable | output.RowWriter":
     """Where rows go: to the table of that name on a terminal, and otherwise to TSV or JSON."""
     if not output.draws(options.json):
-        return output.RowWriter(options.json, options.header)
+        return output.RowWriter(options.style)
     from rnncli.display import score_tables
 
     table: StreamingTable = getattr(score_tables, name)(output.screen(), *details)

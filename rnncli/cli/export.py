@@ -2,7 +2,7 @@
 
 from rnncli.cli import flags, output
 from rnncli.model_data import ModelData
-from rnncli.options import DEFAULT_ONNX_PATH
+from rnncli.options import DEFAULT_ONNX_PATH, OutputOptions
 from rnncli.serialize import Row
 from rnncli.store import atomic
 from rnncli.store.export import export_model
@@ -18,9 +18,8 @@ from rnncli.store.word2vec import is_vectors_path
 )
 @flags.model()
 @flags.destination(DEFAULT_ONNX_PATH)
-@flags.force()
-@flags.as_json()
-def command(path: str, target: str, force: bool, as_json: bool) -> None:
+@flags.output("force", "json")
+def command(path: str, target: str, style: OutputOptions) -> None:
     """Write a language model as ONNX, or a model's vectors.
 
     If the output's name ends in .vec, write each token's input vector instead, in word2vec's text
@@ -28,9 +27,9 @@ def command(path: str, target: str, force: bool, as_json: bool) -> None:
     """
     model = load_model(path)
     atomic.check_destination(target, [path])
-    output.notify_kept(target, export_model(model, target, force))
-    if as_json:
-        output.RowWriter(as_json).write([_sizes(target, model)])
+    output.notify_kept(target, export_model(model, target, style.force))
+    if style.json:
+        output.RowWriter(style).write([_sizes(target, model)])
     else:
         output.notify(f"Wrote {target}.")
 

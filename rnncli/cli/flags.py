@@ -1,10 +1,11 @@
 """Flags that commands share, flags made from `rnncli.options`, and grouped help."""
 
+import functools
 import numbers
 import os
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import click
 
@@ -88,11 +89,6 @@ def option(*names: str, **settings: Any) -> Callable[[F], F]:
     )
 
 
-def switch(*names: str, help: str, group: str = "Options") -> Callable[[F], F]:
-    """Add a flag that takes no value, and is False unless it is given."""
-    return option(*names, is_flag=True, help=help, group=group)
-
-
 def declared(
     options: type[Options], *only: str, but: str = "", group: str = ""
 ) -> Callable[[F], F]:
@@ -160,19 +156,17 @@ def destination(default: str, group: str = "Options") -> Callable[[F], F]:
     )
 
 
-def as_json(group: str = "Options") -> Callable[[F], F]:
-    """Add --json, which the command receives as `as_json`."""
-    return switch("--json", "as_json", help=OutputOptions.declared()["json"].help, group=group)
+def output(*names: str, group: str = "Options") -> Callable[[F], F]:
+    """Add these flags of `OutputOptions`. The command receives them together, as `style`."""
 
+    def decorate(function: F) -> F:
+        @functools.wraps(function)
+        def with_style(**given: Any) -> None:
+            function(style=OutputOptions.of({name: given.pop(name) for name in names}), **given)
 
-def force(group: str = "Options") -> Callable[[F], F]:
-    """Add --force, which overwrites an output file without keeping a copy."""
-    return switch("--force", help=OutputOptions.declared()["force"].help, group=group)
+        return declared(OutputOptions, *names, group=group)(cast(F, with_style))
 
-
-def header(group: str = "Options") -> Callable[[F], F]:
-    """Add --header, which names the columns of TSV."""
-    return switch("--header", help=OutputOptions.declared()["header"].help, group=group)
+    return decorate
 
 
 def sources(files: Sequence[str], example: str, text: str | None = None) -> list[Source]:

@@ -12,6 +12,7 @@ from rnncli.display import contents, plot
 from rnncli.errors import RnncliError, UsageError
 from rnncli.inference.vectors import similar
 from rnncli.model_data import ModelData
+from rnncli.options import OutputOptions
 from rnncli.options.declare import Options, option
 from rnncli.store import atomic
 from rnncli.store.npz import load_any
@@ -46,25 +47,21 @@ class InspectOptions(Options):
 @click.argument("file", required=False)
 @flags.model()
 @flags.declared(InspectOptions, group="Options")
-@flags.force()
-@flags.as_json()
-@flags.header()
-def command(
-    file: str | None, path: str, force: bool, as_json: bool, header: bool, **given: Any
-) -> None:
+@flags.output("force", "json", "header")
+def command(file: str | None, path: str, style: OutputOptions, **given: Any) -> None:
     """Show what a model or a vocabulary holds."""
     options = InspectOptions.of(given)
     path = file or path
     found = load_any(path)
     if options.plot is not None:
-        _save_plot(_require_model(found, path, "--plot"), path, options.plot, force)
+        _save_plot(_require_model(found, path, "--plot"), path, options.plot, style.force)
 
     if options.tokens:
-        _show_tokens(found.vocabulary if isinstance(found, ModelData) else found, as_json, header)
+        _show_tokens(found.vocabulary if isinstance(found, ModelData) else found, style)
     elif options.similar is not None:
-        _show_similar(_require_model(found, path, "--similar"), options.similar, as_json, header)
-    elif as_json or options.plot is None:
-        _show_overview(found, path, as_json, header)
+        _show_similar(_require_model(found, path, "--similar"), options.similar, style)
+    elif style.json or options.plot is None:
+        _show_overview(found, path, style)
 
 
 def _require_model(found: ModelData | Vocabulary, path: str, flag: str) -> ModelData:
@@ -84,27 +81,29 @@ def _save_plot(model: ModelData, path: str, target: str, force: bool) -> None:
     output.notify(f"Wrote {target}.")
 
 
-def _show_tokens(vocabulary: Vocabulary, as_json: bool, header: bool) -> None:
-    if output.draws(as_json):
+def _show_tokens(vocabulary: Vocabulary, style: OutputOptions) -> None:
+    if output.draws(style.json):
         from rnncli.display import tables
 
         output.write("".join(tables.tokens(vocabulary)))
     else:
-        output.RowWriter(as_json, header).write(contents.tokens(vocabulary))
+        output.RowWriter(style).write(contents.tokens(vocabulary))
 
 
-def _show_similar(model: ModelData, token: str, as_json: bool, header: bool) -> None:
+def _show_similar(model: ModelData, token: str, style: OutputOptions) -> None:
     neighbours = similar(model, token, NEIGHBOURS)
-    if output.draws(as_json):
+    if output.draws(style.json):
         from rnncli.display import tables
 
         output.screen().print(tables.similar(token, neighbours))
     else:
-        output.RowWriter(as_json, header).write(contents.similar(neighbours))
+        output.RowWriter(style).write(
+            {"token": token, "similarity": cosine} for token, cosine in neighbours
+        )
 
 
-def _show_overview(found: ModelData | Vocabulary, path: str, as_json: bool, header: bool) -> None:
-    if output.draws(as_json):
+def _show_overview(found: ModelData | Vocabulary, path: str, style: OutputOptions) -> None:
+    if output.draws(style.json):
         from rnncli.display import tables
 
         screen = output.screen()
@@ -112,7 +111,7 @@ def _show_overview(found: ModelData | Vocabulary, path: str, as_json: bool, head
             screen.print(tables.vocabulary(path, found))
         else:
             screen.print(tables.model(path, found, screen.width))
-    elif as_json:
-        output.RowWriter(as_json).write([contents.contents(path, found)])
+    elif style.json:
+        output.RowWriter(style).write([contents.contents(path, found)])
     else:
-        output.RowWriter(as_json, header).write(contents.facts(found))
+        output.RowWriter(style).write(contents.facts(found))

@@ -8,6 +8,7 @@ import click
 from rnncli import keys
 from rnncli.cli import flags, output
 from rnncli.inference.labelling.labeller import Classified, Labeller, Tagged
+from rnncli.options import OutputOptions
 from rnncli.options.label_options import LabelOptions
 from rnncli.reading.inputs import Inputs
 from rnncli.reading.writer import RecordWriter
@@ -26,9 +27,9 @@ from rnncli.store.npz import load_model
 @flags.model("Input")
 @flags.option("--text", type=flags.TEXT, help="Label this text instead of files.", group="Input")
 @flags.declared(LabelOptions, but="label_column")
-@flags.as_json()
+@flags.output("json")
 def command(
-    files: tuple[str, ...], path: str, text: str | None, as_json: bool, **given: Any
+    files: tuple[str, ...], path: str, text: str | None, style: OutputOptions, **given: Any
 ) -> None:
     """Tag or classify raw text, one sentence a line.
 
@@ -42,12 +43,12 @@ def command(
     atomic.check_standard_output(inputs.paths)
     is_tagger = model.task == "tag"
     names = [*keys.TAGGED, "entities"] if is_tagger else keys.CLASSIFIED
-    writer = RecordWriter([name for name in names if name != "text"], as_json)
+    writer = RecordWriter([name for name in names if name != "text"], style.json)
     for group, answers in labeller.label_files(inputs):
         if group.file.holds_results:
             output.write(writer.with_results(group, map(_row, answers)))
-        elif as_json:
-            output.RowWriter(as_json).write(map(_row, answers))
+        elif style.json:
+            output.RowWriter(style).write(map(_row, answers))
         elif output.on_terminal():
             _draw(answers, labeller)
         else:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from rnncli.display.escape import escape_controls
 from rnncli.display.status import StatusLine
 from rnncli.errors import RnncliError
-from rnncli.options import FilePath
+from rnncli.options import FilePath, OutputOptions
 from rnncli.serialize import to_json, to_tsv
 from rnncli.store import atomic
 
@@ -109,8 +109,8 @@ def notify_kept(path: FilePath, kept: Path | None) -> None:
 class RowWriter:
     """Writes rows to stdout as JSON Lines, or as TSV with one header if that is asked for."""
 
-    def __init__(self, as_json: bool, header: bool = False) -> None:
-        self._as_json, self._header = as_json, header and not as_json
+    def __init__(self, style: OutputOptions) -> None:
+        self._as_json, self._header = style.json, style.header and not style.json
 
     def write(self, rows: Iterable[Mapping[str, Any]]) -> None:
         """Write these rows at once. The header comes from the keys of the very first row."""

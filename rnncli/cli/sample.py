@@ -12,7 +12,7 @@ from rnncli import keys, limits
 from rnncli.cli import flags, output
 from rnncli.inference.sampling import generate
 from rnncli.inference.sampling.generate import End
-from rnncli.options import DEFAULT_ENCODING, ReadOptions
+from rnncli.options import DEFAULT_ENCODING, OutputOptions, ReadOptions
 from rnncli.options.declare import Options, option
 from rnncli.options.sample_options import SampleOptions
 from rnncli.reading.source import Source
@@ -59,15 +59,13 @@ class SeedOptions(Options):
 @flags.declared(SampleOptions)
 @flags.declared(SeedOptions, "seeds")
 @flags.declared(ReadOptions, "encoding", group="Pipelines")
-@flags.as_json("Pipelines")
-@flags.header("Pipelines")
+@flags.output("json", "header", group="Pipelines")
 def command(
     path: str,
     seed: str | None,
     seeds: str | None,
     encoding: str | None,
-    as_json: bool,
-    header: bool,
+    style: OutputOptions,
     **given: Any,
 ) -> None:
     """Write text with a model."""
@@ -79,12 +77,12 @@ def command(
     openings = (
         [seed or ""] if seeds is None else _read_seeds(Source(seeds, encoding or DEFAULT_ENCODING))
     )
-    writer = output.RowWriter(as_json, header)
+    writer = output.RowWriter(style)
 
     if options.next:
         for opening in openings:
             tokens = generate.next_tokens(model, opening, options, output.notify)
-            if output.draws(as_json):
+            if output.draws(style.json):
                 from rnncli.display import tables
 
                 screen = output.screen()
@@ -95,7 +93,7 @@ def command(
         return
 
     stream = generate.generate(model, openings, options, output.notify)
-    if as_json:
+    if style.json:
         for piece in _sample_json(stream):
             output.write(piece)
     elif options.beam:

@@ -8,6 +8,7 @@ import numpy as np
 from rnncli.cli import flags, output
 from rnncli.inference.trace import Trace, labels_in
 from rnncli.inference.trace import trace as run_trace
+from rnncli.options import OutputOptions
 from rnncli.serialize import Row
 from rnncli.store import atomic
 from rnncli.store.npz import load_model
@@ -37,18 +38,14 @@ from rnncli.store.npz import load_model
     help="The right labels for TEXT, if the model is a tagger or a classifier.",
     shown="the model's own answers",
 )
-@flags.force()
-@flags.as_json()
-@flags.header()
+@flags.output("force", "json", "header")
 def command(
     text: str,
     path: str,
     unit: int | None,
     save: str | None,
     labels: str | None,
-    force: bool,
-    as_json: bool,
-    header: bool,
+    style: OutputOptions,
 ) -> None:
     """Show the forward and backward pass over TEXT, step by step.
 
@@ -65,17 +62,17 @@ def command(
     if trace.warning:
         output.notify(trace.warning)
     if save is not None:
-        kept = atomic.write(save, lambda file: np.savez(file, **trace.arrays), force)  # type: ignore[arg-type]
+        kept = atomic.write(save, lambda file: np.savez(file, **trace.arrays), style.force)  # type: ignore[arg-type]
         output.notify_kept(save, kept)
-    if output.draws(as_json):
+    if output.draws(style.json):
         from rnncli.display.unrolled import trace_tables
 
         screen = output.screen()
         screen.print(trace_tables(trace, model, screen.width, unit))
-    elif as_json:
-        output.RowWriter(as_json).write([_whole_trace(trace, unit)])
+    elif style.json:
+        output.RowWriter(style).write([_whole_trace(trace, unit)])
     else:
-        output.RowWriter(as_json, header).write(_trace_steps(trace, unit))
+        output.RowWriter(style).write(_trace_steps(trace, unit))
 
 
 def _trace_steps(trace: Trace, unit: int | None = None) -> list[Row]:

@@ -12,7 +12,7 @@ from rnncli.display.progress import TrainingDisplay
 from rnncli.errors import Interrupted
 from rnncli.inference.sampling import generate
 from rnncli.model_data import ModelData
-from rnncli.options import DEFAULT_MODEL_PATH
+from rnncli.options import DEFAULT_MODEL_PATH, OutputOptions
 from rnncli.options.declare import format_flag
 from rnncli.options.sample_options import SampleOptions
 from rnncli.options.train_options import TrainOptions
@@ -35,10 +35,14 @@ from rnncli.training.plan import more_time_would_help
 )
 @click.argument("files", nargs=-1, metavar="FILE...")
 @flags.destination(DEFAULT_MODEL_PATH, "Output")
-@flags.switch("-q", "--quiet", help="Show no progress and no notices.", group="Output")
-@flags.as_json("Output")
+@flags.option(
+    "-q", "--quiet", is_flag=True, help="Show no progress and no notices.", group="Output"
+)
+@flags.output("json", group="Output")
 @flags.declared(TrainOptions)
-def command(files: tuple[str, ...], target: str, quiet: bool, as_json: bool, **given: Any) -> None:
+def command(
+    files: tuple[str, ...], target: str, quiet: bool, style: OutputOptions, **given: Any
+) -> None:
     """Train a model on text files, or on - for standard input.
 
     You need no flags, because the size of the network and the length of the run are chosen to
@@ -47,12 +51,12 @@ def command(files: tuple[str, ...], target: str, quiet: bool, as_json: bool, **g
     sources = flags.sources(files, "rnncli train corpus.txt")
     options = TrainOptions.of(given)
     progress = TrainingDisplay(
-        _preview, quiet, plain=options.mpi or (as_json and output.on_terminal())
+        _preview, quiet, plain=options.mpi or (style.json and output.on_terminal())
     )
     event_rows = EventRows()
 
     def on_event(event: Event) -> None:
-        if as_json and (row := event_rows.row(event)):
+        if style.json and (row := event_rows.row(event)):
             _write_event(row)
         progress.show(event)
 
@@ -80,7 +84,7 @@ def command(files: tuple[str, ...], target: str, quiet: bool, as_json: bool, **g
 
 def _write_event(row: Row) -> None:
     try:
-        output.RowWriter(as_json=True).write([row])
+        output.RowWriter(OutputOptions(json=True)).write([row])
     except BrokenPipeError:
         signals.request_stop(signals.CLOSED_PIPE)
     except output.OutputError:  # a full disk or a closed terminal: the run itself goes on

@@ -1,6 +1,6 @@
 """What a model or a vocabulary holds, as rows for other programs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from rnncli import keys
 from rnncli.display import describe
@@ -54,8 +54,3 @@ def tokens(known: Vocabulary) -> Iterator[Row]:
     """Yield a row for each token of a vocabulary, with its index and its count."""
     for index, count in enumerate(known.counts.tolist()):
         yield {"index": index, "token": known.shown(index), "count": count}
-
-
-def similar(neighbours: Sequence[tuple[str, float]]) -> list[Row]:
-    """Return a row for each of a token's neighbours, with its cosine similarity."""
-    return [{"token": token, "similarity": cosine} for token, cosine in neighbours]

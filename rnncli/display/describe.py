@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from rnncli import keys
 from rnncli.display.escape import visible
-from rnncli.model_data import ModelData
-from rnncli.options import KINDS
+from rnncli.model_data import KINDS, ModelData
 from rnncli.options.declare import format_flag
-from rnncli.reading.record import counted
 from rnncli.text.tokenizers import UNK
 from rnncli.text.vocabulary import Vocabulary
+from rnncli.wording import counted, first_of
 
 if TYPE_CHECKING:
     from rnncli.inference.scoring.totals import Summary
@@ -154,15 +153,10 @@ def _provenance(record: Mapping[str, Any]) -> Facts:
     files = ["standard input" if name == "-" else name for name in record["files"]]
     options = " ".join(format_flag(name, value) for name, value in record["options"].items())
     return [
-        ("corpus", _first(files, 8)),
+        ("corpus", first_of(files, 8)),
         ("options", options or "none"),
         ("version", f"rnncli {record['version']}"),
     ]
-
-
-def _first(names: Sequence[str], most: int) -> str:
-    more = len(names) - most
-    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _perplexity(value: float) -> str:
@@ -170,7 +164,7 @@ def _perplexity(value: float) -> str:
 
 
 def _labels(model: ModelData, most: int) -> Facts:
-    return [("labels", _first(model.labels, most))] if model.labels else []
+    return [("labels", first_of(model.labels, most))] if model.labels else []
 
 
 def _settings(model: ModelData, plan: Mapping[str, Any]) -> Facts:

@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import IO, Protocol, Self
+from typing import IO, TYPE_CHECKING, Self
 
 from rnncli.display import describe
 from rnncli.display.escape import escape_controls
@@ -12,15 +12,8 @@ from rnncli.display.status import LOG_SECONDS
 from rnncli.model_data import ModelData
 from rnncli.training.events import Done, Event, Notice, Reading, Start, Step, Validation
 
-
-class View(Protocol):
-    """A way to show events. `Log` is one, and the dashboard is the other."""
-
-    def show(self, event: Event) -> None:
-        """Bring the view up to date with one event."""
-
-    def close(self) -> None:
-        """Leave the terminal ready for whatever is printed next."""
+if TYPE_CHECKING:
+    from rnncli.display.dashboard import Dashboard
 
 
 class TrainingDisplay:
@@ -39,11 +32,11 @@ class TrainingDisplay:
         self.start: Start | None = None
         self.done: Done | None = None
         self._quiet = quiet
-        self._view: View = Log(sys.stderr)
+        self._view: Log | Dashboard = Log(sys.stderr)
         if sys.stderr.isatty() and not (quiet or plain):
-            from rnncli.display.dashboard import Dashboard  # only a terminal needs Rich
+            from rnncli.display import dashboard  # only a terminal needs Rich
 
-            self._view = Dashboard(sys.stderr, preview)
+            self._view = dashboard.Dashboard(sys.stderr, preview)
 
     def __enter__(self) -> Self:
         return self
@@ -91,7 +84,6 @@ class Log:
 
     def close(self) -> None:
         """Do nothing, because every line has been written already."""
-        pass
 
     def _write(self, line: str) -> None:
         print(escape_controls(line), file=self._file, flush=True)

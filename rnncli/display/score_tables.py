@@ -24,8 +24,8 @@ from rnncli.display.style import (
 )
 from rnncli.inference.scoring.totals import Summary
 from rnncli.model_data import ModelData
-from rnncli.reading.record import counted
 from rnncli.serialize import Row
+from rnncli.wording import counted
 
 if TYPE_CHECKING:
     from rnncli.inference.labelling.metrics import LabelSummary

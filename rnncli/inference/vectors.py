@@ -9,9 +9,9 @@ from rnncli.inference.scoring.scorer import BLOCK
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.reading.cleanup import clean, typed
-from rnncli.reading.record import short
 from rnncli.text.batches import Window
 from rnncli.text.tokenizers import LINE_END, UNK
+from rnncli.wording import short
 
 
 class StateRecorder(Predictor):

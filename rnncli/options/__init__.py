@@ -8,7 +8,6 @@ import os
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from rnncli.errors import RnncliError
 from rnncli.options.declare import Options, option
 
 FilePath = str | os.PathLike[str]
@@ -22,8 +21,6 @@ InitialState = Literal["zeros", "random"]
 TaskName = Literal["lm", "tag", "classify"]
 OptimizerName = Literal["adamw", "sgd"]
 SoftmaxName = Literal["full", "sampled"]
-
-KINDS = {"lm": "language model", "tag": "tagger", "classify": "classifier"}  # for each task
 
 # The help quotes these defaults, and the code that applies them reads them from here.
 DEFAULT_MODEL_PATH = "model.npz"
@@ -98,18 +95,10 @@ class ReadOptions(Options):
 class OutputOptions(Options):
     """How a command writes its results. Several commands share these flags."""
 
+    force: bool = option(
+        bool, "Overwrite the output file, and do not keep a copy of the old one.", "Output", False
+    )
     json: bool = option(bool, "Write JSON, with one object on each line.", "Output", False)
     header: bool = option(
         bool, "In a pipe or a file, write the columns' names first.", "Output", False
     )
-    force: bool = option(
-        bool, "Overwrite the output file, and do not keep a copy of the old one.", "Output", False
-    )
-
-
-def require_language_model(task: str, what: str) -> None:
-    """Refuse to do `what` with a tagger or a classifier."""
-    if task != "lm":
-        raise RnncliError(
-            f"This model is a {KINDS[task]}, and {what} needs a language model. Use: rnncli label"
-        )

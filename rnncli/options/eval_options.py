@@ -4,12 +4,12 @@ import math
 import numbers
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
 from rnncli.errors import UsageError
-from rnncli.options import FilePath, OutputOptions, ReadOptions, require_language_model
+from rnncli.options import FilePath, OutputOptions, ReadOptions
 from rnncli.options.declare import flag, option, same_as
 from rnncli.options.train_options import TrainOptions
 
@@ -100,6 +100,11 @@ class EvalOptions(ReadOptions):
             self.refuse(self.record_flag, "ids")
 
     @property
+    def style(self) -> OutputOptions:
+        """How the results are written."""
+        return OutputOptions(force=self.force, json=self.json, header=self.header)
+
+    @property
     def reads_ids(self) -> bool:
         return self.ids
 
@@ -135,14 +140,14 @@ class EvalOptions(ReadOptions):
         """Whether each line or record is scored by itself, and has a result of its own."""
         return self.reads_records or bool(self.given(*LINE_OPTIONS))
 
-    def check_model(self, task: str) -> None:
+    def check_model(self, task: str, require_language_model: Callable[[str], None]) -> None:
         """Refuse the options that do not suit a model of this task."""
         if task == "lm":
             self.refuse("a language model", "label_column")
         for name in self.given(*LANGUAGE_MODEL_OPTIONS):
-            require_language_model(task, flag(name))
+            require_language_model(flag(name))
         if self.per_token and task != "tag":
-            require_language_model(task, "--per-token")
+            require_language_model("--per-token")
 
     def check_records(self) -> None:
         """Refuse the options that do not go with a language model's result for each record."""

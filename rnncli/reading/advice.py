@@ -5,9 +5,10 @@ import re
 from rnncli.reading.cleanup import clean_line
 from rnncli.reading.formats import format_named, name_by_suffix
 from rnncli.reading.layout import CSV_DELIMITERS, best_layout
-from rnncli.reading.record import Wanted, listed
+from rnncli.reading.record import Wanted
 from rnncli.reading.record_file import GROUP
 from rnncli.reading.stream import HEAD_LINES, Stream
+from rnncli.wording import listed
 
 
 def advice_on_plain_text(stream: Stream) -> str:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from rnncli.errors import RnncliError
 from rnncli.reading.cleanup import clean_line
 from rnncli.reading.delimited import TableRow, read_rows, token_rows
-from rnncli.reading.record import Wanted, listed, short
+from rnncli.reading.record import Wanted
 from rnncli.reading.source import Source
 from rnncli.reading.stream import HEAD_LINES, Stream
+from rnncli.wording import listed, short
 
 CSV_DELIMITERS = ",;\t|"
 USUAL_NAMES = {"id", "text", "label", "sentence", "title", "content", "review", "category", "class"}

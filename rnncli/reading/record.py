@@ -42,18 +42,3 @@ Parsed = Iterator[Record | Malformed | None]
 def joined(tokens: Sequence[str]) -> str:
     """A tagger's tokens as a text: characters side by side, and words with spaces between."""
     return ("" if all(len(token) == 1 for token in tokens) else " ").join(tokens)
-
-
-def short(text: str, most: int = 40) -> str:
-    """A text in quotes for a message, with its end cut off if it is long."""
-    return repr(text if len(text) <= most else text[:most] + "…")
-
-
-def listed(names: Sequence[str], most: int = 8) -> str:
-    """Some names or cells for a message."""
-    return ", ".join(short(name, 24) for name in names[:most]) + (", …" if names[most:] else "")
-
-
-def counted(count: int, noun: str) -> str:
-    """A number with its noun: `1 token`, or `1,200 tokens`."""
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")

@@ -11,9 +11,10 @@ from rnncli import limits
 from rnncli.errors import RnncliError, Warn
 from rnncli.reading.cleanup import cleaned
 from rnncli.reading.marks import TooManyMarks
-from rnncli.reading.record import Malformed, Parsed, Record, Wanted, counted, short
+from rnncli.reading.record import Malformed, Parsed, Record, Wanted
 from rnncli.reading.stream import Stream
 from rnncli.serialize import Row
+from rnncli.wording import counted, short
 
 GROUP = 1 << 16  # characters that are handed on together
 KEY = "rnncli"  # of the results in a JSON record. In a table, their columns' names open with it.

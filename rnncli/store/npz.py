@@ -16,11 +16,11 @@ import numpy as np
 
 from rnncli import keys, limits
 from rnncli.errors import RnncliError
-from rnncli.model_data import ModelData, Point
+from rnncli.model_data import KINDS, ModelData, Point
 from rnncli.nn.config import ModelConfig, laid_out
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.ngrams import NO_TOKEN, Ngrams
-from rnncli.options import KINDS, FilePath
+from rnncli.options import FilePath
 from rnncli.reading.source import check_path
 from rnncli.store import atomic
 from rnncli.text.spacing import Spacing

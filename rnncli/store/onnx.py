@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from rnncli.errors import RnncliError, import_extra
-from rnncli.model_data import ModelData
+from rnncli.model_data import KINDS, ModelData
 from rnncli.nn.functional import Array
 from rnncli.nn.ngrams import NO_NGRAM, Ngrams
-from rnncli.options import KINDS
 from rnncli.text.subwords import Subwords
 
 OPSET, IR_VERSION = 17, 8  # old enough for any recent runtime

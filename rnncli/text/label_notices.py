@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from rnncli.errors import RnncliError, Warn
 from rnncli.text.examples import Example
 from rnncli.text.schemes import Scheme
+from rnncli.wording import counted, first_of
 
 MOST_NAMED = 5  # labels in one message
 
@@ -29,9 +30,10 @@ class UnknownLabels:
     def require_some_known(self) -> None:
         """Refuse to go on if there are rows and none of them can be scored."""
         if self._counts and self._counts.total() == self._rows:
+            known = first_of(list(map(repr, self._labels)), MOST_NAMED)
             raise RnncliError(
-                f"{self._summary()} The model's labels are {_listed(list(map(repr, self._labels)))}"
-                ". Spell the labels as the training files do, and check their column."
+                f"{self._summary()} The model's labels are {known}. "
+                "Spell the labels as the training files do, and check their column."
             )
 
     def report(self, warn: Warn) -> None:
@@ -43,13 +45,8 @@ class UnknownLabels:
         names = [
             f"{label!r} ({self._first_seen[label]})" for label, _ in self._counts.most_common()
         ]
-        rows = f"{self._counts.total():,} of {self._rows:,} {'row' if self._rows == 1 else 'rows'}"
-        return f"The model lacks the label of {rows}: {_listed(names)}."
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
-    return ", ".join(names[:MOST_NAMED]) + more
+        rows = f"{self._counts.total():,} of {counted(self._rows, 'row')}"
+        return f"The model lacks the label of {rows}: {first_of(names, MOST_NAMED)}."
 
 
 def stray_tags(examples: Iterable[Example], scheme: Scheme) -> Iterator[str]:

@@ -8,6 +8,7 @@ from itertools import repeat
 import numpy as np
 
 from rnncli.text.tokenizers import UNK, Ids, Tokenizer
+from rnncli.wording import first_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +45,8 @@ class Vocabulary:
         unknown = list(dict.fromkeys(token for token in tokens if token not in self.index))
         if not unknown:
             return ""
-        names = [f"'{t}'" + (f" (U+{ord(t):04X})" if len(t) == 1 else "") for t in unknown[:10]]
-        more = f" and {len(unknown) - 10} more" if unknown[10:] else ""
-        return f"Not in the vocabulary, so read as <UNK>: {', '.join(names)}{more}."
+        names = [f"'{t}'" + (f" (U+{ord(t):04X})" if len(t) == 1 else "") for t in unknown]
+        return f"Not in the vocabulary, so read as <UNK>: {first_of(names, 10)}."
 
     def commonest(self, count: int = 10) -> list[int]:
         """The ids of the commonest tokens, commonest first."""

@@ -19,8 +19,9 @@ from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.options.eval_options import EvalOptions
 from rnncli.reading.inputs import Inputs
-from rnncli.reading.record import Record, counted
+from rnncli.reading.record import Record
 from rnncli.reading.record_file import Group
+from rnncli.wording import counted
 
 PERCENTILES = 5, 25, 50, 75, 95
 

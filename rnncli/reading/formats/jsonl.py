@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from rnncli.reading.cleanup import whole_text
-from rnncli.reading.record import Malformed, Parsed, Record, listed
+from rnncli.reading.record import Malformed, Parsed, Record
 from rnncli.reading.record_file import KEY, RecordFile
 from rnncli.serialize import Row, to_json
+from rnncli.wording import listed
 
 # The keys to try when none is given, for each task.
 TEXT_KEYS = {"lm": ["text"], "classify": ["text"], "tag": ["tokens", "words", "text"]}
