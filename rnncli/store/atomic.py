@@ -5,6 +5,7 @@ import itertools
 import os
 import shutil
 import stat
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -109,6 +110,25 @@ def write(path: FilePath, fill: Callable[[BinaryIO], object], force: bool) -> Pa
                     remove(kept)
                 raise
     return kept
+
+
+@contextmanager
+def or_elsewhere(path: FilePath, save: Callable[[Path], object]) -> Iterator[None]:
+    """If this block cannot write `path`, `save` under a new name, and say so in the error."""
+    try:
+        yield
+    except WriteError as error:
+        target = Path(path)
+        stem, dot, suffixes = target.name.partition(".")
+        name = f"{stem[:100]}-{os.urandom(3).hex()}{dot}{suffixes}"
+        for folder in target.parent, Path(), Path(tempfile.gettempdir()):
+            try:
+                save(folder / name)
+            except WriteError:
+                continue
+            other = os.path.abspath(folder / name)
+            raise WriteError(f"{error} The weights are saved as {other} instead.") from None
+        raise
 
 
 def remove(path: Path) -> bool:

@@ -88,7 +88,9 @@ class Checkpoints:
 
     def save_and_stop(self) -> NoReturn:
         """Save a run that was asked to stop, and raise `Interrupted`."""
-        self.save()
+        if self._path:
+            with atomic.or_elsewhere(self._path, lambda path: save(self._run, path)):
+                self.save()
         saved = f" Saved {self._path}." if self._path else ""
         raise Interrupted(f"Stopped at step {self._run.step:,}.{saved}")
 

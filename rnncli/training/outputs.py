@@ -26,7 +26,8 @@ def claim_outputs(
     atomic.check_destination(output, inputs.paths + valid)
     atomic.check_destination(unfinished, inputs.paths + valid)
     for path in output, unfinished:
-        if not locks.enter_context(try_lock(companion(Path(os.path.realpath(path)), "lock"))):
+        lock = companion(Path(os.path.realpath(path)), "lock")
+        if not locks.enter_context(try_lock(lock, inputs.warn if path is output else None)):
             raise RnncliError(
                 f"Another run is using {path}. Wait for it to end, or choose another name with -o."
             )
@@ -40,7 +41,10 @@ def claim_outputs(
 def save_finished(model: ModelData, run: Run, output: FilePath, force: bool, warn: Warn) -> None:
     """Put the model in place of the checkpoint. If that fails, bring the checkpoint up to date."""
     unfinished = resume_path(output)
-    with mention_resume(unfinished):
+    with (
+        atomic.or_elsewhere(output, lambda path: save_model(model, path, force=True)),
+        mention_resume(unfinished),
+    ):
         try:
             kept = save_model(model, output, force)
         except atomic.WriteError:

@@ -269,12 +269,14 @@ def test_a_failed_periodic_save_is_one_notice(monkeypatch):
     assert rnncli.load().data.training["steps"] == 6
 
 
-def test_a_failed_last_save_leaves_no_copy_and_loses_no_step(cli, monkeypatch):
+def test_a_failed_last_save_goes_elsewhere_and_loses_no_step(cli, monkeypatch):
     Path("model.npz").write_bytes(b"old")
     in_use(monkeypatch, os, "replace", "model.npz", times=3)
     result = cli("train", PLACES, *FLAGS)
     assert result.code == 1 and "--resume" in result.err
-    assert sorted(os.listdir()) == ["model.npz", "model.resume.npz"]
+    other, *usual = sorted(os.listdir())
+    assert usual == ["model.npz", "model.resume.npz"] and other in result.err
+    assert rnncli.load(other).data.training["steps"] == 6
     assert json.loads(cli("train", PLACES, "--resume", "--json").out.split("\n")[0])["step"] == 6
 
 
