@@ -1,12 +1,16 @@
-"""Rows of results as JSON and TSV."""
+"""Rows of results as JSON, TSV and CSV."""
 
 import json
 import math
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 Row = dict[str, Any]
 TSV_ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"})
+NEEDS_QUOTES = re.compile(r'[,"\r\n]|^\s|\s$')
+FORMULA = re.compile(r"\s*[=+\-@]\s*\S")
+NUMBER = re.compile(r"[-+]?(\d+([.,]\d+)*\.?|\.\d+)([eE][-+]?\d+)?%?|-inf")
 
 
 def to_json(value: Any) -> str:
@@ -24,12 +28,49 @@ def _finite(value: Any) -> Any:
 
 def to_tsv(values: Iterable[Any]) -> str:
     """Write values as one line of TSV, with tabs, line ends and backslashes escaped."""
-    return "\t".join(map(_tsv_cell, values))
+    return "\t".join([as_cell(value).translate(TSV_ESCAPES) for value in values])
 
 
-def _tsv_cell(value: Any) -> str:
+def to_csv(values: Iterable[Any], own: Container[str] = ()) -> str:
+    """Write values as one row of CSV. `own` has the cells that the user's row came with."""
+    cells = without_formulas([as_cell(value) for value in values], own)
+    return ",".join(in_quotes(cell) if NEEDS_QUOTES.search(cell) else cell for cell in cells)
+
+
+def as_cell(value: Any) -> str:
+    """A value as the text of a table's cell."""
     if isinstance(value, float):
         return f"{value:.8g}"
     if isinstance(value, bool):
         return str(int(value))
-    return "" if value is None else str(value).translate(TSV_ESCAPES)
+    if isinstance(value, list | dict):
+        return to_json(value)
+    return "" if value is None else str(value)
+
+
+def in_quotes(text: str) -> str:
+    """A text as a quoted cell."""
+    return '"' + text.replace('"', '""') + '"'
+
+
+def is_formula(cell: str) -> bool:
+    """Whether a spreadsheet would run this cell. A number or a single mark is safe."""
+    return bool(FORMULA.match(cell)) and not NUMBER.fullmatch(cell.strip())
+
+
+def without_formulas(cells: Iterable[str], own: Container[str]) -> list[str]:
+    """The cells, with a ' before each formula. Copies of the user's `own` cells stay exact."""
+    return ["'" + cell if is_formula(cell) and cell not in own else cell for cell in cells]
+
+
+def with_distinct_keys(pairs: Sequence[tuple[str, Any]], taken: Iterable[str] = ()) -> Row:
+    """A row of all the pairs. A name that is in use gets a number, as in pandas: `n`, `n.1`."""
+    used, names, row = set(taken), {name for name, _ in pairs}, {}
+    for name, value in pairs:
+        key, number = name, 0
+        while key in used or (number and key in names):
+            number += 1
+            key = f"{name}.{number}"
+        used.add(key)
+        row[key] = value
+    return row

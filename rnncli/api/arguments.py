@@ -6,7 +6,7 @@ from typing import Any
 
 from rnncli.errors import UsageError
 from rnncli.options import FilePath
-from rnncli.reading.cleanup import whole_text
+from rnncli.reading.cleanup import valid_text, whole_text
 from rnncli.reading.record import Record
 
 
@@ -49,4 +49,4 @@ def texts(value: Iterable[str]) -> Iterable[str]:
 
 def record(text: str) -> Record:
     """Return a text as a record, cleaned as a file would be."""
-    return Record("text", 1, text, whole_text(text))
+    return Record("text", 1, valid_text(text), text, whole_text(text))

@@ -26,6 +26,7 @@ class ReadKeywords(TypedDict, total=False):
     skip_bad: bool | None
     encoding: str | None
     encoding_errors: EncodingErrors | None
+    header_row: bool | None
 
 
 class TextKeywords(ReadKeywords, total=False):

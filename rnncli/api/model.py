@@ -19,7 +19,7 @@ from rnncli.model_data import ModelData
 from rnncli.options import DEFAULT_MODEL_PATH, DEFAULT_ONNX_PATH, FilePath
 from rnncli.options.correct_options import CorrectOptions
 from rnncli.options.sample_options import SampleOptions
-from rnncli.reading.cleanup import typed
+from rnncli.reading.cleanup import valid_text
 from rnncli.store import npz
 from rnncli.store.export import export_model
 
@@ -110,7 +110,7 @@ class Model(Scoring):
     def correct(self, text: str, **options: Unpack[CorrectKeywords]) -> Corrected:
         """Correct a text, as `rnncli correct` does. The result has its `text` and the `edits`."""
         corrector = Corrector(self.data, CorrectOptions.of(options), measures_gains=True)
-        return corrector.correct([typed(text)])[0]
+        return corrector.correct([valid_text(text)])[0]
 
     @expected
     @quiet

@@ -64,7 +64,7 @@ class Scoring:
         """Score each word of `text` and a line end after it, as `eval --per-word` does."""
         record = arguments.record(text)
         (scored,) = self._scored(with_boundary(LOSS), [record], context, line_end)
-        return record_words(record, scored, self.data.vocabulary.tokenizer)
+        return record_words(scored, self.data.vocabulary.tokenizer)
 
     def _scored(
         self, kind: np.dtype, records: list[Record], context: str, line_end: bool
@@ -95,6 +95,7 @@ class Scoring:
         field: str | None = None,
         skip_bad: bool = False,
         encoding_errors: EncodingErrors = "strict",
+        header_row: bool | None = None,
     ) -> Summary | LabelSummary:
         """Measure how well the model does on files, and return the fields of `eval --json`.
 
@@ -103,7 +104,11 @@ class Scoring:
         reads labelled files like those that it was trained on.
         """
         columns = {"field": field, "text_column": text_column, "label_column": label_column}
-        decoding = {"encoding": encoding, "encoding_errors": encoding_errors}
+        decoding = {
+            "encoding": encoding,
+            "encoding_errors": encoding_errors,
+            "header_row": header_row,
+        }
         others = {"adapt": adapt, "threads": threads, "format": format, "skip_bad": skip_bad}
         options = EvalOptions.of({**columns, **decoding, **others})
         options.check_model(self.data.task, self.data.require_language_model)

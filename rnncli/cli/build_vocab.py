@@ -21,7 +21,7 @@ from rnncli.training.build_vocab import build_vocab_file
 @click.argument("files", nargs=-1, metavar="FILE...")
 @flags.declared(TextOptions, but="label_column")
 @flags.destination("vocab.npz", "Output")
-@flags.output("force", "json", "header", group="Output")
+@flags.output("force", "json", "header", "csv", group="Output")
 def command(files: tuple[str, ...], target: str, style: OutputOptions, **given: Any) -> None:
     """Count the tokens in text files, and give each an index.
 
@@ -32,7 +32,7 @@ def command(files: tuple[str, ...], target: str, style: OutputOptions, **given: 
         vocabulary = build_vocab_file(
             sources, TextOptions.of(given), target, style.force, progress.show
         )
-    if output.draws(style.json):
+    if output.draws(style):
         from rnncli.display import tables
 
         output.screen().print(tables.vocabulary(target, vocabulary))

@@ -45,19 +45,20 @@ def command(
     writer = RecordWriter(["text", "edits"], style.json)
     for group, corrected in corrector.correct_files(inputs):
         if group.file.holds_results:
-            output.write(writer.with_results(group, map(_row, group.records, corrected)))
+            output.write_records(writer.with_results(group, map(_row, group.records, corrected)))
         elif style.json:
             output.RowWriter(style).write(map(_row, group.records, corrected))
         elif output.on_terminal():
             from rnncli.display import tables
 
-            output.screen().print(*map(tables.corrected, corrected), sep="\n", soft_wrap=True)
+            for line in corrected:
+                output.screen().print(tables.corrected(line), soft_wrap=True)
         else:
-            output.write("".join(line.text + "\n" for line in corrected))
+            output.write(writer.with_lines(group, (line.text for line in corrected)))
 
 
 def _row(record: Record, corrected: Corrected) -> Row:
     """Return a corrected text with its edits. A record whose text is null stays null."""
     edits = [keys.pick(edit, keys.EDIT) for edit in corrected.edits]
     row = keys.pick(corrected, keys.CORRECTED) | {"edits": edits}
-    return row | {"text": None} if record.is_null else row
+    return row | {"text": None} if record.is_missing else row

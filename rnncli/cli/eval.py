@@ -67,7 +67,7 @@ def command(files: tuple[str, ...], path: tuple[str, ...], text: str | None, **g
         if warning := model.vocabulary.warning(context):
             output.notify(f"--context: {warning}")
 
-    with _watching(model, [paths[0], *inputs.paths], options) as on_scored:
+    with _watching(model, [*paths, *inputs.paths], options) as on_scored:
         if model.task != "lm":
             _print_grades(model, inputs, options)
         elif options.filters:
@@ -104,7 +104,8 @@ def _print_lines(
                 row |= {"best": paths[best], "margin": margin}
             rows.append(_id_of(record) | row)
         if group.file.holds_results:
-            output.write(records.with_results(group, rows))
+            output.check_style(options.style, group.file)
+            output.write_records(records.with_results(group, rows))
         else:
             table.write(rows)
 
@@ -142,7 +143,7 @@ def _print_kept_lines(models: Sequence[ModelData], inputs: Inputs, options: Eval
 
     writer = RecordWriter()
     for group in filter_lines(models, inputs, options, show_progress):
-        output.write(writer.unchanged(group))
+        output.write_records(writer.unchanged(group))
 
 
 def _print_summary(
@@ -150,7 +151,7 @@ def _print_summary(
 ) -> None:
     totals = evaluate.summarize(model, inputs, options, on_scored)
     summary, baseline = totals.summary(), totals.summary(baseline=True)
-    if output.draws(options.json):
+    if output.draws(options.style):
         from rnncli.display import score_tables
 
         output.screen().print(score_tables.summary(summary, baseline))
@@ -167,7 +168,7 @@ def _print_comparison(
     """Print a summary for each model. Each reads the files for itself."""
     readings = [inputs, *[inputs.again()] * len(options.against)]
     totals = [evaluate.summarize(*pair, options) for pair in zip(models, readings, strict=True)]
-    if output.draws(options.json):
+    if output.draws(options.style):
         from rnncli.display import score_tables
 
         output.screen().print(score_tables.summaries(paths, [one.summary() for one in totals]))
@@ -194,12 +195,15 @@ def _print_grades(model: ModelData, inputs: Inputs, options: EvalOptions) -> Non
     summary = metrics.grade(labeller, inputs)
     overall = keys.pick(summary, keys.LABEL_SUMMARY)
     labels = [keys.pick(label, keys.LABEL_ROW) for label in summary.labels]
-    if output.draws(options.json):
+    if output.draws(options.style):
         from rnncli.display import score_tables
 
         output.screen().print(score_tables.label_summary(summary, labeller.marks_spans))
     elif options.json:
         output.RowWriter(options.style).write([overall | {"labels": labels}])
+    elif options.csv:  # one table, whose first row is for all the labels together
+        empty = dict.fromkeys([*overall, *keys.LABEL_ROW])
+        output.RowWriter(options.style).write(empty | row for row in [overall, *labels])
     else:  # two tables, each with a header of its own
         output.RowWriter(options.style).write([overall])
         output.RowWriter(options.style).write(labels)
@@ -240,7 +244,7 @@ def _watching(
 
 def _table(options: EvalOptions, name: str, *details: Any) -> "StreamingTable | output.RowWriter":
     """Where rows go: to the table of that name on a terminal, and otherwise to TSV or JSON."""
-    if not output.draws(options.json):
+    if not output.draws(options.style):
         return output.RowWriter(options.style)
     from rnncli.display import score_tables
 

@@ -4,12 +4,14 @@ import functools
 import numbers
 import os
 import sys
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 import click
 
 from rnncli.cli import shell
+from rnncli.cli.output import notify
 from rnncli.errors import UsageError
 from rnncli.options import DEFAULT_MODEL_PATH, FilePath, OutputOptions
 from rnncli.options.declare import Option, Options, flag
@@ -57,6 +59,15 @@ class Command(click.Command):
         """The flags that are named in `basics` come first, in a section of their own."""
         super().__init__(*args, **settings)
         self.basics = basics
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Parse as Click does, but give a notice for a flag whose earlier values are dropped."""
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for param, times in Counter(given).items():
+            if isinstance(param, click.Option) and times > 1 and not param.multiple:
+                name = max(param.opts, key=len)
+                notify(f"{name} was given more than once, so only the last one is used.")
+        return super().parse_args(ctx, args)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Write each section of flags, in the order in which they were declared."""
@@ -108,7 +119,7 @@ def declared(
 
 
 def _flag_for(name: str, spec: Option, default: Any, group: str) -> Callable[[F], F]:
-    names = [f"{flag(name)}/--no-{name}" if spec.negatable else flag(name)]
+    names = [f"{flag(name)}/{flag('no_' + name)}" if spec.negatable else flag(name)]
     if spec.short:
         names.append(spec.short)
     settings: dict[str, Any]
@@ -177,7 +188,9 @@ def sources(files: Sequence[str], example: str, text: str | None = None) -> list
     if text is not None:
         if files:
             raise UsageError("--text does not go with files: give one or the other.")
-        return [Source("--text", text=text)]
+        return [
+            Source("--text", text=text if text.endswith(("\n", "\r")) or not text else text + "\n")
+        ]
     if not files and sys.stdin and sys.stdin.isatty():
         raise UsageError(f"No text was given. Name a file or pipe text in, as in: {example}")
     return [Source(file) for name in files or ["-"] for file in shell.expand(name)]

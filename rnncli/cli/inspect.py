@@ -12,7 +12,7 @@ from rnncli.display import contents, plot
 from rnncli.errors import RnncliError, UsageError
 from rnncli.inference.vectors import similar
 from rnncli.model_data import ModelData
-from rnncli.options import OutputOptions
+from rnncli.options import DEFAULT_MODEL_PATH, OutputOptions
 from rnncli.options.declare import Options, option
 from rnncli.store import atomic
 from rnncli.store.npz import load_any
@@ -47,10 +47,12 @@ class InspectOptions(Options):
 @click.argument("file", required=False)
 @flags.model()
 @flags.declared(InspectOptions, group="Options")
-@flags.output("force", "json", "header")
+@flags.output("force", "json", "header", "csv")
 def command(file: str | None, path: str, style: OutputOptions, **given: Any) -> None:
     """Show what a model or a vocabulary holds."""
     options = InspectOptions.of(given)
+    if file and path != DEFAULT_MODEL_PATH:
+        output.notify(f"Both {file} and -m were given, so only {file} is used.")
     path = file or path
     found = load_any(path)
     if options.plot is not None:
@@ -82,7 +84,7 @@ def _save_plot(model: ModelData, path: str, target: str, force: bool) -> None:
 
 
 def _show_tokens(vocabulary: Vocabulary, style: OutputOptions) -> None:
-    if output.draws(style.json):
+    if output.draws(style):
         from rnncli.display import tables
 
         output.write("".join(tables.tokens(vocabulary)))
@@ -92,7 +94,7 @@ def _show_tokens(vocabulary: Vocabulary, style: OutputOptions) -> None:
 
 def _show_similar(model: ModelData, token: str, style: OutputOptions) -> None:
     neighbours = similar(model, token, NEIGHBOURS)
-    if output.draws(style.json):
+    if output.draws(style):
         from rnncli.display import tables
 
         output.screen().print(tables.similar(token, neighbours))
@@ -103,7 +105,7 @@ def _show_similar(model: ModelData, token: str, style: OutputOptions) -> None:
 
 
 def _show_overview(found: ModelData | Vocabulary, path: str, style: OutputOptions) -> None:
-    if output.draws(style.json):
+    if output.draws(style):
         from rnncli.display import tables
 
         screen = output.screen()

@@ -12,7 +12,7 @@ from rnncli.options import OutputOptions
 from rnncli.options.label_options import LabelOptions
 from rnncli.reading.inputs import Inputs
 from rnncli.reading.writer import RecordWriter
-from rnncli.serialize import Row, to_tsv
+from rnncli.serialize import Row
 from rnncli.store import atomic
 from rnncli.store.npz import load_model
 
@@ -27,7 +27,7 @@ from rnncli.store.npz import load_model
 @flags.model("Input")
 @flags.option("--text", type=flags.TEXT, help="Label this text instead of files.", group="Input")
 @flags.declared(LabelOptions, but="label_column")
-@flags.output("json")
+@flags.output("json", "header", "csv")
 def command(
     files: tuple[str, ...], path: str, text: str | None, style: OutputOptions, **given: Any
 ) -> None:
@@ -44,15 +44,18 @@ def command(
     is_tagger = model.task == "tag"
     names = [*keys.TAGGED, "entities"] if is_tagger else keys.CLASSIFIED
     writer = RecordWriter([name for name in names if name != "text"], style.json)
+    table = output.RowWriter(style)
     for group, answers in labeller.label_files(inputs):
         if group.file.holds_results:
-            output.write(writer.with_results(group, map(_row, answers)))
+            output.check_style(style, group.file)
+            output.write_records(writer.with_results(group, map(_row, answers)))
         elif style.json:
-            output.RowWriter(style).write(map(_row, answers))
-        elif output.on_terminal():
+            table.write(map(_row, answers))
+        elif output.draws(style):
             _draw(answers, labeller)
         else:
-            output.write("".join(map(_as_tsv, answers)))
+            for record, answer in zip(group.records, answers, strict=True):
+                _write_plain(table, answer, record.line if style.csv else None)
 
 
 def _draw(answers: Iterable[Tagged | Classified], labeller: Labeller) -> None:
@@ -74,9 +77,13 @@ def _row(labelled: Tagged | Classified) -> Row:
     return keys.pick(labelled, keys.TAGGED) | {"entities": entities}
 
 
-def _as_tsv(labelled: Tagged | Classified) -> str:
-    """Write a classifier's answer as one line, or a tagger's as a line a token and a blank one."""
-    if isinstance(labelled, Classified):
-        return to_tsv([labelled.label, labelled.probability, labelled.text]) + "\n"
-    pairs = zip(labelled.tokens, labelled.tags, strict=True)
-    return "".join(to_tsv(pair) + "\n" for pair in pairs) + "\n"
+def _write_plain(table: output.RowWriter, answer: Tagged | Classified, line: int | None) -> None:
+    """Write a row for a class, or one for each tag. Without `line`, a blank row follows."""
+    if isinstance(answer, Classified):
+        table.write([keys.pick(answer, ("label", "probability", "text"))])
+        return
+    column = {} if line is None else {"line": line}
+    pairs = zip(answer.tokens, answer.tags, strict=True)
+    table.write({"token": token, "tag": tag, **column} for token, tag in pairs)
+    if line is None:
+        output.write("\n")

@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import re
+import stat
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -12,13 +13,15 @@ from typing import TYPE_CHECKING, Any
 
 from rnncli.display.escape import escape_controls
 from rnncli.display.status import StatusLine
-from rnncli.errors import RnncliError
+from rnncli.errors import RnncliError, UsageError
 from rnncli.options import FilePath, OutputOptions
-from rnncli.serialize import to_json, to_tsv
+from rnncli.reading.cleanup import BOM, universal_newlines
+from rnncli.serialize import to_csv, to_json, to_tsv
 from rnncli.store import atomic
 
 if TYPE_CHECKING:
     from rnncli.display.style import Screen
+    from rnncli.reading.record_file import RecordFile
 
 status = StatusLine()  # whatever else goes to the terminal takes its place
 
@@ -44,9 +47,9 @@ def on_terminal() -> bool:
     return sys.stdout.isatty()
 
 
-def draws(as_json: bool) -> bool:
-    """Return whether results are drawn for a person, and not written as TSV or JSON."""
-    return on_terminal() and not as_json
+def draws(style: OutputOptions) -> bool:
+    """Return whether results are drawn for a person, and not written as rows."""
+    return on_terminal() and not (style.json or style.csv)
 
 
 def screen() -> "Screen":
@@ -79,6 +82,17 @@ def write(text: str) -> None:
         raise OutputError(f"Cannot write the output: {error.strerror}.") from None
 
 
+def check_style(style: OutputOptions, file: "RecordFile") -> None:
+    """Refuse --csv for records that are written back in another format."""
+    if style.csv and file.title != "CSV":
+        raise UsageError(f"--csv does not go with {file.title}, which is written back as it came.")
+
+
+def write_records(text: str) -> None:
+    """Write records back. A terminal has no use for their BOM and their carriage returns."""
+    write(universal_newlines(text).removeprefix(BOM) if on_terminal() else text)
+
+
 def notify(message: str, wrap: bool = True) -> None:
     """Write a notice to stderr. If nobody is listening, the work still goes on.
 
@@ -107,20 +121,31 @@ def notify_kept(path: FilePath, kept: Path | None) -> None:
 
 
 class RowWriter:
-    """Writes rows to stdout as JSON Lines, or as TSV with one header if that is asked for."""
+    """Writes rows to stdout as JSON Lines, as CSV, or as TSV with a header if that is asked for."""
 
     def __init__(self, style: OutputOptions) -> None:
-        self._as_json, self._header = style.json, style.header and not style.json
+        self._style, self._header = style, style.csv or (style.header and not style.json)
 
     def write(self, rows: Iterable[Mapping[str, Any]]) -> None:
         """Write these rows at once. The header comes from the keys of the very first row."""
-        lines = []
+        style, lines = self._style, []
         for row in rows:
             if self._header:
                 self._header = False
-                lines.append(to_tsv(row))
-            lines.append(to_json(row) if self._as_json else to_tsv(row.values()))
+                lines.append(_bom() + to_csv(row) if style.csv else to_tsv(row))
+            if style.json:
+                lines.append(to_json(row))
+            else:
+                lines.append(to_csv(row.values()) if style.csv else to_tsv(row.values()))
         write("".join(line + "\n" for line in lines))
 
     def close(self) -> None:
         """Do nothing: unlike a table on a terminal, rows have no footer."""
+
+
+def _bom() -> str:
+    """Excel needs a BOM to read a file as UTF-8. A program in a pipe is better off without."""
+    with suppress(OSError):
+        if stat.S_ISREG((found := os.fstat(1)).st_mode) and not found.st_size:
+            return BOM
+    return ""

@@ -15,6 +15,7 @@ from rnncli.inference.sampling.generate import End
 from rnncli.options import DEFAULT_ENCODING, OutputOptions, ReadOptions
 from rnncli.options.declare import Options, option
 from rnncli.options.sample_options import SampleOptions
+from rnncli.reading.cleanup import BOM
 from rnncli.reading.source import Source
 from rnncli.reading.stream import Stream
 from rnncli.serialize import to_json
@@ -59,7 +60,7 @@ class SeedOptions(Options):
 @flags.declared(SampleOptions)
 @flags.declared(SeedOptions, "seeds")
 @flags.declared(ReadOptions, "encoding", group="Pipelines")
-@flags.output("json", "header", group="Pipelines")
+@flags.output("json", "header", "csv", group="Pipelines")
 def command(
     path: str,
     seed: str | None,
@@ -82,7 +83,7 @@ def command(
     if options.next:
         for opening in openings:
             tokens = generate.next_tokens(model, opening, options, output.notify)
-            if output.draws(style.json):
+            if output.draws(style):
                 from rnncli.display import tables
 
                 screen = output.screen()
@@ -99,6 +100,9 @@ def command(
     elif options.beam:
         for sample in generate.collect(stream):
             writer.write([keys.pick(sample, keys.BEAM)])
+    elif style.csv:
+        for sample in generate.collect(stream):
+            writer.write([keys.pick(sample, ("text", *keys.SAMPLE_END))])
     else:
         for piece in _sample_text(stream, separator="" if model.lines else "---\n"):
             output.write(piece)
@@ -109,7 +113,7 @@ def _read_seeds(source: Source) -> Iterator[str]:
     atomic.check_standard_output([source.path])
     if source.path == "-" and sys.stdin and sys.stdin.isatty():
         return _ask_for_seeds()
-    return (line.replace("\ufeff", "") for _, line in Stream(source).lines(limits.LINE))
+    return (line.rstrip("\r\n").replace(BOM, "") for _, line in Stream(source).lines(limits.LINE))
 
 
 def _ask_for_seeds() -> Iterator[str]:

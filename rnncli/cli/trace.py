@@ -38,7 +38,7 @@ from rnncli.store.npz import load_model
     help="The right labels for TEXT, if the model is a tagger or a classifier.",
     shown="the model's own answers",
 )
-@flags.output("force", "json", "header")
+@flags.output("force", "json", "header", "csv")
 def command(
     text: str,
     path: str,
@@ -64,7 +64,7 @@ def command(
     if save is not None:
         kept = atomic.write(save, lambda file: np.savez(file, **trace.arrays), style.force)  # type: ignore[arg-type]
         output.notify_kept(save, kept)
-    if output.draws(style.json):
+    if output.draws(style):
         from rnncli.display.unrolled import trace_tables
 
         screen = output.screen()

@@ -52,6 +52,13 @@ class ReadOptions(Options):
     label_column: str | None = option(
         str, "The key or column that holds the label or the tag.", "Input", metavar="NAME"
     )
+    header_row: bool | None = option(
+        bool,
+        "Whether a table's first row names its columns.",
+        "Input",
+        negatable=True,
+        shown="from its first rows",
+    )
     skip_bad: bool = option(
         bool, "Skip malformed records, and say how many there were.", "Input", False
     )
@@ -102,3 +109,7 @@ class OutputOptions(Options):
     header: bool = option(
         bool, "In a pipe or a file, write the columns' names first.", "Output", False
     )
+    csv: bool = option(bool, "Write CSV with a header, for pandas, R or Excel.", "Output", False)
+
+    def __post_init__(self) -> None:
+        self.exclude("csv", "json")

@@ -66,7 +66,7 @@ class EvalOptions(ReadOptions):
     keep_best: str | None = option(
         str,
         "Keep the N lines that score lowest, which fit the model best. N is a count, or a "
-        "share such as 30%.",
+        "share such as 30% or 1/3.",
         FILTERS,
         metavar="N",
     )
@@ -79,6 +79,7 @@ class EvalOptions(ReadOptions):
 
     json: bool = same_as(OutputOptions, "json", "Output")
     header: bool = same_as(OutputOptions, "header", "Output")
+    csv: bool = same_as(OutputOptions, "csv", "Output")
     html: FilePath | None = option(
         os.PathLike, "Also write a web page, in which each token is coloured by its loss.", "Output"
     )
@@ -95,14 +96,16 @@ class EvalOptions(ReadOptions):
         self.exclude("per_word", "per_token")
         self.exclude("against", "per_word", "per_token", "html")
         for n, name in enumerate(FILTER_OPTIONS):
-            self.exclude(name, *FILTER_OPTIONS[n + 1 :], "per_word", "per_token", "header", "json")
+            self.exclude(name, *FILTER_OPTIONS[n + 1 :], "per_word", "per_token")
+            self.exclude(name, "header", "json", "csv")
+        self.exclude("csv", "json")
         if self.reads_records:
             self.refuse(self.record_flag, "ids")
 
     @property
     def style(self) -> OutputOptions:
         """How the results are written."""
-        return OutputOptions(force=self.force, json=self.json, header=self.header)
+        return OutputOptions(self.force, self.json, self.header, self.csv)
 
     @property
     def reads_ids(self) -> bool:
@@ -133,7 +136,7 @@ class EvalOptions(ReadOptions):
         amount = self.keep_best or self.keep_worst or "100%"
         if amount.endswith("%"):
             return Fraction(amount[:-1]) * total // 100
-        return min(int(amount), total)
+        return Fraction(amount) * total // 1 if "/" in amount else min(int(amount), total)
 
     @property
     def scores_each_line(self) -> bool:
@@ -160,8 +163,9 @@ class EvalOptions(ReadOptions):
 def _check_amount(name: str, amount: str) -> None:
     is_count = re.fullmatch("[0-9]{1,18}", amount)
     is_share = re.fullmatch(r"([0-9]{0,3}\.)?[0-9]{1,18}%", amount) and float(amount[:-1]) <= 100
-    if not (is_count or is_share):
+    fraction = re.fullmatch("([0-9]{1,18})/([1-9][0-9]{0,17})", amount)
+    if not (is_count or is_share or (fraction and int(fraction[1]) <= int(fraction[2]))):
         raise UsageError(
-            f"{flag(name)} must be a count such as 500, or a share from 0% to 100%, "
-            f"not {amount!r:.40}."
+            f"{flag(name)} must be a count such as 500, or a share from 0% to 100% "
+            f"such as 30% or 1/3, not {amount!r:.40}."
         )

@@ -2,11 +2,10 @@
 
 import re
 
-from rnncli.reading.cleanup import clean_line
+from rnncli.reading.cleanup import clean_line, universal_newlines
 from rnncli.reading.formats import format_named, name_by_suffix
 from rnncli.reading.layout import CSV_DELIMITERS, best_layout
 from rnncli.reading.record import Wanted
-from rnncli.reading.record_file import GROUP
 from rnncli.reading.stream import HEAD_LINES, Stream
 from rnncli.wording import listed
 
@@ -19,7 +18,7 @@ def advice_on_plain_text(stream: Stream) -> str:
 
 def _looks_like(stream: Stream) -> str:
     """What the start of a file looks like, with the flag that reads it so. Empty for plain text."""
-    start, by_name = stream.start[:GROUP], name_by_suffix(stream.source.name)
+    start, by_name = universal_newlines(stream.opening), name_by_suffix(stream.source.name)
     if re.match(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:', start):
         from rnncli.reading.formats.jsonl import first_keys
 

@@ -6,38 +6,52 @@ from collections.abc import Iterable, Iterator
 from rnncli.errors import RnncliError, UsageError
 from rnncli.reading.marks import check_marks
 
+BOM = "\ufeff"
 LINE_ENDS_AT_ONCE = 1 << 20
 
 
-def typed(text: str) -> str:
-    """Text that did not come from a file, with universal newlines."""
+def valid_text(text: str) -> str:
+    """Text that did not come from a file, unless it is no valid text."""
     if not isinstance(text, str):
         raise UsageError(f"Expected text, not {type(text).__name__}.")
     try:
         text.encode()
     except UnicodeEncodeError:
         raise RnncliError(f"{text[:40]!a} is not valid Unicode text. Give it in UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text
+
+
+def typed(text: str) -> str:
+    """The same, with universal newlines."""
+    return universal_newlines(valid_text(text))
+
+
+def universal_newlines(text: str) -> str:
+    """The text with LF for each of its line ends."""
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def clean(text: str) -> str:
     """The clean-up, for text that may go on: spaces stay at the end of its last line."""
-    text = text.replace("\ufeff", "").replace("\xa0", " ")
+    text = universal_newlines(text)
     if not text.isascii():
+        text = text.replace(BOM, "").replace("\xa0", " ")
         check_marks(text)
+    if "\n" not in text:
+        return unicodedata.normalize("NFC", text)
     *lines, last = text.split("\n")
     lines = [line.rstrip(" \t") for line in lines] + [last]
     return "\n".join([unicodedata.normalize("NFC", line) for line in lines])
 
 
 def clean_line(line: str) -> str:
-    """The clean-up, for a line that is complete."""
-    return clean(line).rstrip(" \t")
+    """The clean-up, for a line that is complete. Its line end goes too."""
+    return clean(line.rstrip("\r\n")).rstrip(" \t")
 
 
 def whole_text(text: str) -> str:
     """Text that may hold line ends, cleaned as a file would be, less its last line end."""
-    return clean_line(typed(text)).rstrip("\n")
+    return clean(text).rstrip(" \t\n")
 
 
 def cleaned(chunks: Iterable[str]) -> Iterator[str]:

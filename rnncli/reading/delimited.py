@@ -1,23 +1,24 @@
 """Splitting CSV and TSV into rows and cells, and joining cells again."""
 
-import csv
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from itertools import dropwhile
 from typing import NamedTuple
 
 from rnncli import limits
 from rnncli.reading.cleanup import clean_line
 from rnncli.reading.record import Malformed
+from rnncli.serialize import in_quotes
 
 INSIDE_QUOTES = '(?:[^"]++|"")*+'
-QUOTED = re.compile(f'"({INSIDE_QUOTES})"')
+QUOTED = re.compile(f'\ufeff?"({INSIDE_QUOTES})"[ \xa0]*')
 TSV_CELL = f'(?:"{INSIDE_QUOTES}"|(?!"))[^\t]*+'
 OPEN_QUOTE = re.compile(f'(?:{TSV_CELL}\t)*+"{INSIDE_QUOTES}')  # a line that ends inside quotes
 LOOK_AHEAD = 20  # this many whole rows or further quotes show that an open quote is just text
 
-NumberedLine = tuple[int, str]  # its number and its text
+NumberedLine = tuple[int, str]  # its number, and its text with its line end
 Lines = Iterable[NumberedLine]
 
 
@@ -25,8 +26,8 @@ class TableRow(NamedTuple):
     """One row of a table, which may run over several lines."""
 
     line: int
-    raw: str
-    cells: list[str]  # clean, and without their quotes
+    raw: str  # with its line end
+    cells: list[str]  # as they were written, but without their quotes
     may_go_on: bool = False  # its open quote could also be read as joining it to the next lines
 
 
@@ -48,48 +49,60 @@ def token_rows(lines: Lines, delimiter: str) -> Iterator[TableRow]:
         yield TableRow(number, raw, cells if any(cells) else [])
 
 
-def written_cells(raw: str, delimiter: str, width: int) -> list[str]:
+def written_cells(raw: str, delimiter: str, width: int, spaced: bool = True) -> list[str]:
     """A row's cells exactly as they were written, quotes and all."""
+    raw = raw.rstrip("\r\n")
     cells = raw.split(delimiter)
     if '"' not in raw or (delimiter == "\t" and len(cells) <= width):
         return cells
-    mark = re.escape(delimiter)
-    return re.findall(f'( *"{INSIDE_QUOTES}" *|[^{mark}]*){mark}', raw + delimiter)
+    return _csv_patterns(delimiter, spaced)[0].findall(raw + delimiter)
 
 
 def unquoted(cell: str) -> str:
     """A cell's text. Its quotes are taken off only if they enclose all of it."""
-    match = QUOTED.fullmatch(cell)
+    match = '"' in cell and QUOTED.fullmatch(cell)
     return match[1].replace('""', '"') if match else cell
 
 
 def quoted(text: str, delimiter: str) -> str:
     """A text as a cell, in quotes if it needs them."""
-    needs_quotes = any(mark in text for mark in (delimiter, '"', "\n"))
-    return '"' + text.replace('"', '""') + '"' if needs_quotes else text
+    needs_quotes = any(mark in text for mark in (delimiter, '"', "\n", "\r"))
+    return in_quotes(text) if needs_quotes else text
+
+
+@cache
+def _csv_patterns(delimiter: str, spaced: bool) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """A cell with the delimiter after it, and a line that ends inside a cell's quotes."""
+    mark, opening = re.escape(delimiter), ('\ufeff? *"' if spaced else '\ufeff?"')
+    whole = f'{opening}{INSIDE_QUOTES}"[ \xa0]*(?={mark})'
+    cell = f"{whole}|(?!{opening})[^{mark}]*+"
+    is_open = f"(?:(?:{cell}){mark})*+{opening}{INSIDE_QUOTES}"
+    return re.compile(f"({whole}|[^{mark}]*){mark}"), re.compile(is_open)
 
 
 def _csv_rows(lines: Lines, delimiter: str, spaced: bool) -> Iterator[TableRow | Malformed]:
-    taken: list[NumberedLine] = []  # the lines of the row that is being read
-
-    def feed() -> Iterator[str]:
-        for number, line in lines:
-            taken.append((number, line))
-            yield clean_line(line) + "\n"
-
-    csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD))
-    reader = csv.reader(feed(), delimiter=delimiter, skipinitialspace=spaced, strict=True)
-    while True:
-        taken.clear()
-        try:
-            cells = next(reader)
-        except StopIteration:
-            return
-        except csv.Error as error:
-            extent = f" It runs on to line {taken[-1][0]}." if taken[1:] else ""
-            yield Malformed(taken[0][0], f"a quote is out of place ({error}).{extent}")
+    """Python's `csv` module will not do, because it cannot give a cell as it was written."""
+    lines, is_open = iter(lines), _csv_patterns(delimiter, spaced)[1].fullmatch
+    for number, raw in lines:
+        last, parts, size = number, [raw], len(raw)
+        goes_on = '"' in raw and is_open(raw)
+        while goes_on and size <= limits.RECORD and (following := next(lines, None)):
+            last, line = following
+            parts.append(line)
+            size += len(line)
+            goes_on = is_open('"' + line)
+        raw = "".join(parts)
+        cells = written_cells(raw, delimiter, 0, spaced)
+        if spaced:
+            cells = [cell.lstrip(" ") for cell in cells]
+        if '"' not in raw:
+            yield TableRow(number, raw, cells)
+        elif goes_on or any(cell[:1] == '"' and not QUOTED.fullmatch(cell) for cell in cells):
+            cause = "it is never closed" if goes_on else "text follows the closing one"
+            extent = f" It runs on to line {last}." if last > number else ""
+            yield Malformed(number, f"a quote is out of place ({cause}).{extent}")
         else:
-            yield TableRow(taken[0][0], "\n".join(line for _, line in taken), cells)
+            yield TableRow(number, raw, [unquoted(cell) for cell in cells])
 
 
 def _tsv_rows(lines: Lines, width: int | None) -> Iterator[TableRow | Malformed]:
@@ -105,12 +118,12 @@ def _tsv_rows(lines: Lines, width: int | None) -> Iterator[TableRow | Malformed]
     while first := take():
         number, line = first
         row = _tsv_row(number, line, width)
-        if not OPEN_QUOTE.fullmatch(line):
+        if '"' not in line or not OPEN_QUOTE.fullmatch(line):
             yield row
             continue
 
         more = _up_to_closing_quote(line, take, width)
-        joined = _tsv_row(number, "\n".join([line, *(text for _, text in more)]), width)
+        joined = _tsv_row(number, "".join([line, *(text for _, text in more)]), width)
         expected = width or len(joined.cells)
         widths = [len(_tsv_cells(text, width)) for _, text in [first, *more] if text.strip()]
         could_be_rows = set(widths) == {expected}
@@ -151,12 +164,12 @@ def _tsv_row(number: int, raw: str, width: int | None) -> TableRow:
 
 
 def _tsv_cells(raw: str, width: int | None) -> list[str]:
-    return [clean_line(cell) for cell in written_cells(raw, "\t", width or 2)]
+    return written_cells(raw, "\t", width or 2)
 
 
 def _is_well_quoted(raw: str, width: int | None) -> bool:
     """Whether a row has line ends, and all of them are in cells that are wholly in quotes."""
-    cells = [cell for cell in _tsv_cells(raw, width) if "\n" in cell]
+    cells = [cell for cell in _tsv_cells(raw, width) if "\n" in cell or "\r" in cell]
     return bool(cells) and all(map(QUOTED.fullmatch, cells))
 
 

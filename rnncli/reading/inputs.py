@@ -82,9 +82,8 @@ class Inputs:
         """
         self.check()
         options, notices = self.options, Notices(self.warn)
-        wanted = Wanted(
-            self.task, options.text_field, options.label_column, options.reads_ids, options.format
-        )
+        columns = options.text_field, options.label_column
+        wanted = Wanted(self.task, *columns, options.reads_ids, options.format, options.header_row)
         if options.format and self.task not in format_named(options.format).tasks:
             raise UsageError(f"--format {options.format} does not go with --task {self.task}.")
         sizes = [source.size for source in self.sources]
@@ -94,9 +93,13 @@ class Inputs:
             source = replace(source, encoding=options.encoding, errors=options.encoding_errors)
             stream = Stream(source, self._count_bytes)
             file = format_of(stream, options, self.task)(stream, wanted, options.skip_bad, notices)
-            if self.is_plain and source.text is None and not (options.format or wanted.ids):
-                file.advise(advice_on_plain_text(stream))
+            may_be_misread = self.is_plain and source.text is None
+            may_be_misread &= not (options.format or wanted.ids)
+            if may_be_misread and source.is_file:
+                file.advise("format", advice_on_plain_text(stream))
             yield file
+            if may_be_misread and not source.is_file:  # only now is the whole opening known
+                file.advise("format", advice_on_plain_text(stream))
         notices.finish(describe)
 
     def groups(self) -> Iterator[Group]:
@@ -127,7 +130,10 @@ def _sources_of(files: Files) -> Iterator[Source]:
 
 
 def _files_in(folder: str) -> list[str]:
-    """The files in a folder and in its subfolders, in sorted order, without the hidden ones."""
+    """The files in a folder and in its subfolders, in sorted order.
+
+    Hidden files are left out, and so are .npz files, such as the checkpoint of this very run.
+    """
 
     def refuse(error: OSError) -> None:
         raise RnncliError(f"Cannot read {error.filename}: {error.strerror}.")
@@ -139,7 +145,8 @@ def _files_in(folder: str) -> list[str]:
             continue
         visited.add(os.path.realpath(parent))
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        paths += [os.path.join(parent, name) for name in files if not name.startswith(".")]
+        names = [name for name in files if not (name.startswith(".") or name.endswith(".npz"))]
+        paths += [os.path.join(parent, name) for name in names]
     if not paths:
         raise RnncliError(f"There is no file in the folder {folder}.")
     return sorted(paths, key=lambda path: PurePath(path).parts)

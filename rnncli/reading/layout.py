@@ -8,9 +8,10 @@ from typing import NamedTuple
 from rnncli.errors import RnncliError
 from rnncli.reading.cleanup import clean_line
 from rnncli.reading.delimited import TableRow, read_rows, token_rows
+from rnncli.reading.offsets import IGNORED
 from rnncli.reading.record import Wanted
 from rnncli.reading.source import Source
-from rnncli.reading.stream import HEAD_LINES, Stream
+from rnncli.reading.stream import Stream
 from rnncli.wording import listed, short
 
 CSV_DELIMITERS = ",;\t|"
@@ -57,11 +58,32 @@ class Layout(NamedTuple):
 
 
 def find_layout(stream: Stream, wanted: Wanted, delimiters: str) -> Layout | None:
-    """The layout of a table whose delimiter is one of `delimiters`, or None if it has no row."""
-    layout = best_layout(stream.head(HEAD_LINES if wanted.task == "tag" else 1), wanted, delimiters)
-    if not layout or (_required_names(wanted) and not layout.has_header):  # it may yet arrive
-        layout = best_layout(stream.head(HEAD_LINES), wanted, delimiters)
-    return layout
+    """The layout of a table whose delimiter is one of `delimiters`, or None if it has no row.
+
+    It goes by as few lines as settle it, so that a pipe is answered early. Those lines are the
+    same however fast they come.
+    """
+    head, names = list[str](), _required_names(wanted) or {"text"}
+    for line in stream.head():
+        head.append(line)
+        is_first = bool(line) and not any(head[:-1])
+        if wanted.task != "tag" and (is_first or any(name in line.casefold() for name in names)):
+            layout = best_layout(head, wanted, delimiters)
+            if layout and (layout.is_named or (is_first and _is_clear(layout, wanted, delimiters))):
+                return layout
+    return best_layout(head, wanted, delimiters)
+
+
+def _is_clear(layout: Layout, wanted: Wanted, delimiters: str) -> bool:
+    """Whether the first row alone shows the delimiter, and whether it is a header."""
+    row, text = layout.rows[0], layout.column(wanted.text)
+    if _required_names(wanted) or sum(mark in row.raw for mark in delimiters) != 1:
+        return False
+    if wanted.header_row is not None:
+        return sum(map(bool, row.cells)) > 1
+    are_words = [not NUMBER.fullmatch(name) for name in names_in(row)]
+    is_just_text = are_words == [n == text for n in range(len(are_words))]
+    return layout.width > 1 and is_just_text and not layout.has_header
 
 
 def best_layout(head: list[str], wanted: Wanted, delimiters: str) -> Layout | None:
@@ -70,7 +92,7 @@ def best_layout(head: list[str], wanted: Wanted, delimiters: str) -> Layout | No
     is_optional = not _required_names(wanted) and (by_number or delimiters == "\t")
     is_optional |= wanted.task == "tag"
     no_row = "#|-DOCSTART-" if wanted.task == "tag" else '"?sep=.'
-    lines = [(n, line) for n, line in enumerate(head, 1) if not re.match(no_row, line)]
+    lines = [(n, line + "\n") for n, line in enumerate(head, 1) if not re.match(no_row, line)]
     layouts = []
     for delimiter in delimiters:
         parsed = (token_rows if wanted.task == "tag" else read_rows)(lines, delimiter)
@@ -147,6 +169,16 @@ def doubts_about_labels(layout: Layout) -> str:
     )
 
 
+def guess_about_header(layout: Layout, wanted: Wanted) -> str:
+    """A notice that says what was guessed about the first row, unless nothing had to be."""
+    if wanted.header_row is not None or layout.is_named:
+        return ""
+    cells = listed(layout.rows[0].cells, 4)
+    if layout.has_header:
+        return f"seems to have a header: {cells}. If that row is data, add --no-header-row."
+    return f"seems to have no header. If {cells} is one, add --header-row."
+
+
 def names_in(row: TableRow) -> list[str]:
     """A row's cells, in the form in which the names of columns are compared."""
     return [_as_name(cell) for cell in row.cells]
@@ -154,11 +186,13 @@ def names_in(row: TableRow) -> list[str]:
 
 def is_empty(row: TableRow) -> bool:
     """Whether all of a row's cells are blank."""
-    return not any(cell.strip(" \t\n") for cell in row.cells)
+    return not any(cell.strip(IGNORED + "\r\n") for cell in row.cells)
 
 
 def _with_header(delimiter: str, rows: list[TableRow], wanted: Wanted, is_optional: bool) -> Layout:
     """Find the header under any title: by the names that are wanted, or else by its looks."""
+    if wanted.header_row is False:
+        return Layout(delimiter, rows, has_header=False)
     for n, row in enumerate(rows):
         if _has_names(row, wanted):
             # Where a header is optional, a whole row above this one shows that the data has begun.
@@ -166,7 +200,8 @@ def _with_header(delimiter: str, rows: list[TableRow], wanted: Wanted, is_option
             if not (is_optional and follows_data):
                 return Layout(delimiter, rows[n:], has_header=True, is_named=True)
     below_title = list(dropwhile(lambda row: sum(map(bool, row.cells)) < 2, rows)) or rows
-    if wanted.task != "tag" and _looks_like_a_header(below_title[0], below_title[1:]):
+    first, *below = below_title
+    if wanted.header_row or (wanted.task != "tag" and _looks_like_a_header(first, below)):
         return Layout(delimiter, below_title, has_header=True)
     return Layout(delimiter, rows, has_header=False)
 

@@ -23,7 +23,7 @@ def check_marks(text: str) -> None:
     Ordinary text costs a look at the first character of each block.
     """
     for start in range(0, len(text) - BLOCK + 1, BLOCK):
-        if _is_mark(text[start]) and all(map(_is_mark, text[start : start + BLOCK])):
+        if is_mark(text[start]) and all(map(is_mark, text[start : start + BLOCK])):
             around = text[max(0, start - limits.MARKS) : start + limits.MARKS + 1]
             if _longest_run(around) > limits.MARKS:
                 raise TooManyMarks(
@@ -33,12 +33,12 @@ def check_marks(text: str) -> None:
 
 
 @lru_cache(maxsize=1_024)
-def _is_mark(character: str) -> bool:
+def is_mark(character: str) -> bool:
     """Whether normalization may move it. A few Tibetan vowels move only once decomposed."""
     return unicodedata.combining(unicodedata.normalize("NFD", character)[0]) > 0
 
 
 def _longest_run(text: str) -> int:
     decomposed = "".join(unicodedata.normalize("NFD", character) for character in text)
-    runs = groupby(decomposed, _is_mark)
-    return max(len(list(run)) for is_mark, run in runs if is_mark)
+    runs = groupby(decomposed, is_mark)
+    return max(len(list(run)) for are_marks, run in runs if are_marks)

@@ -9,10 +9,12 @@ class Record(NamedTuple):
 
     file: str
     line: int  # where it starts
-    raw: str  # the record as it came, with no line end after it
-    text: str  # clean, with no line end after it
+    raw: str  # the whole record as it came, with its line end
+    given: str  # its text, as it came
+    text: str  # the cleaned copy of that, with no line end after it
     id: str | None = None
-    is_null: bool = False  # it has a null or an empty cell in place of a text
+    is_null: bool = False  # it is a record of JSON or a table, and has no text
+    is_missing: bool = False  # not even an empty one, but a null or an empty cell
     labels: Sequence[str] = ()  # a classifier's one label, or a tag for each token
     tokens: Sequence[str] = ()  # in a tagger's file
     token_lines: Sequence[int] = ()
@@ -33,10 +35,12 @@ class Wanted(NamedTuple):
     label: str | None = None
     ids: bool = False  # each line of plain text opens with an id
     format: str | None = None  # as --format gives it
+    header_row: bool | None = None  # whether a table has a header, if the user has said
 
 
-# A reader yields None for a line that holds no record, so its caller always knows when it waits.
-Parsed = Iterator[Record | Malformed | None]
+# Text that is no record, such as a blank line, is yielded as it is. So a caller can write it back,
+# and always knows when the reader waits.
+Parsed = Iterator[Record | Malformed | str]
 
 
 def joined(tokens: Sequence[str]) -> str:

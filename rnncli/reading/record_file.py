@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress
 from typing import ClassVar, NamedTuple
 
@@ -29,14 +29,17 @@ class Notices:
     records: int = 0
     empty: int = 0
     malformed: int = 0
+    headers: int = 0  # copies of a table's header, among its rows
     first_problem: str = ""
     first_record: str = ""  # in words, with how it was read
-    has_advised: bool = False
+    topics: set[str] = field(default_factory=set)  # that advice has been given on
 
     def finish(self, describe: bool) -> None:
         """Say what was skipped. With `describe`, also say how the records were understood."""
         if self.empty:
             self.warn(f"Skipped {counted(self.empty, 'record')} whose text is empty or null.")
+        if self.headers:
+            self.warn(f"Skipped {counted(self.headers, 'row')} with an exact copy of the header.")
         if self.malformed:
             count = counted(self.malformed, "malformed record")
             self.warn(f"Skipped {count}. The first was at {self.first_problem}")
@@ -49,10 +52,11 @@ class Group(NamedTuple):
 
     file: "RecordFile"
     records: list[Record]
+    between: dict[int, str]  # text that is no record, by the number of records before it
 
     def only(self, keep: Iterable[bool]) -> "Group":
-        """The same group, with just the records for which `keep` is true."""
-        return Group(self.file, list(compress(self.records, keep)))
+        """Just the records for which `keep` is true."""
+        return Group(self.file, list(compress(self.records, keep)), {})
 
 
 class RecordFile(ABC):
@@ -62,67 +66,96 @@ class RecordFile(ABC):
     suffixes: ClassVar[tuple[str, ...]] = ()  # of the files that are taken to be in this format
     tasks: ClassVar[tuple[str, ...]] = ("lm", "classify", "tag")  # that it has labels for
     holds_results: ClassVar[bool] = False  # whether its records have room for results
+    is_editable: ClassVar[bool] = True  # whether a record can be written back with another text
 
     def __init__(self, stream: Stream, wanted: Wanted, skip_bad: bool, notices: Notices) -> None:
         self.stream, self.source, self.name = stream, stream.source, stream.source.name
         self.wanted, self._skip_bad, self._notices = wanted, skip_bad, notices
         self.number = notices.files = notices.files + 1  # among the inputs, from 1
         self.chosen = ""  # the keys or the columns that are read, in words
+        self.preamble = ""  # the lines above the header or the first record, such as a title
+        self.is_for_learning = False  # or for grading: in either case, nothing is written back
 
     @abstractmethod
     def parse(self) -> Parsed:
         """Each record of the file, in order."""
 
+    @property
+    def has_bom(self) -> bool:
+        """Whether it is written back with a byte order mark."""
+        return self.stream.has_bom
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """The delimiter and the names of a table with a header. Equal ones share a header."""
+        return ()
+
     def header(self, new_names: Sequence[str]) -> str:
         """The line that names the file's columns and those of the results, if there is one."""
         return ""
+
+    def place_in_raw(self, record: Record, offset: int) -> int:
+        """Where a character of `given` is in `raw`, in a format that does not hold results."""
+        return offset
 
     def with_results(self, record: Record, results: Row, as_json: bool) -> str:
         """The record with its results. Those from an earlier run are replaced."""
         raise NotImplementedError
 
-    def advise(self, advice: str) -> None:
-        """Give a notice that follows the file's name, unless some file has had one already."""
-        if advice and not self._notices.has_advised:
-            self._notices.has_advised = True
+    def advise(self, topic: str, advice: str) -> None:
+        """Give a notice that follows the file's name, unless there has been one on this topic."""
+        if advice and topic not in self._notices.topics:
+            self._notices.topics.add(topic)
             self._notices.warn(f"{self.source} {advice}")
 
     def groups(self) -> Iterator[Group]:
         """All the records, blank ones too. No group waits for more input to arrive."""
-        records, size = list[Record](), 0
+        group, size = Group(self, [], {}), 0
         try:
-            for record in self._checked(longest=limits.LINE):
-                if record:
-                    records.append(record)
-                    size += len(record.raw) + 1
-                if records and (size >= GROUP or not self.stream.more_has_arrived):
-                    yield Group(self, records)
-                    records, size = [], 0
+            for item in self._checked(longest=limits.LINE):
+                if isinstance(item, str):
+                    place = len(group.records)
+                    group.between[place] = group.between.get(place, "") + item
+                    size += len(item)
+                else:
+                    group.records.append(item)
+                    size += len(item.raw)
+                if size >= GROUP or not self.stream.more_has_arrived:
+                    yield group
+                    group, size = Group(self, [], {}), 0
         except RnncliError:
-            if records:  # those before a bad one are still answered
-                yield Group(self, records)
+            if size:  # those before a bad one are still answered
+                yield group
             raise
-        if records:
-            yield Group(self, records)
+        yield group  # even if it is empty, since a table with no rows still has its header
 
     def records(self) -> Iterator[Record]:
         """The records that have some text, for training or for grading."""
-        notices = self._notices
+        notices, self.is_for_learning = self._notices, True
         for record in self._checked(longest=limits.RECORD):
-            if record and (record.text or record.tokens):
+            if isinstance(record, str):
+                continue
+            if record.text or record.tokens:
                 if self.title and not notices.first_record:
                     notices.first_record = self._describe(record)
                 notices.records += 1
                 yield record
-            elif record:
+            else:
                 notices.empty += 1
 
-    def text(self) -> Iterator[str]:
-        """The clean text of the whole file, in pieces. It need not have any line end."""
-        with self._naming():
-            yield from cleaned(self.stream.chunks())
+    def text(self, given: list[str] | None = None) -> Iterator[str]:
+        """The clean text of the whole file, in pieces. `given` collects it as it came."""
 
-    def _checked(self, longest: int) -> Iterator[Record | None]:
+        def chunks() -> Iterator[str]:
+            for chunk in self.stream.chunks():
+                if given is not None:
+                    given.append(chunk)
+                yield chunk
+
+        with self._naming():
+            yield from cleaned(chunks())
+
+    def _checked(self, longest: int) -> Iterator[Record | str]:
         """What `parse` gives, with each malformed record refused or counted."""
         with self._naming():
             for item in self.parse():
@@ -131,7 +164,7 @@ class RecordFile(ABC):
                     item = Malformed(item.line, problem)
                 if isinstance(item, Malformed):
                     self._skip(f"{self.source}, line {item.line}: {item.problem}")
-                    item = None
+                    item = ""
                 yield item
 
     def _skip(self, problem: str) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 
 from rnncli.errors import RnncliError, UsageError
 from rnncli.options import DEFAULT_ENCODING, FilePath
-from rnncli.reading.cleanup import typed
+from rnncli.reading.cleanup import BOM, universal_newlines, valid_text
 from rnncli.reading.compression import unpacked
 
 CHUNK = 1 << 20  # bytes
@@ -51,22 +51,28 @@ class Source:
         return "standard input" if self.path == "-" else self.name
 
     def chunks(self, on_bytes: Callable[[int], None] | None = None) -> Iterator[str]:
-        """The text, with universal newlines, never waiting for more than has arrived."""
+        """The text, never waiting for more than has arrived.
+
+        It keeps its BOM and its line ends, and no chunk ends between a CR and its LF.
+        """
         if self.text is not None:
-            yield typed(self.text)
+            yield valid_text(self.text)
             return
         try:
             b"a".decode(self.encoding, "ignore")  # only a text encoding gets past this
         except (LookupError, ValueError):
             raise UsageError(f"There is no --encoding {self.encoding}. Try {ENCODINGS}.") from None
-        bytes_decoder = codecs.getincrementaldecoder(self.encoding)(self.errors)
-        decoder, lines = io.IncrementalNewlineDecoder(bytes_decoder, translate=True), 0
+        codec = codecs.lookup(self.encoding).name.removesuffix("-sig")
+        bytes_decoder = codecs.getincrementaldecoder(codec)(self.errors)
+        decoder, lines = io.IncrementalNewlineDecoder(bytes_decoder, translate=False), 0
+        if codec in ("utf-16", "utf-32"):  # these need a BOM, and their decoders take it away
+            yield BOM
         try:
             for number, data in enumerate(unpacked(self.raw(on_bytes), str(self), CHUNK)):
                 if number == 0:
                     self._refuse_binary(data)
                 text = self._without_surrogates(decoder.decode(data))
-                lines += text.count("\n")
+                lines += universal_newlines(text).count("\n")
                 yield text
             yield self._without_surrogates(decoder.decode(b"", final=True))
         except UnicodeError as error:

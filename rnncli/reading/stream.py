@@ -1,79 +1,91 @@
 """A source that is being read, a chunk or a line at a time."""
 
+import io
+import re
+import sys
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from itertools import chain, count, islice
 
 from rnncli import limits
 from rnncli.errors import RnncliError
-from rnncli.reading.cleanup import clean_line
+from rnncli.reading.cleanup import BOM, clean_line
 from rnncli.reading.source import Source
 
 HEAD_LINES = 50  # a reader looks at this many lines to find a file's layout
+OPENING = 1 << 16  # characters that are kept, to tell what the file looks like
+LINE_END = re.compile("\r\n?|\n")
 
 
 class Stream:
     """A source that is being read. Its first lines can be looked at before they are taken."""
 
     def __init__(self, source: Source, on_bytes: Callable[[int], None] | None = None) -> None:
-        self.source, self._chunks = source, source.chunks(on_bytes)
-        self.start = next(self._chunks, "")  # the text that has arrived but has not been taken
+        self.source, self._chunks = source, filter(None, source.chunks(on_bytes))
+        first = next(self._chunks, "")
+        self.has_bom = first.startswith(BOM)
+        self._ahead = [first.removeprefix(BOM)]  # chunks that have been read, but not yet taken
+        self.opening = self._ahead[0][:OPENING]
         self.more_has_arrived = False  # whether the next line can be had without waiting
-        self._ended = False
 
-    def head(self, wait_for: int = 1) -> list[str]:
-        """The first lines, cleaned. On a pipe it waits only for that many that are not blank."""
-        wait_for = HEAD_LINES if self.source.is_file else wait_for
-        while True:
-            *lines, rest = self.start.split("\n", HEAD_LINES)
-            enough = len(lines) == HEAD_LINES or sum(bool(x.strip()) for x in lines) >= wait_for
-            if enough or self._ended or len(self.start) > limits.RECORD:
-                last = [] if enough or not rest else [rest]
-                return [clean_line(line) for line in lines + last]
-            self._read_a_line()
+    @property
+    def line_end(self) -> str:
+        """The file's first line end, or LF if none has come."""
+        found = LINE_END.search(self.opening)
+        return found[0] if found else "\n"
 
-    def _read_a_line(self) -> None:
-        parts, size = [self.start], len(self.start)
-        for chunk in self._chunks:
-            parts.append(chunk)
-            size += len(chunk)
-            if "\n" in chunk or size > limits.RECORD:
-                break
-        else:
-            self._ended = True
-        self.start = "".join(parts)
+    def head(self) -> Iterator[str]:
+        """The first lines, cleaned, without taking them. None is waited for until it is wanted."""
+
+        def chunks() -> Iterator[str]:
+            for n in count():
+                if n == len(self._ahead):
+                    size = sum(map(len, self._ahead))
+                    if size > limits.RECORD or not (chunk := self._next()):
+                        return
+                    self._ahead.append(chunk)
+                yield self._ahead[n]
+
+        lines = chain.from_iterable(_split_lines(chunks(), self.source, sys.maxsize))
+        return map(clean_line, islice(lines, HEAD_LINES))
 
     def chunks(self) -> Iterator[str]:
         """All of the text, from its start."""
-        start, self.start = self.start, ""
-        return chain([start], self._chunks)
+        while self._ahead:
+            yield self._ahead.pop(0)
+        yield from iter(self._next, "")
 
     def lines(self, longest: int = limits.RECORD) -> Iterator[tuple[int, str]]:
-        """Each line as it was written, with its number."""
+        """Each line as it was written, with its number. It keeps its line end."""
         number = 0
-        for group in split_lines(self.chunks(), self.source, longest):
-            last = number + len(group)
-            for line in group:
-                number += 1
-                self.more_has_arrived = number < last
-                yield number, line
+        for group in _split_lines(self.chunks(), self.source, longest):
+            self.more_has_arrived = True
+            yield from enumerate(group[:-1], number + 1)
+            number, self.more_has_arrived = number + len(group), False
+            yield number, group[-1]
+
+    def _next(self) -> str:
+        chunk = next(self._chunks, "")
+        self.opening += chunk[: OPENING - len(self.opening)]
+        return chunk
 
 
-def split_lines(chunks: Iterable[str], source: Source, longest: int) -> Iterator[list[str]]:
-    """The lines of `source`, without their ends, in a group for each chunk that ends any."""
+def _split_lines(chunks: Iterable[str], source: Source, longest: int) -> Iterator[list[str]]:
+    """The lines of `source`, with their ends, in a group for each chunk that ends any."""
     unfinished, size, done = list[str](), 0, 0  # the pieces of the line that is being read
     for chunk in chunks:
-        *lines, rest = chunk.split("\n")
+        lines = io.StringIO(chunk, newline="").readlines()
+        rest = lines.pop() if lines and not chunk.endswith(("\n", "\r")) else ""
         if lines:
             lines[0], unfinished, size = "".join([*unfinished, lines[0]]), [], 0
         unfinished.append(rest)
         size += len(rest)
-        lengths = [*map(len, lines), size]
-        if max(lengths) > longest:
-            number = done + 1 + [length > longest for length in lengths].index(True)
-            raise RnncliError(
-                f"{source}, line {number}: over {longest:,} characters, too long to take "
-                "as one line. Break it up, or use a stream model without --per-line."
-            )
+        if max(size, *map(len, lines), 0) > longest:
+            lengths = [*(len(line.rstrip("\r\n")) for line in lines), size]
+            for number in (n for n, length in enumerate(lengths, done + 1) if length > longest):
+                raise RnncliError(
+                    f"{source}, line {number}: over {longest:,} characters, too long to take "
+                    "as one line. Break it up."
+                )
         done += len(lines)
         if lines:
             yield lines

@@ -34,7 +34,7 @@ from rnncli.training.tasks.task import TrainingData
 # The options that a resume may change. Files are compared by their content, not by their names.
 READING = "valid", *ReadOptions.declared()
 MAY_CHANGE = "resume", "force", "mpi", "vocab", *READING
-NEWER_OPTIONS = "format", "field", "skip_bad", "encoding_errors", "ngrams"
+NEWER_OPTIONS = "format", "field", "skip_bad", "encoding_errors", "ngrams", "header_row"
 
 
 def new_run(inputs: Inputs, options: TrainOptions, parallel: Parallel) -> tuple[Run, Dataset]:
@@ -151,7 +151,7 @@ def resolve_options(
     for name, value in decided.items():
         if getattr(options, name) not in (None, value):
             raise UsageError(
-                f"{format_flag(name, getattr(options, name))} conflicts with {source}, "
+                f"{_as_given(name, getattr(options, name))} conflicts with {source}, "
                 f"which was made {'with' if value is not False else 'without'} "
                 f"{flag(name) if isinstance(value, bool) else format_flag(name, value)}."
             )
@@ -165,6 +165,12 @@ def resolve_options(
     TASKS[changes["task"]].check_options(options)
     _check_least_size(options)
     return options
+
+
+def _as_given(name: str, value: Any) -> str:
+    """An option as it was typed. Only Python can switch off one that has no --no- flag."""
+    has_flag = value is not False or TrainOptions.declared()[name].negatable
+    return format_flag(name, value) if has_flag else f"{name}=False"
 
 
 def _decided(old: ModelData | None, fixed: Vocabulary | None) -> dict[str, Any]:
@@ -220,7 +226,7 @@ def resumed_options(run: Run, options: TrainOptions) -> TrainOptions:
             else f"had {format_flag(name, before)}"
         )
         raise UsageError(
-            f"{format_flag(name, value)} conflicts with the run to resume, which {had}. "
+            f"{_as_given(name, value)} conflicts with the run to resume, which {had}. "
             "Give the same flags, or start again with --force in place of --resume."
         )
     if options.vocab and load_vocabulary(options.vocab).tokens != run.model.vocabulary.tokens:

@@ -169,7 +169,7 @@ def test_a_network_that_its_vocabulary_makes_too_big(cli, monkeypatch):
 def test_divergence_names_the_rate_and_spares_the_last_model(cli, flags):
     cli("train", PLACES, *FLAGS)
     before = Path("model.npz").read_bytes()
-    result = cli("train", PLACES, "-q", "--hidden", 8, "--force", *flags.split())
+    result = cli("train", PLACES, "-q", "--embedding", 8, "--force", *flags.split())
     assert (result.code, result.err.count("\n")) == (1, 1)
     assert "diverged" in result.err and "--lr" in result.err
     assert os.listdir() == ["model.npz"] and Path("model.npz").read_bytes() == before

@@ -73,7 +73,7 @@ def test_content_is_left_alone():
     text = "\u3000\u3000山，水\u3000\n\n\tﬁ\u2028x\fy\n"
     assert "".join(cleaned([text])) == text
     Path("a.txt").write_text(text, "utf-8")
-    assert [line for _, line in Stream(Source("a.txt")).lines()] == text.split("\n")[:-1]
+    assert [line[:-1] for _, line in Stream(Source("a.txt")).lines()] == text.split("\n")[:-1]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from rnncli.errors import RnncliError, UsageError
 from rnncli.options import DEFAULT_ERROR_RATE
 from rnncli.options.correct_options import CorrectOptions
-from rnncli.reading.cleanup import clean, clean_line, typed
+from rnncli.reading.cleanup import clean, typed
 from rnncli.reading.source import Source
 from rnncli.reading.stream import Stream
 from rnncli.text.tokenizers import HAN, UNK
@@ -36,30 +36,6 @@ class Move(NamedTuple):
     replaces: int
     tokens: tuple[int, ...]
     cost: float = 0  # in nats. It is 0 only for leaving the line as it is
-
-
-class CleanLine(NamedTuple):
-    """A line as the model reads it, with the way back to the line as it was written."""
-
-    raw: str
-    text: str  # clean, with a line end
-    offsets: list[int]  # where each character of `text` starts in `raw`
-
-
-def clean_with_offsets(raw: str) -> CleanLine:
-    """Clean a line a letter at a time, so that each clean character knows where it came from."""
-    body = raw.rstrip(" \t\xa0\ufeff")
-    if clean_line(raw) == body:
-        return CleanLine(raw, body + "\n", list(range(len(body) + 1)))
-    starts = [n for n, c in enumerate(body) if n == 0 or not unicodedata.combining(c)]
-    text, offsets = list[str](), list[int]()
-    for start, end in zip(starts, [*starts[1:], len(body)], strict=True):
-        composed = clean(body[start:end])
-        if len(composed) > 1:  # it has no single form, so its marks stay as they are
-            composed = body[start:end]
-        text.append(composed)
-        offsets += range(start, start + len(composed))
-    return CleanLine(raw, "".join(text) + "\n", [*offsets, len(body)])
 
 
 class Channel:
@@ -86,9 +62,9 @@ class Channel:
             self.dearest = -math.log(options.error_rate) if options.error_rate else SMALL_COST
             self._allow_map(Source(options.map, options.encoding))
 
-    def moves(self, line: CleanLine) -> list[list[Move]]:
+    def moves(self, line: str) -> list[list[Move]]:
         """The moves at each slot of a line. The first is always to leave it as it is."""
-        text = line.text
+        text = line + "\n"
         ids = [self._index.get(character, UNK) for character in text]
         slots = [[move] for token in ids for move in (Move(0, ()), Move(1, (token,)))]
         if self.fixes_typos:
@@ -141,7 +117,7 @@ class Channel:
     def _allow_map(self, source: Source) -> None:
         pairs, unknown = 0, ""
         for number, line in Stream(source).lines():
-            cells = [clean(cell) for cell in line.split("\t")]
+            cells = [clean(cell) for cell in line.rstrip("\r\n").split("\t")]
             if not line.strip() or [cell.casefold() for cell in cells] == ["from", "to"]:
                 continue
             if len(cells) < 2:

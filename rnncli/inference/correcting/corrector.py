@@ -1,12 +1,15 @@
 """Correcting text: each line becomes the likeliest one that the allowed edits can make of it."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from rnncli.inference.correcting.channel import Channel, CleanLine, clean_with_offsets
+from rnncli.errors import UsageError
+from rnncli.inference.correcting.channel import Channel
 from rnncli.inference.correcting.edit_search import Chosen, EditSearch
 from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
@@ -14,7 +17,9 @@ from rnncli.nn.functional import Array
 from rnncli.nn.threads import parallel_map
 from rnncli.options.correct_options import CorrectOptions
 from rnncli.reading.inputs import Inputs
-from rnncli.reading.record_file import Group
+from rnncli.reading.offsets import OffsetMap
+from rnncli.reading.record import Record
+from rnncli.reading.record_file import Group, RecordFile
 from rnncli.text.batches import NO_TARGET, Window, inputs_for
 from rnncli.text.tokenizers import LINE_END
 
@@ -22,6 +27,7 @@ PREDICTIONS_AT_ONCE = 1 << 22  # numbers, for the beams of one batch of lines
 MOST_LINES = 512  # in a batch
 BEFORE, AFTER = 100, 50  # characters around an edit that its gain is measured on
 GAINS_AT_ONCE = 64
+LINE_BREAK = re.compile("(\r\n?|\n)")
 
 
 @dataclass(frozen=True)
@@ -62,10 +68,18 @@ class Corrector:
     def correct_files(self, inputs: Inputs) -> Iterator[tuple[Group, list[Corrected]]]:
         """Each group of lines or records as it arrives, with its corrected texts."""
         for file in inputs.files():
+            if not file.is_editable:
+                raise UsageError(
+                    f"correct cannot change {file.title}, whose tags belong to its tokens. "
+                    "Correct the text before it is tagged."
+                )
             self.restart()
             for group in file.groups():
-                texts = [record.raw if inputs.is_plain else record.text for record in group.records]
-                yield group, self.correct(texts, separate=not inputs.is_plain)
+                texts = [record.given for record in group.records]
+                results = self.correct(texts, separate=not inputs.is_plain)
+                if not file.holds_results:
+                    results = list(map(partial(_in_whole_line, file), group.records, results))
+                yield group, results
 
     def correct(self, texts: Sequence[str], separate: bool = False) -> list[Corrected]:
         """Correct each text, which may have several lines.
@@ -77,8 +91,8 @@ class Corrector:
         for text in texts:
             if separate:
                 self.restart()
-            for raw in text.split("\n"):
-                lines.append(clean_with_offsets(raw))
+            for raw in LINE_BREAK.split(text)[::2]:
+                lines.append(OffsetMap(raw))
                 states.append(self._state)
                 if not self._model.lines:
                     self._state = self._predictor.read(
@@ -88,19 +102,19 @@ class Corrector:
         with self._predictor.network.limit_blas(1):
             chosen = self._search(lines, states)
         found = iter(map(self._described, lines, chosen, self._gains(lines, states, chosen)))
-        return [_joined(text, [next(found) for _ in text.split("\n")]) for text in texts]
+        return [_joined(text, [next(found) for _ in LINE_BREAK.split(text)[::2]]) for text in texts]
 
-    def _search(self, lines: list[CleanLine], states: list[Array]) -> list[list[Chosen]]:
+    def _search(self, lines: list[OffsetMap], states: list[Array]) -> list[list[Chosen]]:
         """Share the lines among the threads, in batches of about the same length."""
         threads, V = self._predictor.threads, len(self._model.vocabulary)
         size = int(np.clip(PREDICTIONS_AT_ONCE // (2 * self._width * V), 1, MOST_LINES))
-        with_text = [n for n, line in enumerate(lines) if line.text != "\n"]
+        with_text = [n for n, line in enumerate(lines) if line.text]
         by_length = sorted(with_text, key=lambda n: len(lines[n].text))
         chosen: list[list[Chosen]] = [[] for _ in lines]
 
         def search(numbers: list[int]) -> None:
             for batch in (numbers[n : n + size] for n in range(0, len(numbers), size)):
-                moves = [self._channel.moves(lines[n]) for n in batch]
+                moves = [self._channel.moves(lines[n].text) for n in batch]
                 state = self._predictor.join([states[n] for n in batch])
                 results = EditSearch(self._predictor, self._channel, self._width, moves).run(state)
                 for n, edits in zip(batch, results, strict=True):
@@ -110,7 +124,7 @@ class Corrector:
         return chosen
 
     def _gains(
-        self, lines: list[CleanLine], states: list[Array], chosen: list[list[Chosen]]
+        self, lines: list[OffsetMap], states: list[Array], chosen: list[list[Chosen]]
     ) -> list[list[float]]:
         """For each edit, how many more bits the corrected line would cost with it undone."""
         if not self._measures_gains:
@@ -144,26 +158,44 @@ class Corrector:
         scores, _ = self._predictor.score(window, self._predictor.join([s for _, s in texts]))
         return np.asarray(scores["loss"].sum(axis=0))
 
-    def _described(self, line: CleanLine, chosen: list[Chosen], gains: list[float]) -> list[Edit]:
+    def _described(self, line: OffsetMap, chosen: list[Chosen], gains: list[float]) -> list[Edit]:
         """A line's edits, with their offsets in the line as it was written."""
         edits, tokens = [], self._model.vocabulary.tokens
         for edit, bits in zip(chosen, gains, strict=True):
-            start, end = line.offsets[edit.start], line.offsets[edit.end]
-            new = "".join(tokens[token] for token in edit.tokens)
-            edits.append(Edit(start, end, line.raw[start:end], new, bits))
+            after = line.whole_end(edit.end)
+            start, end = line.span(edit.start, after)
+            new = "".join(tokens[token] for token in edit.tokens) + line.text[edit.end : after]
+            edits.append(Edit(start, end, line.given[start:end], new, bits))
         return edits
 
-    def _ids(self, line: CleanLine) -> Array:
-        return self._model.vocabulary.encode(line.text)
+    def _ids(self, line: OffsetMap) -> Array:
+        return self._model.vocabulary.encode(line.text + "\n")
 
 
 def _joined(original: str, edits_by_line: list[list[Edit]]) -> Corrected:
     """Apply each line's edits to a text, and count their offsets from the start of the text."""
-    edits, pieces, line_start, done = list[Edit](), list[str](), 0, 0
-    for line, line_edits in zip(original.split("\n"), edits_by_line, strict=True):
-        for edit in line_edits:
-            edits.append(replace(edit, start=line_start + edit.start, end=line_start + edit.end))
-            pieces += original[done : edits[-1].start], edit.new
-            done = edits[-1].end
-        line_start += len(line) + 1
+    starts = [0, *(line_end.end() for line_end in LINE_BREAK.finditer(original))]
+    edits = [
+        replace(edit, start=start + edit.start, end=start + edit.end)
+        for start, line_edits in zip(starts, edits_by_line, strict=True)
+        for edit in line_edits
+    ]
+    return _applied(original, edits)
+
+
+def _in_whole_line(file: RecordFile, record: Record, corrected: Corrected) -> Corrected:
+    """Make the edits in a record's own line, which may have more in it than the text."""
+    line, edits = record.raw.rstrip("\r\n"), []
+    for edit in corrected.edits:
+        start = file.place_in_raw(record, edit.start)
+        if line.startswith(edit.old, start):  # or else it reaches across a label
+            edits.append(replace(edit, start=start, end=start + len(edit.old)))
+    return _applied(line, edits)
+
+
+def _applied(original: str, edits: list[Edit]) -> Corrected:
+    pieces, done = list[str](), 0
+    for edit in edits:
+        pieces += original[done : edit.start], edit.new
+        done = edit.end
     return Corrected("".join([*pieces, original[done:]]), original, edits)

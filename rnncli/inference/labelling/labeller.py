@@ -17,6 +17,7 @@ from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.reading.inputs import Inputs
+from rnncli.reading.offsets import OffsetMap
 from rnncli.reading.record import Record
 from rnncli.reading.record_file import Group
 from rnncli.text.batches import NO_TARGET
@@ -159,7 +160,7 @@ class Labeller:
         if self.model.task == "classify":
             lines = [self.shortener.shorten(self.tokens(record.text)) for record in records]
             pairs = zip(records, self.log_probabilities(lines), strict=True)
-            return [self._classified(record.text, log_p) for record, log_p in pairs]
+            return [self._classified(record.given, log_p) for record, log_p in pairs]
         found = [self._split(record.text) for record in records]
         for record, line in zip(records, found, strict=True):
             if len(line) > limits.LABELLED_LINE:
@@ -169,7 +170,7 @@ class Labeller:
                 )
         scores = self.log_probabilities([[token.text for token in line] for line in found])
         answers = zip(records, found, scores, strict=True)
-        return [self._tagged(record.text, line, log_p) for record, line, log_p in answers]
+        return [self._tagged(record.given, line, log_p) for record, line, log_p in answers]
 
     def label_files(self, inputs: Inputs) -> Iterator[tuple[Group, list[Tagged | Classified]]]:
         """Each group of lines or records as it arrives, with its answers."""
@@ -197,15 +198,16 @@ class Labeller:
         best = max(chances, key=chances.__getitem__)
         return Classified(best, chances[best], text, chances)
 
-    def _tagged(self, text: str, line: list[TokenSpan], log_p: Array) -> Tagged:
+    def _tagged(self, given: str, line: list[TokenSpan], log_p: Array) -> Tagged:
         path = self.decode(log_p)
         tags = self.names(path)
         chances = [math.exp(log_p[t, k]) for t, k in enumerate(path)]
-        marked = []
-        for kind, first, after in spans(tags) if self.marks_spans else []:
-            start, end = line[first].start, line[after - 1].end
-            marked.append(Entity(kind, text[start:end], start, end))
-        return Tagged(text, [token.text for token in line], tags, chances, marked)
+        marked, found = [], spans(tags) if self.marks_spans else []
+        offsets = OffsetMap(given if found else "")
+        for kind, first, after in found:
+            start, end = offsets.span(line[first].start, line[after - 1].end)
+            marked.append(Entity(kind, given[start:end], start, end))
+        return Tagged(given, [token.text for token in line], tags, chances, marked)
 
 
 def _groups(lines: Sequence[Sequence[str]]) -> Iterator[list[Sequence[str]]]:

@@ -11,7 +11,7 @@ from rnncli.inference.scoring.boundary import with_boundary
 from rnncli.inference.scoring.scorer import Scorer
 from rnncli.inference.scoring.scores import LineScore, Scored, TokenScore
 from rnncli.inference.scoring.totals import Totals
-from rnncli.inference.scoring.words import WordScore, file_words, record_words
+from rnncli.inference.scoring.words import WordScore, record_words, stream_words
 from rnncli.model_data import ModelData
 from rnncli.options.eval_options import EvalOptions
 from rnncli.reading.inputs import Inputs
@@ -84,10 +84,13 @@ def score_words(
     tokenizer, kind = model.vocabulary.tokenizer, with_boundary(LOSS)
     if options.scores_each_line:
         for record, part in _score_records(model, inputs, options, kind, on_scored):
-            yield record, record_words(record, part, tokenizer)
+            yield record, record_words(part, tokenizer)
         return
     for parts in _score_files(model, inputs, options, kind, on_scored):
-        yield from ((None, words) for words in file_words(parts, tokenizer, model.lines))
+        if model.lines:  # each part is a whole line
+            yield from ((None, record_words(part, tokenizer)) for part in parts)
+        else:
+            yield from ((None, words) for words in stream_words(parts, tokenizer))
 
 
 def lacks_spaces(words: Iterable[WordScore]) -> bool:

@@ -34,8 +34,8 @@ class Scorer:
         threads: int | None = None,
     ) -> None:
         """`kind` names the fields that each token's score has."""
-        has_boundary = "boundary" in (kind.names or ())
-        measure = boundary_measure(model.vocabulary) if has_boundary else token_metrics
+        self._finds_words = "boundary" in (kind.names or ())
+        measure = boundary_measure(model.vocabulary) if self._finds_words else token_metrics
         self._model, self._predictor = model, Predictor(model, threads, kind, measure)
         self._context, self._line_end = ScoringContext(self._predictor, context), line_end
         self._score = self._predictor.score
@@ -68,7 +68,7 @@ class Scorer:
         lengths = map(vocabulary.tokenizer.counted_length, texts.values())
         fields = zip(texts.values(), lengths, tokens, ids, scores, strict=True)
         found = dict(zip(texts, fields, strict=True))
-        return [Scored(record.file, record.line, 1, *found[record.text]) for record in records]
+        return [Scored(r.file, r.line, 1, r.given, *found[r.text]) for r in records]
 
     def _as_scored(self, text: str) -> str:
         if self._model.lines:  # it skips the blank lines inside a text
@@ -88,7 +88,9 @@ class Scorer:
         predictor, vocabulary = self._predictor, self._model.vocabulary
         state, before, line, t = self._context.state, self._context.last, 1, 1
         previous_text = ""
-        whole = file.text() if self._line_end else _without_line_end(file.text())
+        given: list[str] = []
+        whole = file.text(given if self._finds_words else None)
+        whole = whole if self._line_end else _without_line_end(whole)
         chunks = (c[n : n + BLOCK] for c in whole for n in range(0, len(c), BLOCK))
         for text in vocabulary.tokenizer.blocks(chunks):
             tokens = vocabulary.tokenizer.split(text)
@@ -100,7 +102,8 @@ class Scorer:
                 scores, state = self._score(window, state)
                 before = y[-1]
             length = vocabulary.tokenizer.counted_length(text, previous_text)
-            yield Scored(file.name, line, t, text, length, tokens, y, scores[:, 0])
+            yield Scored(file.name, line, t, "".join(given), text, length, tokens, y, scores[:, 0])
+            given.clear()
             previous_text = text
             ends = np.flatnonzero(y == LINE_END)
             line += len(ends)

@@ -45,6 +45,7 @@ class Scored:
     file: str
     line: int  # of its first token,
     t: int  # and that token's place in the line
+    given: str  # the text as it came. A stream's may run ahead of `text`
     text: str
     length: int  # the characters that bits_per_char divides by
     tokens: Sequence[str]

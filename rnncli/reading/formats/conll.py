@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import dropwhile
+from itertools import dropwhile, islice
 
 from rnncli import limits
 from rnncli.errors import RnncliError
-from rnncli.reading.cleanup import clean_line
 from rnncli.reading.compression import format_suffix
 from rnncli.reading.delimited import TableRow, token_rows
 from rnncli.reading.layout import Layout, choose_columns, counts_its_rows, find_layout, names_in
@@ -22,6 +21,7 @@ class ConllFile(RecordFile):
     title = "CoNLL"
     suffixes = (".conll",)
     tasks = "lm", "tag"
+    is_editable = False
 
     def parse(self) -> Parsed:
         wanted = self.wanted._replace(task="tag")
@@ -40,29 +40,39 @@ class ConllFile(RecordFile):
         self.chosen = f"the token in column {token + 1} and the tag in column {tag % width + 1}"
 
         rows = token_rows(self.stream.lines(limits.LINE), layout.delimiter)
-        if names := layout.names:
-            rows = (row for row in rows if row.line > first.line and names_in(row) != names)
-        for sentence in self.sentences(rows):
+        if layout.has_header:
+            self.preamble = "".join(row.raw for row in islice(rows, first.line))
+            rows = self._without_headers(rows, names_in(first))
+        for sentence, raw in self.sentences(rows):
             sentence = _without_comments(sentence, width, is_numbered)
-            yield self.record_of(sentence, token, tag) if sentence else None
+            yield self.record_of(sentence, raw, token, tag) if sentence else raw
 
-    def sentences(self, rows: Iterable[TableRow]) -> Iterator[list[TableRow]]:
-        """The rows between each blank line and the next."""
+    def sentences(self, rows: Iterable[TableRow]) -> Iterator[tuple[list[TableRow], str]]:
+        """The rows between each blank line and the next, and their text with that blank line."""
         sentence: list[TableRow] = []
         for row in rows:
             if row.cells and not row.cells[0].startswith("-DOCSTART-"):
                 sentence.append(row)
             else:
-                yield sentence
+                yield sentence, "".join(token.raw for token in sentence) + row.raw
                 sentence = []
             if len(sentence) > limits.LABELLED_LINE:
                 raise RnncliError(
                     f"{self.source}, line {row.line}: a sentence of over "
                     f"{limits.LABELLED_LINE:,} tokens. Put a blank line after each sentence."
                 )
-        yield sentence
+        if sentence:
+            raw = "".join(token.raw for token in sentence)
+            yield sentence, raw.rstrip("\r\n") + 2 * self.stream.line_end
 
-    def record_of(self, rows: list[TableRow], token: int, tag: int) -> Record | Malformed:
+    def _without_headers(self, rows: Iterable[TableRow], names: list[str]) -> Iterator[TableRow]:
+        for row in rows:
+            if self.is_for_learning and names_in(row) == names:  # as in files that were joined
+                self._notices.headers += 1
+            else:
+                yield row
+
+    def record_of(self, rows: list[TableRow], raw: str, token: int, tag: int) -> Record | Malformed:
         """The record of one sentence, from the indices of its two columns."""
         first, tokens, tags = rows[0], [], []
         for line, _, cells, _ in rows:
@@ -75,8 +85,8 @@ class ConllFile(RecordFile):
             tags.append(cells[tag].strip(" "))
             if not tags[-1]:
                 return Malformed(line, "the tag is missing.")
-        raw, lines = "".join(clean_line(row.raw) + "\n" for row in rows), [row.line for row in rows]
-        record = Record(self.name, first.line, raw, joined(tokens))
+        text, lines = joined(tokens), [row.line for row in rows]
+        record = Record(self.name, first.line, raw, text, text)
         return record._replace(labels=tags, tokens=tokens, token_lines=lines)
 
 

@@ -22,7 +22,7 @@ class ConlluFile(ConllFile):
         token, tag = choose_columns(self.source, LAYOUT, wanted)
         assert tag is not None
         self.chosen = f"the token in {NAMES[token]} and the tag in {NAMES[tag]}"
-        for sentence in self.sentences(token_rows(self.stream.lines(limits.LINE), " ")):
+        for sentence, raw in self.sentences(token_rows(self.stream.lines(limits.LINE), " ")):
             words = [row for row in sentence if not NO_WORD.match(row.cells[0])]
             for line, _, cells, _ in words:
                 if len(cells) <= max(3, token, tag) or not cells[0].isdigit():
@@ -30,7 +30,7 @@ class ConlluFile(ConllFile):
                     break
             else:
                 pairs = [row._replace(cells=[row.cells[token], row.cells[tag]]) for row in words]
-                yield self.record_of(pairs, 0, 1) if pairs else None
+                yield self.record_of(pairs, raw, 0, 1) if pairs else raw
 
 
 FORMAT = ConlluFile

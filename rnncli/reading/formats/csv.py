@@ -1,25 +1,28 @@
 """CSV: a table with a record in each row. Its delimiter may also be a semicolon, a tab or a bar."""
 
-from collections.abc import Sequence
-from itertools import dropwhile
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import islice
 from typing import Any, ClassVar
 
 from rnncli.errors import RnncliError
-from rnncli.reading.cleanup import clean_line, whole_text
-from rnncli.reading.delimited import TableRow, quoted, read_rows, unquoted, written_cells
+from rnncli.reading.cleanup import BOM, clean, clean_line, whole_text
+from rnncli.reading.delimited import QUOTED, TableRow, quoted, read_rows, unquoted, written_cells
 from rnncli.reading.layout import (
     CSV_DELIMITERS,
+    Layout,
     choose_columns,
     doubts_about_labels,
     find_layout,
+    guess_about_header,
     is_empty,
-    names_in,
 )
 from rnncli.reading.record import Malformed, Parsed, Record
 from rnncli.reading.record_file import KEY, RecordFile
-from rnncli.serialize import Row, to_json, to_tsv
+from rnncli.serialize import Row, as_cell, is_formula, to_json, with_distinct_keys, without_formulas
 
 JSON_ONLY = {"probabilities"}  # results that are too wide for a cell
+NO_DELIMITER = "\udfff"  # in a table of one column. No decoded text has half a surrogate pair
 
 
 class CsvFile(RecordFile):
@@ -27,91 +30,146 @@ class CsvFile(RecordFile):
     suffixes: ClassVar[tuple[str, ...]] = (".csv",)
     holds_results = True
     delimiters = CSV_DELIMITERS
-    _header: Sequence[str] = ()  # its cells as they were written
+    _header: TableRow | None = None
 
     def parse(self) -> Parsed:
         wanted, layout = self.wanted, find_layout(self.stream, self.wanted, self.delimiters)
         if layout is None:
-            self._require_blank()
+            yield from self._blank_lines()
             return
         text, label = choose_columns(self.source, layout, wanted)
-        first, names, delimiter = layout.rows[0], layout.names, layout.delimiter
-        self._delimiter, self._width = delimiter, max(layout.width, text + 1)
-        if names:
-            self._header = written_cells(first.raw.lstrip("\ufeff"), delimiter, self._width)
-        self.chosen = f"the text in {layout.describe(text)}"
-        if label is not None:
-            self.chosen += f" and the label in {layout.describe(label)}"
-            if not ("label" in names or wanted.text or wanted.label):
-                self.advise(doubts_about_labels(layout))
-
+        self._take(layout, text, label)
         # In plain label<TAB>text, the text may hold more tabs.
-        takes_the_rest = delimiter == "\t" and (label, text) == (0, 1)
-        takes_the_rest &= self._width <= 2 or not (names or wanted.text or wanted.label)
-        spaced = label is not None or bool(names and delimiter + " " in first.raw)
-        lines = dropwhile(lambda line: line[0] < first.line, self.stream.lines())
-        for row in read_rows(lines, delimiter, self._width, spaced):
+        takes_the_rest = self._delimiter == "\t" and (label, text) == (0, 1)
+        takes_the_rest &= self._width <= 2 or not (layout.has_header or wanted.text or wanted.label)
+
+        for row in self._rows(layout):
             if isinstance(row, Malformed):
                 yield row
-            elif is_empty(row) or [*filter(None, names_in(row))] == [*filter(None, names)]:
-                yield None  # files that were joined have the same header several times
+            elif is_empty(row) and (self.is_for_learning or not row.raw.strip(" \xa0\r\n" + BOM)):
+                yield row.raw
+            elif self.is_for_learning and self._is_header(row):  # as in files that were joined
+                self._notices.headers += 1
             else:
                 if row.may_go_on:
                     self.advise(
+                        "quotes",
                         f"has a quote that opens on line {row.line} and closes on a later line. "
                         "Each of those lines is a whole row, so they are read as separate rows. "
-                        "If they are one row, save the table as CSV or JSON Lines."
+                        "If they are one row, save the table as CSV or JSON Lines.",
                     )
                 if takes_the_rest and row.cells[2:]:
                     row = row._replace(cells=[row.cells[0], "\t".join(row.cells[1:])])
                 yield self._record(row, text, label)
 
+    @property
+    def columns(self) -> Sequence[str]:
+        return (self._delimiter, *self._names) if self._header else ()
+
     def header(self, new_names: Sequence[str]) -> str:
         if not self._header:
             return ""
-        new_names = [name for name in new_names if name not in JSON_ONLY]
-        cells = [self._header[n] for n in self._kept(new_names)]
-        return self._delimiter.join(cells + [f"{KEY}_{name}" for name in new_names]) + "\n"
+        names = [name for name in new_names if name not in JSON_ONLY]
+        added = [f"{KEY}_{name}" for name in names]
+        return self._extended(self._header.raw, names, added) if names else self._header.raw
 
     def with_results(self, record: Record, results: Row, as_json: bool) -> str:
-        cells = written_cells(record.raw, self._delimiter, self._width) + [""] * self._width
-        if not as_json:
-            results = {name: results[name] for name in results if name not in JSON_ONLY}
-        kept = self._kept(list(results))
         if as_json:
-            names = self._header or [str(n + 1) for n in range(self._width)]
-            own = {unquoted(names[n].strip(" ")): unquoted(cells[n].strip(" ")) for n in kept}
+            names, cells = self._names, self._cells(record)
+            kept = self._kept(tuple(results))
+            own = with_distinct_keys([(names[n], cells[n]) for n in kept], taken=[KEY])
             return to_json(own | {KEY: results}) + "\n"
-        new_cells = [quoted(_as_text(*result), self._delimiter) for result in results.items()]
-        return self._delimiter.join([cells[n] for n in kept] + new_cells) + "\n"
+        values = {name: _as_text(name, results[name]) for name in results if name not in JSON_ONLY}
+        added = list(values.values())
+        if self._delimiter != "\t" and any(map(is_formula, added)):
+            added = without_formulas(added, own=self._cells(record))
+        return self._extended(record.raw, values, [quoted(c, self._delimiter) for c in added])
 
-    def _kept(self, new_names: Sequence[str]) -> list[int]:
-        """The columns that stay, which are all but the same results from an earlier run."""
-        replaced = {f"{KEY}_{name}" for name in new_names}
-        names = [unquoted(cell.strip(" ")) for cell in self._header]
-        return [n for n in range(self._width) if not set(names[n : n + 1]) & replaced]
+    def _take(self, layout: Layout, text: int, label: int | None) -> None:
+        """Note how the table is laid out, and say what had to be guessed."""
+        wanted, first = self.wanted, layout.rows[0]
+        self._delimiter = self._split_at = layout.delimiter
+        self._width = max(layout.width, text + 1)
+        if layout.is_named and self._width == 1 and layout.delimiter != "\t":
+            self._split_at = NO_DELIMITER  # so a comma is just text
+        has_spaces = layout.has_header and layout.delimiter + " " in first.raw
+        self._spaced = layout.delimiter == "\t" or label is not None or has_spaces
+        self._names = [str(n + 1) for n in range(self._width)]
+        self._kept = cache(self._columns_kept)
+
+        self.chosen = f"the text in {layout.describe(text)}"
+        if label is not None:
+            self.chosen += f" and the label in {layout.describe(label)}"
+            if not ("label" in layout.names or wanted.text or wanted.label):
+                self.advise("columns", doubts_about_labels(layout))
+        if self.is_for_learning and not layout.has_header:  # the usual case needs few words
+            self.chosen = "no header, " + self.chosen.replace("the ", "")
+        else:
+            self.advise("header", guess_about_header(layout, wanted))
+        if layout.names and layout.names.count(layout.names[text]) > 1 and layout.is_named:
+            self.advise("names", f"has several columns of that name, and {self.chosen} is read.")
+
+    def _rows(self, layout: Layout) -> Iterator[TableRow | Malformed]:
+        """The rows below the header. It and what is above it are kept aside."""
+        lines = self.stream.lines()
+        self.preamble = "".join(line for _, line in islice(lines, layout.rows[0].line - 1))
+        rows = read_rows(lines, self._split_at, self._width, self._spaced)
+        if layout.has_header and isinstance(first := next(rows), TableRow):
+            self._header = first
+            self._names[: len(first.cells)] = first.cells[: self._width]
+        return rows
+
+    def _is_header(self, row: TableRow) -> bool:
+        if not self._header or clean_line(row.cells[0]) != clean_line(self._names[0]):
+            return False
+        names = [*filter(None, map(clean_line, self._names))]
+        return len(names) > 1 and [*filter(None, map(clean_line, row.cells))] == names
 
     def _record(self, row: TableRow, text: int, label: int | None) -> Record | Malformed:
         cells, is_tsv = row.cells, self._delimiter == "\t"
-        if any(cell.strip(" ") for cell in cells[self._width :]):
+        if any(map(clean_line, cells[self._width :])):
             return Malformed(row.line, "more cells than the table has. Put quotes round the text.")
-        if len(cells) <= max(text, label or 0):
+        if len(cells) <= max(text, label or 0) and not is_empty(row):
             between = "a tab" if is_tsv else repr(self._delimiter)
             hint = " For CSV, give --format csv." if is_tsv and "," in row.raw else ""
             return Malformed(row.line, f"too few cells. Expected {between} between them.{hint}")
-        content = whole_text(cells[text])
-        record = Record(self.name, row.line, row.raw, content, is_null=not content)
+        given = cells[text] if text < len(cells) else ""
+        content = whole_text(given)
+        record = Record(self.name, row.line, row.raw, given, content, None, not content, not given)
         if label is None or not content:
             return record
-        name = cells[label].strip(" \t\n")
+        name = clean(cells[label]).strip(" \t\n")
         return record._replace(labels=[name]) if name else Malformed(row.line, "expected a label.")
 
-    def _require_blank(self) -> None:
+    def _blank_lines(self) -> Iterator[str]:
         """A file whose first lines hold no row must hold nothing at all."""
         for number, line in self.stream.lines():
             if clean_line(line).strip(CSV_DELIMITERS):
                 problem = "expected a header or a whole row here. Is a quote out of place?"
                 raise RnncliError(f"{self.source}, line {number}: {problem}")
+            yield line
+
+    def _written_cells(self, raw: str) -> list[str]:
+        """A row's cells as they were written. A short row gets empty ones."""
+        cells = written_cells(raw, self._split_at, self._width, self._spaced)
+        return cells + [""] * (self._width - len(cells))
+
+    def _cells(self, record: Record) -> list[str]:
+        skipped = " " if self._spaced and self._delimiter != "\t" else ""
+        return [unquoted(cell.lstrip(skipped)) for cell in self._written_cells(record.raw)]
+
+    def _extended(self, raw: str, names: Iterable[str], added: list[str]) -> str:
+        """A row with more cells after the table's own. Any stray empty ones follow those."""
+        cells = self._written_cells(raw)
+        if self._split_at == NO_DELIMITER and not QUOTED.fullmatch(cells[0]):
+            cells = [quoted(cells[0], ",") if "," in cells[0] else cells[0]]
+        row = [*(cells[n] for n in self._kept(tuple(names))), *added, *cells[self._width :]]
+        return self._delimiter.join(row) + raw[len(raw.rstrip("\r\n")) :]
+
+    def _columns_kept(self, new_names: tuple[str, ...]) -> list[int]:
+        """The columns that stay, which are all but the same results from an earlier run."""
+        replaced = {f"{KEY}_{name}" for name in new_names}
+        return [n for n, name in enumerate(self._names) if name.strip(" ") not in replaced]
 
 
 FORMAT = CsvFile
@@ -120,6 +178,4 @@ FORMAT = CsvFile
 def _as_text(name: str, value: Any) -> str:
     if name in ("tokens", "tags") and isinstance(value, list):
         return " ".join(value)
-    if isinstance(value, str):
-        return value
-    return to_json(value) if isinstance(value, list) else to_tsv([value])
+    return as_cell(value)

@@ -6,7 +6,8 @@ from rnncli.reading.cleanup import clean_line
 from rnncli.reading.record import Malformed, Parsed, Record
 from rnncli.reading.record_file import RecordFile
 
-LABEL = re.compile(r"(?<![^ \t])__label__([^ \t]*)[ \t]*")
+LABEL = re.compile(r"(?<![^ \t\xa0\ufeff])__label__([^ \t\xa0]*)[ \t\xa0]*")
+NOT_TEXT = re.compile(rf"^[ \t\xa0\ufeff]+|{LABEL.pattern}")
 
 
 class FastTextFile(RecordFile):
@@ -17,16 +18,23 @@ class FastTextFile(RecordFile):
         self.chosen, wants_label = "the label after __label__", self.wanted.task == "classify"
         for number, raw in self.stream.lines():
             line = clean_line(raw)
-            labels, text = LABEL.findall(line), LABEL.sub("", line).strip(" \t")
+            labels, given = LABEL.findall(line), NOT_TEXT.sub("", raw.rstrip("\r\n"))
             if not line:
-                yield None
+                yield raw
             elif wants_label and len(labels) > 1:
                 problem = "several labels on a line. rnncli learns one label for a text."
                 yield Malformed(number, problem)
             elif wants_label and not any(labels):
                 yield Malformed(number, "expected a label, such as __label__sport.")
             else:
-                yield Record(self.name, number, raw, text, labels=labels if wants_label else [])
+                record = Record(self.name, number, raw, given, clean_line(given))
+                yield record._replace(labels=labels) if wants_label else record
+
+    def place_in_raw(self, record: Record, offset: int) -> int:
+        for match in NOT_TEXT.finditer(record.raw.rstrip("\r\n")):
+            if match.start() <= offset:
+                offset += len(match[0])
+        return offset
 
 
 FORMAT = FastTextFile

@@ -4,6 +4,7 @@ import json
 
 from rnncli import limits
 from rnncli.errors import RnncliError
+from rnncli.reading.cleanup import universal_newlines
 from rnncli.reading.formats.jsonl import DECODER, JsonLinesFile, expect, skip_space
 from rnncli.reading.record import Parsed
 
@@ -14,8 +15,12 @@ class JsonFile(JsonLinesFile):
     title = "JSON"
     suffixes = (".json",)
 
+    @property
+    def has_bom(self) -> bool:
+        return False
+
     def parse(self) -> Parsed:
-        source, text = self.source, self._whole_file()
+        source, text = self.source, universal_newlines(self._whole_file())
         place = skip_space(text, 0)
         in_array = text.startswith("[", place)
         place = skip_space(text, place + in_array)
@@ -28,7 +33,7 @@ class JsonFile(JsonLinesFile):
                 raw = " ".join(part.strip(" \t") for part in text[place:end].split("\n"))
                 if type(value) is str and self.wanted.text is None:
                     raw, value = f'{{"text": {raw}}}', {"text": value}
-                yield self.record_of(line, raw, value)
+                yield self.record_of(line, raw + "\n", value)
                 place = skip_space(text, end)
                 if in_array and not text.startswith("]", place):
                     place = expect(text, place, ",")

@@ -15,6 +15,7 @@ from rnncli.wording import listed
 TEXT_KEYS = {"lm": ["text"], "classify": ["text"], "tag": ["tokens", "words", "text"]}
 LABEL_KEYS = {"classify": ["label"], "tag": ["tags", "ner_tags", "labels", "label"]}
 SPACE = re.compile("[ \t\r\n\ufeff]*")
+AROUND = " \t\r\n\ufeff\xa0"  # what may stand before or after an object on its line
 LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -55,7 +56,7 @@ class JsonLinesFile(RecordFile):
 
     def parse(self) -> Parsed:
         for number, line in self.stream.lines():
-            content = line.strip(" \t\ufeff\xa0")
+            content = line.strip(AROUND)
             try:
                 value = DECODER.decode(content) if content else None
             except (ValueError, RecursionError) as error:
@@ -63,10 +64,11 @@ class JsonLinesFile(RecordFile):
                 hint = " For another format, give --format" if number == 1 else ""
                 yield Malformed(number, f"not JSON ({cause}). Expected one object a line.{hint}")
             else:
-                yield self.record_of(number, line, value) if content else None
+                yield self.record_of(number, line, value) if content else line
 
     def with_results(self, record: Record, results: Row, as_json: bool) -> str:
-        return _with_member(record.raw, KEY, to_json(results)) + "\n"
+        raw = record.raw.strip(AROUND) + "\n" if as_json else record.raw
+        return _with_member(raw, KEY, to_json(results))
 
     def record_of(self, line: int, raw: str, value: Any) -> Record | Malformed:
         """The record that a decoded JSON value holds, or what is wrong with it."""
@@ -74,13 +76,11 @@ class JsonLinesFile(RecordFile):
             return Malformed(line, "expected a JSON object.")
         try:
             key, content = _find(value, self.wanted.text, TEXT_KEYS[self.wanted.task], "--field")
-            record = Record(self.name, line, raw, "", is_null=content is None)
             self.chosen = f"the text in {key!r}"
-            if self.wanted.task != "tag":
-                record = record._replace(text=_text(content, key))
-            if self.wanted.task == "lm" or not (
-                content and (record.text or self.wanted.task == "tag")
-            ):
+            given = "" if self.wanted.task == "tag" else _joined(content, key)
+            text = whole_text(given)
+            record = Record(self.name, line, raw, given, text, None, not text, content is None)
+            if self.wanted.task == "lm" or not (content and (text or self.wanted.task == "tag")):
                 return record
             label_key, labels = _find(
                 value, self.wanted.label, LABEL_KEYS[self.wanted.task], "--label-column"
@@ -98,7 +98,7 @@ class JsonLinesFile(RecordFile):
                 raise _Problem(f"{len(tokens):,} tokens, but {len(tags):,} tags.")
             lines = [line] * len(tokens)
             return record._replace(
-                text=" ".join(tokens), labels=tags, tokens=tokens, token_lines=lines
+                text=" ".join(tokens), is_null=False, labels=tags, tokens=tokens, token_lines=lines
             )
         except _Problem as problem:
             return Malformed(line, str(problem))
@@ -111,12 +111,12 @@ FORMAT = JsonLinesFile
 
 def _with_member(raw: str, key: str, value: str) -> str:
     """A JSON object with its member `key` set to the JSON text `value`. All else stays as it is."""
-    raw = raw.strip(" \t\ufeff\xa0")
     if key in raw:
-        for name, start, end in reversed(list(_members(raw, 0))):
+        for name, start, end in reversed(list(_members(raw, raw.index("{")))):
             if name == key:
                 return raw[:start] + value + raw[end:]
-    return f'{raw[:-1].rstrip()}, "{key}": {value}}}'
+    end = len(raw[: raw.rindex("}")].rstrip())  # of the last member
+    return f'{raw[:end]}, "{key}": {value}{raw[end:]}'
 
 
 def _find(record: dict[str, Any], name: str | None, usual: list[str], flag: str) -> tuple[str, Any]:
@@ -149,8 +149,13 @@ def _at_path(value: Any, path: str) -> Any:
 
 
 def _text(value: Any, key: str) -> str:
-    """A string, or a list of strings joined by line ends, as clean text."""
-    return whole_text(LONE_SURROGATE.sub("\ufffd", "\n".join(_strings(value, key))))
+    return whole_text(_joined(value, key))
+
+
+def _joined(value: Any, key: str) -> str:
+    """A string, or a list of strings joined by line ends."""
+    text = value if type(value) is str else "\n".join(_strings(value, key))
+    return text if text.isascii() else LONE_SURROGATE.sub("\ufffd", text)
 
 
 def _strings(value: Any, key: str) -> Iterator[str]:

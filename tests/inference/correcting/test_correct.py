@@ -105,9 +105,7 @@ def test_a_stream_model_reads_each_line_after_the_uncorrected_ones():
 )
 def test_each_kind_of_edit(cli, model, flags, text, expected):
     Path("map.tsv").write_bytes("\ufeffFrom\tTo\r\n后\t後\r\n\r\nli\th\r\nx\t¥\r\n".encode())
-    assert (
-        cli("correct", *flags, stdin=f"{text}\n\n{expected}").out == f"{expected}\n\n{expected}\n"
-    )
+    assert cli("correct", *flags, stdin=f"{text}\n\n{expected}").out == f"{expected}\n\n{expected}"
 
 
 def test_what_is_not_edited_comes_back_exactly(cli, model):

@@ -16,7 +16,7 @@ NEWS = "U.S. B-LOC\nco-op O\nU.S B-LOC\n's O\n"
 
 
 def label(labeller, *texts):
-    return labeller.label([Record("text", 1, text, text) for text in texts])
+    return labeller.label([Record("text", 1, text, text, text) for text in texts])
 
 
 def said(result):

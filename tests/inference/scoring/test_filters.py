@@ -95,7 +95,8 @@ def test_a_file_as_people_save_it_gives_the_same_lines(cli, data, flags, piped):
     toy()
     Path("a.txt").write_bytes(data)
     result = cli("eval", "-" if piped else "a.txt", "--keep-best", "30%", *flags, stdin=data)
-    assert result.out == cli("eval", "--keep-best", 30, stdin=as_text(LINES)).out != ""
+    lines = result.out.removeprefix("\ufeff").splitlines()
+    assert lines == cli("eval", "--keep-best", 30, stdin=as_text(LINES)).out.splitlines() != []
 
 
 def test_records_come_back_unchanged_and_notices_come_once(cli):

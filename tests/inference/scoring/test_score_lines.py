@@ -79,7 +79,7 @@ def test_ids_come_first_and_are_not_scored(cli):
 @pytest.mark.parametrize("lines", [None, True])
 def test_a_record_comes_back_whole_with_its_scores(cli, lines):
     model, record = toy(lines=lines), r'{"n": 1.10, "text":"ab\r\n\nc", "名": [1e999]}'
-    first = cli("eval", "--field", "text", stdin=record + "\n\n")
+    first = cli("eval", "--field", "text", stdin=record + "\n")
     assert first.out.startswith(record[:-1] + ', "rnncli": {')
     scores = records(first)[0]["rnncli"]
     assert list(scores) == PER_LINE[:-1]

@@ -139,7 +139,10 @@ def test_a_records_words_are_placed_in_its_text(cli, lines):
 
 def test_a_file_from_windows_has_the_same_words(cli):
     model_at("char")
-    assert words(cli, text="\ufeff" + TEXT.replace("\n", " \r\n").rstrip()) == words(cli)
+    untidy = words(cli, text="\ufeff" + TEXT.replace("\n", " \r\n").rstrip())
+    for row, clean in zip(untidy, words(cli), strict=True):
+        moved = {"start": 0, "end": 0} if row["word"] == "\n" else {}  # by what stands before it
+        assert row | moved == clean | moved
 
 
 def test_chinese_without_spaces_gets_advice(cli):
