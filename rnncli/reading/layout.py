@@ -171,7 +171,8 @@ def doubts_about_labels(layout: Layout) -> str:
 
 def guess_about_header(layout: Layout, wanted: Wanted) -> str:
     """A notice that says what was guessed about the first row, unless nothing had to be."""
-    if wanted.header_row is not None or layout.is_named:
+    by_number = (wanted.text or wanted.label) and not _required_names(wanted)
+    if wanted.header_row is not None or (layout.is_named and not by_number):
         return ""
     cells = listed(layout.rows[0].cells, 4)
     if layout.has_header:
