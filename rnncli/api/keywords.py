@@ -27,6 +27,8 @@ class ReadKeywords(TypedDict, total=False):
     encoding: str | None
     encoding_errors: EncodingErrors | None
     header_row: bool | None
+    label_names: str | None
+    sentence_column: str | None
 
 
 class TextKeywords(ReadKeywords, total=False):

@@ -96,6 +96,8 @@ class Scoring:
         skip_bad: bool = False,
         encoding_errors: EncodingErrors = "strict",
         header_row: bool | None = None,
+        label_names: str | None = None,
+        sentence_column: str | None = None,
     ) -> Summary | LabelSummary:
         """Measure how well the model does on files, and return the fields of `eval --json`.
 
@@ -110,6 +112,7 @@ class Scoring:
             "header_row": header_row,
         }
         others = {"adapt": adapt, "threads": threads, "format": format, "skip_bad": skip_bad}
+        others |= {"label_names": label_names, "sentence_column": sentence_column}
         options = EvalOptions.of({**columns, **decoding, **others})
         options.check_model(self.data.task, self.data.require_language_model)
         inputs = Inputs(files, options, warn=lambda notice: None)

@@ -7,7 +7,7 @@ import click
 from rnncli.cli import flags, output
 from rnncli.display import contents, describe
 from rnncli.display.progress import TrainingDisplay
-from rnncli.options import OutputOptions
+from rnncli.options import LABEL_OPTIONS, OutputOptions
 from rnncli.options.train_options import TextOptions
 from rnncli.training.build_vocab import build_vocab_file
 
@@ -19,7 +19,7 @@ from rnncli.training.build_vocab import build_vocab_file
     "rnncli train novel.txt --vocab vocab.npz",
 )
 @click.argument("files", nargs=-1, metavar="FILE...")
-@flags.declared(TextOptions, but="label_column")
+@flags.declared(TextOptions, but=LABEL_OPTIONS)
 @flags.destination("vocab.npz", "Output")
 @flags.output("force", "json", "header", "csv", group="Output")
 def command(files: tuple[str, ...], target: str, style: OutputOptions, **given: Any) -> None:

@@ -7,7 +7,7 @@ import click
 from rnncli import keys
 from rnncli.cli import flags, output
 from rnncli.inference.correcting.corrector import Corrected, Corrector
-from rnncli.options import OutputOptions
+from rnncli.options import LABEL_OPTIONS, OutputOptions
 from rnncli.options.correct_options import CorrectOptions
 from rnncli.reading.inputs import Inputs
 from rnncli.reading.record import Record
@@ -27,7 +27,7 @@ from rnncli.store.npz import load_model
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @flags.model("Input")
 @flags.option("--text", type=flags.TEXT, help="Correct this text instead of files.", group="Input")
-@flags.declared(CorrectOptions, but="label_column")
+@flags.declared(CorrectOptions, but=LABEL_OPTIONS)
 @flags.output("json", group="Search")
 def command(
     files: tuple[str, ...], path: str, text: str | None, style: OutputOptions, **given: Any

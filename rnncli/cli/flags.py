@@ -101,9 +101,9 @@ def option(*names: str, **settings: Any) -> Callable[[F], F]:
 
 
 def declared(
-    options: type[Options], *only: str, but: str = "", group: str = ""
+    options: type[Options], *only: str, but: Sequence[str] = (), group: str = ""
 ) -> Callable[[F], F]:
-    """Add a flag for each field of `options` `but` one, or for `only` those named.
+    """Add a flag for each field of `options` `but` some, or for `only` those named.
 
     The command receives None for a flag that is not given. `group` moves the flags to another
     section of the help.
@@ -111,7 +111,7 @@ def declared(
 
     def decorate(function: F) -> F:
         for name, spec in reversed(options.declared().items()):
-            if name in only or not (only or name == but):
+            if name in only or not (only or name in but):
                 function = _flag_for(name, spec, getattr(options, name), group)(function)
         return function
 

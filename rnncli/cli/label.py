@@ -8,7 +8,7 @@ import click
 from rnncli import keys
 from rnncli.cli import flags, output
 from rnncli.inference.labelling.labeller import Classified, Labeller, Tagged
-from rnncli.options import OutputOptions
+from rnncli.options import LABEL_OPTIONS, OutputOptions
 from rnncli.options.label_options import LabelOptions
 from rnncli.reading.inputs import Inputs
 from rnncli.reading.writer import RecordWriter
@@ -26,7 +26,7 @@ from rnncli.store.npz import load_model
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @flags.model("Input")
 @flags.option("--text", type=flags.TEXT, help="Label this text instead of files.", group="Input")
-@flags.declared(LabelOptions, but="label_column")
+@flags.declared(LabelOptions, but=LABEL_OPTIONS)
 @flags.output("json", "header", "csv")
 def command(
     files: tuple[str, ...], path: str, text: str | None, style: OutputOptions, **given: Any

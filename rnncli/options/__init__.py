@@ -22,6 +22,8 @@ TaskName = Literal["lm", "tag", "classify"]
 OptimizerName = Literal["adamw", "sgd"]
 SoftmaxName = Literal["full", "sampled"]
 
+LABEL_OPTIONS = "label_column", "label_names", "sentence_column"  # not for raw text
+
 # The help quotes these defaults, and the code that applies them reads them from here.
 DEFAULT_MODEL_PATH = "model.npz"
 DEFAULT_ONNX_PATH = "model.onnx"
@@ -51,6 +53,18 @@ class ReadOptions(Options):
     text_column: str | None = option(str, "Another name for --field.", "Input", metavar="NAME")
     label_column: str | None = option(
         str, "The key or column that holds the label or the tag.", "Input", metavar="NAME"
+    )
+    label_names: str | None = option(
+        str,
+        "The names of labels that the files give as numbers from 0, with commas between them.",
+        "Input",
+        metavar="NAMES",
+    )
+    sentence_column: str | None = option(
+        str,
+        "In a table with a word in each row, the column that tells its sentences apart.",
+        "Input",
+        metavar="NAME",
     )
     header_row: bool | None = option(
         bool,

@@ -83,7 +83,14 @@ class Inputs:
         self.check()
         options, notices = self.options, Notices(self.warn)
         columns = options.text_field, options.label_column
-        wanted = Wanted(self.task, *columns, options.reads_ids, options.format, options.header_row)
+        wanted = Wanted(
+            self.task,
+            *columns,
+            options.reads_ids,
+            options.format,
+            options.header_row,
+            options.sentence_column,
+        )
         if options.format and self.task not in format_named(options.format).tasks:
             raise UsageError(f"--format {options.format} does not go with --task {self.task}.")
         sizes = [source.size for source in self.sources]

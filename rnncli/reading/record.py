@@ -36,6 +36,7 @@ class Wanted(NamedTuple):
     ids: bool = False  # each line of plain text opens with an id
     format: str | None = None  # as --format gives it
     header_row: bool | None = None  # whether a table has a header, if the user has said
+    sentence: str | None = None  # the column that groups a table's rows into sentences
 
 
 # Text that is no record, such as a blank line, is yielded as it is. So a caller can write it back,

@@ -34,7 +34,16 @@ from rnncli.training.tasks.task import TrainingData
 # The options that a resume may change. Files are compared by their content, not by their names.
 READING = "valid", *ReadOptions.declared()
 MAY_CHANGE = "resume", "force", "mpi", "vocab", *READING
-NEWER_OPTIONS = "format", "field", "skip_bad", "encoding_errors", "ngrams", "header_row"
+NEWER_OPTIONS = (
+    "format",
+    "field",
+    "skip_bad",
+    "encoding_errors",
+    "ngrams",
+    "header_row",
+    "label_names",
+    "sentence_column",
+)
 
 
 def new_run(inputs: Inputs, options: TrainOptions, parallel: Parallel) -> tuple[Run, Dataset]:
