@@ -111,8 +111,9 @@ class Scoring:
             "encoding_errors": encoding_errors,
             "header_row": header_row,
         }
-        others = {"adapt": adapt, "threads": threads, "format": format, "skip_bad": skip_bad}
-        others |= {"label_names": label_names, "sentence_column": sentence_column}
+        others: dict[str, object] = {"adapt": adapt, "threads": threads, "format": format}
+        others |= {"skip_bad": skip_bad, "label_names": label_names}
+        others |= {"sentence_column": sentence_column}
         options = EvalOptions.of({**columns, **decoding, **others})
         options.check_model(self.data.task, self.data.require_language_model)
         inputs = Inputs(files, options, warn=lambda notice: None)
