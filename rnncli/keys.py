@@ -87,6 +87,8 @@ TOKEN_SCORE = (
     "predicted",
 )
 WORD_SCORE = ("file", "line", "word", "start", "end", "unknown", "loss", "surprisal")
+ROW_SCORE = ("unknown", "loss", "surprisal")  # of a table's row, with --sentence-column
+BEST_FIELD = "best_field"  # it follows the scores of several fields
 COMPARISON = ("best", "margin")  # these follow a line's score
 LABEL_SUMMARY = ("examples", "targets", "loss", "accuracy", "f1")
 LABEL_ROW = ("label", "precision", "recall", "f1", "support")

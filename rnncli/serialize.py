@@ -13,8 +13,16 @@ FORMULA = re.compile(r"\s*[=+\-@]\s*\S")
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d+)*\.?|\.\d+)([eE][-+]?\d+)?%?|-inf")
 
 
+class JsonText(str):
+    """A JSON value other than a string, as the user wrote it, so that no digit of it is lost."""
+
+
 def to_json(value: Any) -> str:
     """Write a value as one line of JSON, with null for a number that is not finite."""
+    if isinstance(value, JsonText):
+        return value
+    if isinstance(value, dict) and JsonText in map(type, value.values()):
+        return "{" + ", ".join(f"{to_json(k)}: {to_json(v)}" for k, v in value.items()) + "}"
     return json.dumps(_finite(value), ensure_ascii=False)
 
 
@@ -74,3 +82,14 @@ def with_distinct_keys(pairs: Sequence[tuple[str, Any]], taken: Iterable[str] = 
         used.add(key)
         row[key] = value
     return row
+
+
+def flattened(row: Row) -> Row:
+    """The row for a table, in which `{"a": {"b": 1}}` becomes `{"a_b": 1}`."""
+    flat: Row = {}
+    for name, value in row.items():
+        if isinstance(value, dict):
+            flat |= {f"{name}_{key}": item for key, item in value.items()}
+        else:
+            flat[name] = value
+    return flat

@@ -103,3 +103,11 @@ class CorrectKeywords(TypedDict, total=False):
     error_rate: float | None
     beam: int | None
     threads: int | None
+
+
+class TableKeywords(ReadKeywords, total=False):
+    """The keywords that the methods for whole tables share. See `EvalOptions`."""
+
+    context: str | None
+    no_line_end: bool | None
+    threads: int | None

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from rnncli.api import arguments
+from rnncli.api.tables import Tables
 from rnncli.errors import expected
 from rnncli.inference.labelling.labeller import Labeller
 from rnncli.inference.labelling.metrics import LabelSummary, grade
@@ -17,7 +18,6 @@ from rnncli.inference.scoring.scores import LineScore, Scored, TokenScore
 from rnncli.inference.scoring.totals import Summary
 from rnncli.inference.scoring.words import WordScore, record_words
 from rnncli.inference.vectors import states
-from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.options import DEFAULT_ENCODING, EncodingErrors, FormatName
 from rnncli.options.eval_options import EvalOptions
@@ -25,10 +25,8 @@ from rnncli.reading.inputs import Files, Inputs
 from rnncli.reading.record import Record
 
 
-class Scoring:
+class Scoring(Tables):
     """The part of a `Model` that `rnncli eval` is built on."""
-
-    data: ModelData
 
     def score(self, text: str, *, context: str = "", line_end: bool = True) -> LineScore:
         """Score `text` and a line end after it. The result has the fields of `eval --per-line`.

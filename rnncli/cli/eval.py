@@ -1,7 +1,8 @@
 """`rnncli eval`: measure how well a model predicts text or labels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -9,7 +10,7 @@ import click
 from rnncli import keys
 from rnncli.cli import flags, output, shell
 from rnncli.errors import RnncliError
-from rnncli.inference.scoring import evaluate
+from rnncli.inference.scoring import evaluate, rows
 from rnncli.inference.scoring.evaluate import OnScored
 from rnncli.inference.scoring.scores import Scored
 from rnncli.inference.scoring.totals import Totals
@@ -18,7 +19,6 @@ from rnncli.options import FilePath
 from rnncli.options.eval_options import EvalOptions
 from rnncli.reading.cleanup import clean, typed
 from rnncli.reading.inputs import Inputs
-from rnncli.reading.record import Record
 from rnncli.reading.writer import RecordWriter
 from rnncli.serialize import Row
 from rnncli.store import atomic
@@ -38,6 +38,8 @@ MANY_UNKNOWN = 0.05  # of the tokens
     'rnncli eval --text "韓信將兵" --per-token',
     "rnncli eval sentences.txt --per-line --per-word",
     "rnncli eval web.jsonl --field text --keep-best 30% > clean.jsonl",
+    "rnncli eval pairs.csv --field good --field bad",
+    "rnncli eval essays.csv --field text --group-by author",
     "rnncli eval mixed.txt -m english.npz --against french.npz --per-line",
     "rnncli eval essay.txt --html essay.html",
 )
@@ -58,6 +60,9 @@ def command(files: tuple[str, ...], path: tuple[str, ...], text: str | None, **g
     options.check_model(model.task, model.require_language_model)
     if model.task == "lm":
         options.check_records()
+    if options.text_fields[1:] and (options.filters or model.task != "lm"):
+        output.notify("--field was given more than once, so only the last one is used.")
+        options = replace(options, field=options.field[-1:])
     models = [model, *map(_load_rival, options.against)]
     inputs = Inputs(sources, options, output.notify)
     if options.splits_lines or options.scores_each_line:
@@ -72,10 +77,16 @@ def command(files: tuple[str, ...], path: tuple[str, ...], text: str | None, **g
             _print_grades(model, inputs, options)
         elif options.filters:
             _print_kept_lines(models, inputs, options)
+        elif options.sums_groups:
+            _print_groups(models, paths, inputs, options, on_scored)
         elif options.per_token:
-            _print_tokens(model, inputs, options, on_scored)
-        elif options.per_word:
-            _print_words(model, inputs, options, on_scored)
+            _print_pieces(
+                rows.token_rows(model, inputs, options, on_scored), _table(options, "tokens", model)
+            )
+        elif options.per_word and options.sentence_column is None:
+            _print_pieces(
+                rows.word_rows(model, inputs, options, on_scored), _table(options, "words")
+            )
         elif options.scores_each_line:
             _print_lines(models, paths, inputs, options, on_scored)
         elif options.against:
@@ -92,46 +103,46 @@ def _print_lines(
     on_scored: OnScored,
 ) -> None:
     """Print a row for each line, or write each record back with its scores."""
-    names = [*keys.LINE_SCORE, *(keys.COMPARISON if options.against else ())]
-    records = RecordWriter([name for name in names if name != "text"], options.json)
+    records = RecordWriter(rows.result_names(options), options.json)
     table = _table(options, "lines", paths)
-    for group, line_scores in evaluate.score_lines(models, inputs, options, on_scored):
-        rows = []
-        for record, scores in zip(group.records, line_scores, strict=True):
-            row = keys.pick(scores[0], keys.LINE_SCORE) if scores else dict.fromkeys(names)
-            if scores[1:]:
-                best, margin = evaluate.compare(scores)
-                row |= {"best": paths[best], "margin": margin}
-            rows.append(_id_of(record) | row)
+    for group, results in rows.record_rows(models, paths, inputs, options, on_scored):
         if group.file.holds_results:
             output.check_style(options.style, group.file)
-            output.write_records(records.with_results(group, rows))
+            output.write_records(records.with_results(group, results))
         else:
-            table.write(rows)
+            table.write(results)
 
 
-def _print_tokens(
-    model: ModelData, inputs: Inputs, options: EvalOptions, on_scored: OnScored
+def _print_pieces(
+    pieces: Iterable[tuple[list[Row], Row]], table: "StreamingTable | output.RowWriter"
 ) -> None:
-    table = _table(options, "tokens", model)
-    for record, scores in evaluate.score_tokens(model, inputs, options, on_scored):
-        table.write(_id_of(record) | keys.pick(score, keys.TOKEN_SCORE) for score in scores)
+    """Print the rows of words or tokens, each with the other columns of its record."""
+    for results, others in pieces:
+        if isinstance(table, output.RowWriter):
+            table.write(results, others)
+        else:
+            table.write(results)
     table.close()
 
 
-def _print_words(
-    model: ModelData, inputs: Inputs, options: EvalOptions, on_scored: OnScored
+def _print_groups(
+    models: Sequence[ModelData],
+    paths: Sequence[str],
+    inputs: Inputs,
+    options: EvalOptions,
+    on_scored: OnScored,
 ) -> None:
-    table, lacks_spaces = _table(options, "words"), False
-    for record, scores in evaluate.score_words(model, inputs, options, on_scored):
-        table.write(_id_of(record) | keys.pick(score, keys.WORD_SCORE) for score in scores)
-        lacks_spaces = lacks_spaces or evaluate.lacks_spaces(scores)
-    table.close()
-    if lacks_spaces:
-        output.notify(
-            "--per-word finds words by the spaces between them. For text without spaces, such as "
-            "Chinese, use --per-token, or split both the corpus and this text into words first."
-        )
+    """Print a summary for each group, from each model."""
+    again = inputs.again() if options.against else inputs
+    totals = [evaluate.summarize_groups(models[0], inputs, options, on_scored)]
+    totals += [evaluate.summarize_groups(rival, again, options) for rival in models[1:]]
+    _table(options, "groups", totals[0], paths).write(
+        _summary_row(groups[name], options)
+        | ({"model": path} if options.against else {})
+        | {"group": name}
+        for name in totals[0]
+        for path, groups in zip(paths, totals, strict=True)
+    )
 
 
 def _print_kept_lines(models: Sequence[ModelData], inputs: Inputs, options: EvalOptions) -> None:
@@ -250,10 +261,6 @@ def _table(options: EvalOptions, name: str, *details: Any) -> "StreamingTable | 
 
     table: StreamingTable = getattr(score_tables, name)(output.screen(), *details)
     return table
-
-
-def _id_of(record: Record | None) -> Row:
-    return {} if record is None or record.id is None else {"id": record.id}
 
 
 def _summary_row(totals: Totals, options: EvalOptions) -> Row:

@@ -16,8 +16,9 @@ from rnncli.display.status import StatusLine
 from rnncli.errors import RnncliError, UsageError
 from rnncli.options import FilePath, OutputOptions
 from rnncli.reading.cleanup import BOM, universal_newlines
-from rnncli.serialize import to_csv, to_json, to_tsv
+from rnncli.serialize import as_cell, to_csv, to_json, to_tsv
 from rnncli.store import atomic
+from rnncli.wording import listed
 
 if TYPE_CHECKING:
     from rnncli.display.style import Screen
@@ -125,22 +126,44 @@ class RowWriter:
 
     def __init__(self, style: OutputOptions) -> None:
         self._style, self._header = style, style.csv or (style.header and not style.json)
+        self._own_names: list[str] | None = None  # that a CSV header has, after the rows' keys
+        self._left_out: set[str] = set()
 
-    def write(self, rows: Iterable[Mapping[str, Any]]) -> None:
-        """Write these rows at once. The header comes from the keys of the very first row."""
+    def write(
+        self, rows: Iterable[Mapping[str, Any]], own: Mapping[str, Any] | None = None
+    ) -> None:
+        """Write these rows at once. The header comes from the keys of the very first row.
+
+        `own` has the user's own columns, which are added to each row.
+        """
         style, lines = self._style, []
+        own = self._under_header(own or {}) if style.csv else own
+        cells = {as_cell(value) for value in (own or {}).values()}
         for row in rows:
+            row = {**row, **own} if own else row
             if self._header:
                 self._header = False
-                lines.append(_bom() + to_csv(row) if style.csv else to_tsv(row))
+                lines.append(_bom() + to_csv(row, own or ()) if style.csv else to_tsv(row))
             if style.json:
                 lines.append(to_json(row))
             else:
-                lines.append(to_csv(row.values()) if style.csv else to_tsv(row.values()))
+                lines.append(to_csv(row.values(), cells) if style.csv else to_tsv(row.values()))
         write("".join(line + "\n" for line in lines))
 
     def close(self) -> None:
-        """Do nothing: unlike a table on a terminal, rows have no footer."""
+        """Say which of the user's columns had no place in a CSV."""
+        if self._left_out:
+            notify(
+                "CSV has the columns of the first record, so these are left out: "
+                f"{listed(sorted(self._left_out))}. To keep them, use --json."
+            )
+
+    def _under_header(self, own: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The user's columns in the order of the first record, since records can differ."""
+        if self._own_names is None:
+            self._own_names = list(own)
+        self._left_out |= own.keys() - self._own_names
+        return {name: own.get(name) for name in self._own_names}
 
 
 def _bom() -> str:

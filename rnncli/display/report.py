@@ -14,7 +14,7 @@ from rnncli.display import describe
 from rnncli.display.escape import escape_controls, one_line, visible
 from rnncli.display.style import heat_level, heat_thresholds, uniform_loss
 from rnncli.inference.scoring.scores import Scored, TokenScore
-from rnncli.inference.scoring.totals import Summary, Totals
+from rnncli.inference.scoring.totals import Summary, Totals, guess_from_counts
 from rnncli.model_data import ModelData
 
 PLACES, CONTEXT = 10, 12  # surprising places listed, and the tokens shown before each
@@ -38,7 +38,7 @@ class HtmlReport:
     def __init__(self, model: ModelData) -> None:
         self.model, self._top = model, uniform_loss(model.config.outputs)
         self.tokens: list[ReportToken] = []
-        self.totals = Totals(model)
+        self.totals = Totals(guess_from_counts(model))
         self._gap = ""  # the spaces that ended the last part
 
     def add(self, part: Scored) -> None:

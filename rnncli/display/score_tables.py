@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
@@ -68,6 +68,24 @@ def lines(screen: Screen, paths: Sequence[str]) -> StreamingTable:
             Column("best", width, lambda row: _short_path(row["best"])),
         ]
     return StreamingTable(screen, [*columns, Column("text", 0, text)])
+
+
+def groups(screen: Screen, names: Iterable[str | None], paths: Sequence[str]) -> StreamingTable:
+    """The table of `--group-by`. With several models, each has a row for each group."""
+
+    def shown(name: str | None) -> str:
+        return truncate(one_line(name or "(no group)"), NAME)
+
+    width = widest(["model", *map(_short_path, paths)])
+    columns = [
+        Column("group", widest(["group", *map(shown, names)]), lambda row: shown(row["group"])),
+        *([Column("model", width, lambda row: _short_path(row["model"]))] if paths[1:] else []),
+        Column("bits_per_char", -13, "{0[bits_per_char]:.3f}".format),
+        Column("perplexity", -10, "{0[perplexity]:,.2f}".format),
+        Column("unknown", -7, "{0[unknown]:,}".format),
+        Column("   tokens", 0, "{0[tokens]:9,}".format),
+    ]
+    return StreamingTable(screen, columns)
 
 
 def words(screen: Screen) -> StreamingTable:

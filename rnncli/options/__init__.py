@@ -5,6 +5,7 @@ An option that is None was not given, and is worked out from the corpus or the m
 """
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -91,7 +92,7 @@ class ReadOptions(Options):
     )
 
     def __post_init__(self) -> None:
-        if self.field != self.text_column:
+        if self.text_column not in (None, self.text_field):
             self.exclude("field", "text_column")
         if self.format in ("text", "fasttext"):
             self.refuse(f"--format {self.format}", "field", "text_column", "label_column")
@@ -100,6 +101,16 @@ class ReadOptions(Options):
     def text_field(self) -> str | None:
         """The key or column that holds the text, under either name of its option."""
         return self.text_column if self.field is None else self.field
+
+    @property
+    def other_fields(self) -> Sequence[str]:
+        """The other keys or columns that are read from records that have no labels."""
+        return ()
+
+    @property
+    def number_field(self) -> str | None:
+        """The one of those that holds a number."""
+        return None
 
     @property
     def reads_ids(self) -> bool:

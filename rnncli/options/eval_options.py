@@ -7,17 +7,18 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 from rnncli.errors import UsageError
 from rnncli.options import FilePath, OutputOptions, ReadOptions
 from rnncli.options.declare import flag, option, same_as
 from rnncli.options.train_options import TrainOptions
 
-FILTER_OPTIONS = ("keep_best", "keep_worst", "keep_below")
+FILTER_OPTIONS = ("keep_best", "keep_worst", "keep_below", "keep_above")
 LINE_OPTIONS = ("per_line", "ids", *FILTER_OPTIONS)  # with these, each line stands alone
 LANGUAGE_MODEL_OPTIONS = (
     *LINE_OPTIONS,
-    *("per_word", "against", "context", "no_line_end", "adapt", "html"),
+    *("per_word", "against", "context", "no_line_end", "adapt", "html", "group_by"),
 )
 
 ROWS = "Rows, in place of the summary"
@@ -28,6 +29,13 @@ FILTERS = "Filters, which print input lines chosen by bits_per_char (or by margi
 class EvalOptions(ReadOptions):
     """What `eval` scores, and which results it gives."""
 
+    field: Any = option(
+        list,
+        "The key or column that holds the text: its name, or its number from 1. Give several to "
+        "score each, and to see which is likeliest.",
+        "Input",
+        metavar="NAME",
+    )
     ids: bool = option(
         bool,
         "Read the first word of each line as its id, and score each line by itself.",
@@ -62,6 +70,13 @@ class EvalOptions(ReadOptions):
     per_token: bool = option(
         bool, "Give each token a row, with its probability and its loss.", ROWS, False
     )
+    group_by: str | None = option(
+        str,
+        "Give a summary for each value of this key or column. With --keep-best or --keep-worst, "
+        "choose within each group, by bits.",
+        ROWS,
+        metavar="NAME",
+    )
 
     keep_best: str | None = option(
         str,
@@ -76,6 +91,22 @@ class EvalOptions(ReadOptions):
     keep_below: float | None = option(
         numbers.Real, "Keep every line that scores below BITS.", FILTERS, metavar="BITS"
     )
+    keep_above: float | None = option(
+        numbers.Real, "Keep every line that scores above BITS.", FILTERS, metavar="BITS"
+    )
+    add_score: str | None = option(
+        str,
+        "Rank by this key or column, which is a log probability, plus that of the text. This "
+        "rescores an n-best list.",
+        FILTERS,
+        metavar="NAME",
+    )
+    weight: float | None = option(
+        float,
+        "What the text's log probability is multiplied by, for --add-score.",
+        FILTERS,
+        shown="1",
+    )
 
     json: bool = same_as(OutputOptions, "json", "Output")
     header: bool = same_as(OutputOptions, "header", "Output")
@@ -87,17 +118,27 @@ class EvalOptions(ReadOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.keep_below is not None and not math.isfinite(self.keep_below):
-            raise UsageError("--keep-below must be a finite number.")
+        for name in self.given("keep_below", "keep_above"):
+            if not math.isfinite(getattr(self, name)):
+                raise UsageError(f"{flag(name)} must be a finite number.")
+        if self.band[0] >= self.band[1]:
+            raise UsageError("--keep-above must be lower than --keep-below, or nothing is kept.")
+        if self.add_score is not None and not self.ranks:
+            raise UsageError("--add-score needs --keep-best or --keep-worst.")
+        if self.weight is not None and self.add_score is None:
+            raise UsageError("--weight needs --add-score.")
         for name in self.given("keep_best", "keep_worst"):
             _check_amount(name, getattr(self, name))
         self.exclude("adapt", *LINE_OPTIONS, "context")
         self.exclude("html", *LINE_OPTIONS)
         self.exclude("per_word", "per_token")
         self.exclude("against", "per_word", "per_token", "html")
-        for n, name in enumerate(FILTER_OPTIONS):
-            self.exclude(name, *FILTER_OPTIONS[n + 1 :], "per_word", "per_token")
-            self.exclude(name, "header", "json", "csv")
+        self.exclude("keep_best", "keep_worst", "keep_below", "keep_above")
+        self.exclude("keep_worst", "keep_below", "keep_above")
+        for name in FILTER_OPTIONS:
+            self.exclude(name, "per_word", "per_token", "header", "json", "csv")
+        self.exclude("group_by", "per_line", "per_word", "per_token", "keep_below", "keep_above")
+        self.exclude("add_score", "against")
         self.exclude("csv", "json")
         if self.reads_records:
             self.refuse(self.record_flag, "ids")
@@ -112,9 +153,32 @@ class EvalOptions(ReadOptions):
         return self.ids
 
     @property
+    def text_fields(self) -> Sequence[str]:
+        """The keys or columns that are scored."""
+        return [*dict.fromkeys(self.field)] if self.field else [self.text_column or "text"]
+
+    @property
+    def text_field(self) -> str | None:
+        return self.field[0] if self.field else self.text_column
+
+    @property
+    def other_fields(self) -> Sequence[str]:
+        names = *self.text_fields[1:], self.sentence_column, self.group_by, self.add_score
+        return [name for name in names if name is not None]
+
+    @property
+    def number_field(self) -> str | None:
+        return self.add_score
+
+    @property
+    def reads_records(self) -> bool:
+        return super().reads_records or bool(self.other_fields)
+
+    @property
     def record_flag(self) -> str:
         """The flag that asks for records, for a message."""
-        return flag(self.given("field", "text_column", "format")[0])
+        names = "field", "text_column", "format", "sentence_column", "group_by", "add_score"
+        return flag(self.given(*names)[0])
 
     @property
     def record_noun(self) -> str:
@@ -125,6 +189,22 @@ class EvalOptions(ReadOptions):
     def filters(self) -> bool:
         """Whether the result is some of the input's own lines."""
         return bool(self.given(*FILTER_OPTIONS))
+
+    @property
+    def ranks(self) -> bool:
+        """Whether the lines are chosen by comparing them with each other."""
+        return bool(self.given("keep_best", "keep_worst"))
+
+    @property
+    def band(self) -> tuple[float, float]:
+        """What a score must be above, and what it must be below."""
+        above, below = self.keep_above, self.keep_below
+        return -math.inf if above is None else above, math.inf if below is None else below
+
+    @property
+    def sums_groups(self) -> bool:
+        """Whether the result is a summary for each group."""
+        return self.group_by is not None and not (self.filters or self.text_fields[1:])
 
     @property
     def splits_lines(self) -> bool:
@@ -146,7 +226,7 @@ class EvalOptions(ReadOptions):
     def check_model(self, task: str, require_language_model: Callable[[str], None]) -> None:
         """Refuse the options that do not suit a model of this task."""
         if task == "lm":
-            self.refuse("a language model", "label_column")
+            self.refuse("a language model", "label_column", "label_names")
         for name in self.given(*LANGUAGE_MODEL_OPTIONS):
             require_language_model(flag(name))
         if self.per_token and task != "tag":
@@ -156,8 +236,13 @@ class EvalOptions(ReadOptions):
         """Refuse the options that do not go with a language model's result for each record."""
         if self.reads_records:
             self.refuse(self.record_flag, "adapt", "html")
-            if not self.splits_lines:  # those rows are TSV, whatever the input is
+            if not (self.splits_lines or self.sums_groups):  # those are TSV, whatever the input is
                 self.refuse(self.record_flag, "header")
+        if self.sentence_column is not None:
+            self.refuse("--sentence-column", *FILTER_OPTIONS, "per_token", "against", "group_by")
+            self.refuse("--sentence-column", "header")
+            if self.text_fields[1:]:
+                raise UsageError("--sentence-column goes with only one --field.")
 
 
 def _check_amount(name: str, amount: str) -> None:

@@ -90,6 +90,8 @@ class Inputs:
             options.format,
             options.header_row,
             options.sentence_column,
+            options.other_fields if self.task == "lm" else (),
+            options.number_field,
         )
         if options.format and self.task not in format_named(options.format).tasks:
             raise UsageError(f"--format {options.format} does not go with --task {self.task}.")

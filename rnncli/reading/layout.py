@@ -238,7 +238,7 @@ def _recurs(column: int, name: str, rows: list[TableRow]) -> bool:
 
 def _required_names(wanted: Wanted) -> set[str]:
     """The names that were given, which a header must have. A number may be just a number."""
-    given = [name for name in (wanted.text, wanted.label) if name is not None]
+    given = [name for name in (wanted.text, wanted.label, *wanted.others) if name is not None]
     return {_as_name(name) for name in given if not name.isdigit()}
 
 

@@ -1,6 +1,6 @@
 """What the readers of all the formats share: the record, and what is wanted of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 
@@ -18,6 +18,8 @@ class Record(NamedTuple):
     labels: Sequence[str] = ()  # a classifier's one label, or a tag for each token
     tokens: Sequence[str] = ()  # in a tagger's file
     token_lines: Sequence[int] = ()
+    others: Mapping[str, str | None] = {}  # the other keys or columns that were asked for
+    number: float = 0  # the value of the numeric one
 
 
 class Malformed(NamedTuple):
@@ -37,6 +39,8 @@ class Wanted(NamedTuple):
     format: str | None = None  # as --format gives it
     header_row: bool | None = None  # whether a table has a header, if the user has said
     sentence: str | None = None  # the column that groups a table's rows into sentences
+    others: Sequence[str] = ()  # more keys or columns that each record must have
+    number: str | None = None  # one of those, which must hold a number
 
 
 # Text that is no record, such as a blank line, is yielded as it is. So a caller can write it back,

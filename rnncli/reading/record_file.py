@@ -1,11 +1,12 @@
 """One input file, read as records. Each format is a subclass, in a module of its own."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import compress
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from rnncli import limits
 from rnncli.errors import RnncliError, Warn
@@ -58,6 +59,21 @@ class Group(NamedTuple):
         """Just the records for which `keep` is true."""
         return Group(self.file, list(compress(self.records, keep)), {})
 
+    def extend(self, later: "Group") -> None:
+        """Add the group that follows this one."""
+        for place, text in later.between.items():
+            place += len(self.records)
+            self.between[place] = self.between.get(place, "") + text
+        self.records.extend(later.records)
+
+    def split(self, count: int) -> tuple["Group", "Group"]:
+        """The first `count` records, and the rest."""
+        first = {place: text for place, text in self.between.items() if place < count}
+        rest = {place - count: text for place, text in self.between.items() if place >= count}
+        return Group(self.file, self.records[:count], first), Group(
+            self.file, self.records[count:], rest
+        )
+
 
 class RecordFile(ABC):
     """A file in some format. A subclass parses it, and writes its records back if it can."""
@@ -74,6 +90,7 @@ class RecordFile(ABC):
         self.number = notices.files = notices.files + 1  # among the inputs, from 1
         self.chosen = ""  # the keys or the columns that are read, in words
         self.preamble = ""  # the lines above the header or the first record, such as a title
+        self.decimal_mark = "."
         self.is_for_learning = False  # or for grading: in either case, nothing is written back
 
     @abstractmethod
@@ -101,6 +118,14 @@ class RecordFile(ABC):
     def with_results(self, record: Record, results: Row, as_json: bool) -> str:
         """The record with its results. Those from an earlier run are replaced."""
         raise NotImplementedError
+
+    def value(self, record: Record, name: str) -> str | None:
+        """What a record has in this key or column. It raises a LookupError that names the cause."""
+        raise RnncliError(f"{self.source} has no keys or columns, so it has no {short(name)}.")
+
+    def other_columns(self, record: Record, texts: Sequence[str]) -> list[tuple[str, Any]]:
+        """The name and the value of each key or column, apart from those of the `texts`."""
+        return []
 
     def advise(self, topic: str, advice: str) -> None:
         """Give a notice that follows the file's name, unless there has been one on this topic."""
@@ -162,10 +187,31 @@ class RecordFile(ABC):
                 if isinstance(item, Record) and len(item.text) > longest:
                     problem = f"a text of over {longest:,} characters. Break it up."
                     item = Malformed(item.line, problem)
+                if self.wanted.others and isinstance(item, Record):
+                    item = self._with_others(item)
                 if isinstance(item, Malformed):
                     self._skip(f"{self.source}, line {item.line}: {item.problem}")
                     item = ""
                 yield item
+
+    def _with_others(self, record: Record) -> Record | Malformed:
+        try:
+            others = {name: self.value(record, name) for name in self.wanted.others}
+        except LookupError as problem:
+            return Malformed(record.line, str(problem))
+        if any(len(value or "") > limits.LINE for value in others.values()):
+            return Malformed(record.line, f"a text of over {limits.LINE:,} characters.")
+        if self.wanted.number is None or record.is_null:
+            return record._replace(others=others)
+        written = others[self.wanted.number] or ""
+        try:
+            number = float(written.replace(self.decimal_mark, ".").replace("\u2212", "-"))
+        except ValueError:
+            number = math.nan
+        if math.isnan(number):
+            found = f"{short(self.wanted.number)}, not {short(written)}"
+            return Malformed(record.line, f"expected a number such as -20.5 in {found}.")
+        return record._replace(others=others, number=number)
 
     def _skip(self, problem: str) -> None:
         if not self._skip_bad:

@@ -4,15 +4,19 @@ from collections.abc import Iterable, Sequence
 
 from rnncli.reading.cleanup import BOM
 from rnncli.reading.record_file import Group, RecordFile
-from rnncli.serialize import Row
+from rnncli.serialize import Row, flattened
 
 
 class RecordWriter:
     """Turns groups of records into one text, with one BOM and one header for all the files."""
 
-    def __init__(self, names: Sequence[str] = (), as_json: bool = False) -> None:
-        """`names` are those of the results. With `as_json`, the text is just JSON Lines."""
+    def __init__(self, names: Sequence[str] | Row = (), as_json: bool = False) -> None:
+        """`names` are those of the results, or a row of them if they are nested.
+
+        With `as_json`, the text is just JSON Lines.
+        """
         self._names, self._as_json = names, as_json
+        self._columns = list(flattened(names) if isinstance(names, dict) else names)
         self._file: RecordFile | None = None  # that the last group came from
         self._headed: RecordFile | None = None  # whose header was written last
         self._owed = ""  # the line end that the last file did not close with
@@ -57,4 +61,4 @@ class RecordWriter:
                 file.advise("title", "has a title, which is left out: the output has one header.")
             return []
         self._headed = file if file.columns else None
-        return [BOM * (last is None and file.has_bom), file.preamble, file.header(self._names)]
+        return [BOM * (last is None and file.has_bom), file.preamble, file.header(self._columns)]

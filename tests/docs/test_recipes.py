@@ -1,11 +1,12 @@
 """Each recipe in docs/recipes.md runs, and does what it says."""
 
+import csv
 import json
 import math
 import re
 
 import pytest
-from pages import read, run_python, run_shell
+from pages import read, run_shell
 from project import SAMPLES
 
 import rnncli
@@ -94,27 +95,40 @@ def test_shards_keep_what_one_run_keeps(recipe, folder, cli):
 def test_each_utterance_gets_its_best_total(recipe, folder):
     """The language model overrules the recognizer once, and the recognizer wins once."""
     best = recipe("Rerank a recognizer's n-best list")
-    assert best == ["anna-01-2\tShe saw the heron.", "anna-02-2\tIt was the ferry."]
+    assert best == [
+        "id,text,acoustic",
+        "anna-01,She saw the heron.,-21.5",
+        "anna-02,It was the ferry.,-24.0",
+    ]
     assert 1 <= (SAMPLES / "english.txt").read_text("utf-8").count("heron") <= 3
     river, ferry = rnncli.load("words.npz").score_all(["It was the river.", "It was the ferry."])
     assert river.bits < ferry.bits
 
 
 def test_surprisals_reach_pandas(recipe):
-    pytest.importorskip("pandas")
-    recipe("Get word surprisals into pandas")
-    page = run_python(read("recipes.md", "Get word surprisals into pandas"))
-    rows, words = page["rows"], page["words"]
-    assert list(words[words["line"] == 2]["word"]) == ["The", "river", "crossed", "the", "ferry."]
+    pd = pytest.importorskip("pandas")
+    recipe("Get word surprisals")
+    rows, times = pd.read_csv("surprisals.csv"), pd.read_csv("scored-times.csv")
+    unlikely = rows[rows["condition"] == "unlikely"]
+    assert list(unlikely["word"]) == ["The", "river", "crossed", "the", "ferry.", "\n"]
     alone = rnncli.load("english.npz").score("The river crossed the ferry.")
-    bits = rows[rows["line"] == 2]["surprisal"].sum()
-    assert bits == pytest.approx(-alone.log_prob / math.log(2), rel=1e-5)
+    assert unlikely["surprisal"].sum() == pytest.approx(-alone.log_prob / math.log(2), rel=1e-5)
+    assert times["rnncli_surprisal"][4] == pytest.approx(unlikely["surprisal"].iloc[1], rel=1e-5)
 
 
 def test_the_right_ending_of_each_pair_is_likelier(recipe):
     right, wrong = (line.split("\t") for line in recipe("Test minimal pairs"))
     assert (right[1], wrong[1]) == (" was", " were") and float(right[0]) > float(wrong[0])
-    assert run_python(read("recipes.md", "Test minimal pairs"))["passed"] == 3
+    with open("scored-pairs.csv", encoding="utf-8-sig") as file:
+        assert [row["rnncli_best_field"] for row in csv.DictReader(file)] == ["good"] * 3
+
+
+def test_each_topic_has_a_row(recipe):
+    topics = {
+        line.split("\t")[0] for line in (SAMPLES / "topics.tsv").read_text("utf-8").splitlines()
+    }
+    groups = [row["group"] for row in csv.DictReader(recipe("Compare groups of texts"))]
+    assert sorted(groups) == sorted(topics)
 
 
 def test_languages_are_told_apart(recipe):

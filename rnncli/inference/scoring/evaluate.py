@@ -1,7 +1,8 @@
 """What `eval` does with a language model: a summary, or scores for lines, words or tokens."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, cycle
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,18 +11,29 @@ from rnncli.inference.predictor import BEST, DETAIL, LOSS, TOP
 from rnncli.inference.scoring.boundary import with_boundary
 from rnncli.inference.scoring.scorer import Scorer
 from rnncli.inference.scoring.scores import LineScore, Scored, TokenScore
-from rnncli.inference.scoring.totals import Totals
+from rnncli.inference.scoring.totals import Totals, guess_from_counts
 from rnncli.inference.scoring.words import WordScore, record_words, stream_words
 from rnncli.model_data import ModelData
 from rnncli.options.eval_options import EvalOptions
+from rnncli.reading.cleanup import whole_text
 from rnncli.reading.inputs import Inputs
 from rnncli.reading.record import Record
-from rnncli.reading.record_file import Group
+from rnncli.reading.record_file import Group, RecordFile
+from rnncli.serialize import JsonText
 from rnncli.text.tokenizers import has_unspaced_script
+from rnncli.wording import counted
 
 LONG_WORD = 8  # characters; in Chinese, a longer run is hardly ever one word
 
 OnScored = Callable[[Scored], None]  # is shown each stretch of text that the first model scores
+
+
+class Place(NamedTuple):
+    """Where a text that is scored by itself comes from."""
+
+    file: RecordFile
+    record: Record
+    field: str
 
 
 def ignore(part: Scored) -> None:
@@ -31,17 +43,18 @@ def ignore(part: Scored) -> None:
 def score_lines(
     models: Sequence[ModelData], inputs: Inputs, options: EvalOptions, on_scored: OnScored = ignore
 ) -> Iterator[tuple[Group, list[list[LineScore]]]]:
-    """Each group of lines as it arrives, with each line's score from each model.
+    """Each group of lines as it arrives, with each text's score from each model.
 
-    A record whose text is null has no scores.
+    With several fields, a record's texts follow one another. A text that is null has no scores.
     """
-    scorers = [_scorer(model, options, LOSS) for model in models]
+    scorers = [scorer_for(model, options, LOSS) for model in models]
     for group in inputs.groups():
-        texts = [record for record in group.records if not record.is_null]
-        by_model = [_shown(scorers[0].records(texts), on_scored)]
+        records = _one_for_each_field(group.records, options)
+        texts = [record for record in records if not record.is_null]
+        by_model = [shown(scorers[0].records(texts), on_scored)]
         by_model += [iter(scorer.records(texts)) for scorer in scorers[1:]]
         by_line = ([part.line_score() for part in parts] for parts in zip(*by_model, strict=True))
-        yield group, [[] if record.is_null else next(by_line) for record in group.records]
+        yield group, [[] if record.is_null else next(by_line) for record in records]
 
 
 def compare(scores: Sequence[LineScore]) -> tuple[int, float]:
@@ -58,20 +71,45 @@ def summarize(
     model: ModelData, inputs: Inputs, options: EvalOptions, on_scored: OnScored = ignore
 ) -> Totals:
     """The sums of the scores of all the files."""
-    totals = Totals(model)
+    totals = Totals(guess_from_counts(model))
     for parts in _score_files(model, inputs, options, BEST, on_scored):
         for part in parts:
             totals.add(part)
     return totals
 
 
+def summarize_groups(
+    model: ModelData, inputs: Inputs, options: EvalOptions, on_scored: OnScored = ignore
+) -> dict[str | None, Totals]:
+    """The sums of the scores of each group, in the order in which the groups first appear."""
+    groups, guess = dict[str | None, Totals](), guess_from_counts(model)
+    for place, part in _score_records(model, inputs, options, BEST, on_scored):
+        name = group_of(place.record, options)
+        if name not in groups:
+            groups[name] = Totals(guess)
+        groups[name].add(part)
+    if not groups:
+        raise RnncliError(f"There is no text in {inputs}: it is empty or blank.")
+    return groups
+
+
+def group_of(record: Record, options: EvalOptions) -> str | None:
+    """The record's value for --group-by, or None if it has none."""
+    return None if options.group_by is None else as_name(record.others[options.group_by])
+
+
+def as_name(value: str | None) -> str | None:
+    """A value that names a group or a sentence, without what cannot be seen in it."""
+    return value if isinstance(value, JsonText) else whole_text(value or "").strip() or None
+
+
 def score_tokens(
     model: ModelData, inputs: Inputs, options: EvalOptions, on_scored: OnScored = ignore
-) -> Iterator[tuple[Record | None, list[TokenScore]]]:
-    """The scores of a few tokens at a time, with their record if each is scored by itself."""
+) -> Iterator[tuple[Place | None, list[TokenScore]]]:
+    """The scores of a few tokens at a time, with their place if each record is scored by itself."""
     if options.scores_each_line:  # a field's line ends are all on its record's line
-        for record, part in _score_records(model, inputs, options, DETAIL, on_scored):
-            yield record, [score._replace(line=record.line) for score in part.token_scores(model)]
+        for place, part in _score_records(model, inputs, options, DETAIL, on_scored):
+            yield place, [score._replace(line=part.line) for score in part.token_scores(model)]
         return
     for parts in _score_files(model, inputs, options, DETAIL, on_scored):
         yield from ((None, list(part.token_scores(model))) for part in parts)
@@ -79,12 +117,12 @@ def score_tokens(
 
 def score_words(
     model: ModelData, inputs: Inputs, options: EvalOptions, on_scored: OnScored = ignore
-) -> Iterator[tuple[Record | None, list[WordScore]]]:
-    """The scores of a few words at a time, with their record if each is scored by itself."""
+) -> Iterator[tuple[Place | None, list[WordScore]]]:
+    """The scores of a few words at a time, with their place if each record is scored by itself."""
     tokenizer, kind = model.vocabulary.tokenizer, with_boundary(LOSS)
     if options.scores_each_line:
-        for record, part in _score_records(model, inputs, options, kind, on_scored):
-            yield record, record_words(part, tokenizer)
+        for place, part in _score_records(model, inputs, options, kind, on_scored):
+            yield place, record_words(part, tokenizer)
         return
     for parts in _score_files(model, inputs, options, kind, on_scored):
         if model.lines:  # each part is a whole line
@@ -100,21 +138,40 @@ def lacks_spaces(words: Iterable[WordScore]) -> bool:
 
 def _score_records(
     model: ModelData, inputs: Inputs, options: EvalOptions, kind: np.dtype, on_scored: OnScored
-) -> Iterator[tuple[Record, Scored]]:
-    scorer = _scorer(model, options, kind)
+) -> Iterator[tuple[Place, Scored]]:
+    scorer, nulls = scorer_for(model, options, kind), 0
     for group in inputs.groups():
-        texts = [record for record in group.records if not record.is_null]
-        yield from zip(texts, _shown(scorer.records(texts), on_scored), strict=True)
+        records = _one_for_each_field(group.records, options)
+        places = [Place(group.file, *pair) for pair in zip(records, cycle(options.text_fields))]
+        places = [place for place in places if not place.record.is_null]
+        nulls += len(records) - len(places)
+        parts = scorer.records([place.record for place in places])
+        yield from zip(places, shown(parts, on_scored), strict=True)
+    if nulls:
+        inputs.warn(f"Skipped {counted(nulls, 'record')} whose text is empty or null.")
+
+
+def _one_for_each_field(records: list[Record], options: EvalOptions) -> list[Record]:
+    """Each record, and after it a copy that has each further --field as its text."""
+    if not (names := options.text_fields[1:]):
+        return records
+    copies = []
+    for record in records:
+        copies.append(record)
+        for given in (record.others[name] or "" for name in names):
+            text = whole_text(given)
+            copies.append(record._replace(given=given, text=text, is_null=not text))
+    return copies
 
 
 def _score_files(
     model: ModelData, inputs: Inputs, options: EvalOptions, kind: np.dtype, on_scored: OnScored
 ) -> Iterator[Iterator[Scored]]:
     """For each file that has any text, its stretches as they are scored."""
-    scorer = _scorer(model, options, kind if options.html is None else with_boundary(TOP))
+    scorer = scorer_for(model, options, kind if options.html is None else with_boundary(TOP))
     has_text = False
     for file in inputs.files():
-        parts = _shown(scorer.file(file, inputs.is_plain, options.adapt), on_scored)
+        parts = shown(scorer.file(file, inputs.is_plain, options.adapt), on_scored)
         if first := next(parts, None):
             has_text = True
             yield chain([first], parts)
@@ -122,12 +179,14 @@ def _score_files(
         raise RnncliError(f"There is no text in {inputs}: it is empty or blank.")
 
 
-def _shown(parts: Iterable[Scored], on_scored: OnScored) -> Iterator[Scored]:
+def shown(parts: Iterable[Scored], on_scored: OnScored) -> Iterator[Scored]:
+    """The same parts, each of which is first shown to `on_scored`."""
     for part in parts:
         on_scored(part)
         yield part
 
 
-def _scorer(model: ModelData, options: EvalOptions, kind: np.dtype) -> Scorer:
+def scorer_for(model: ModelData, options: EvalOptions, kind: np.dtype) -> Scorer:
+    """A scorer that follows the options, and gives each token a score of this `kind`."""
     threads = 1 if options.adapt else options.threads
     return Scorer(model, kind, options.context or "", not options.no_line_end, threads)

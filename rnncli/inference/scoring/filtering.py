@@ -1,6 +1,6 @@
-"""Choosing lines by their scores, for `eval --keep-best`, `--keep-worst` and `--keep-below`.
+"""Choosing lines by their scores, for `eval --keep-best` and the other filters.
 
-Memory holds one number for each line, and no text. To rank lines, the input is read twice.
+Memory holds a number or two for each line, and no text. To rank lines, the input is read twice.
 """
 
 import math
@@ -9,11 +9,12 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from rnncli.errors import RnncliError
-from rnncli.inference.scoring.evaluate import compare, score_lines
+from rnncli.inference.scoring.evaluate import compare, group_of, score_lines
 from rnncli.inference.scoring.scores import LineScore
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
@@ -50,37 +51,59 @@ def filter_lines(
 
     `on_progress` is told how many lines have been scored so far.
     """
-    limit = options.keep_below
-    second_reading = inputs.again() if limit is None else inputs
+    ranks, (above, below) = options.ranks, options.band
+    second_reading = inputs.again() if ranks else inputs
     values, seen = array("d"), defaultdict[int, Seen](Seen)
+    groups, numbers = array("i"), dict[str | None, int]()  # of --group-by
     for group, line_scores in score_lines(models, inputs, options):
-        new = [
-            _value(record, scores, ranks=limit is None)
-            for record, scores in zip(group.records, line_scores, strict=True)
-        ]
+        new = [_value(*pair, options) for pair in zip(group.records, line_scores, strict=True)]
         values.extend(new)
-        if limit is None:
+        if options.group_by is not None:
+            names = (group_of(record, options) for record in group.records)
+            groups.extend(numbers.setdefault(name, len(numbers)) for name in names)
+        if ranks:
             seen[group.file.number].add(group.records)
         else:  # a threshold needs no other line, so nothing waits
-            yield group.only(value < limit for value in new)
+            yield group.only(above < value < below for value in new)
         on_progress(len(values))
 
     scores = np.frombuffer(values)  # (lines,), with NaN for a line that cannot be kept
-    total = len(scores) - int(np.count_nonzero(np.isnan(scores)))
-    if limit is not None:
-        count = int(np.count_nonzero(scores < limit))
+    threshold = None
+    if not ranks:
+        keep = (above < scores) & (scores < below)
+    elif options.group_by is None:
+        keep, threshold = _choose(scores, options)
     else:
-        count = options.lines_to_keep(total)
-        keep, limit = (lowest if options.keep_worst is None else highest)(scores, count)
+        keep = _choose_in_groups(scores, np.frombuffer(groups, np.intc), options)
+    if ranks:
         yield from _read_again(second_reading, seen, keep)
-    inputs.warn(_outcome(count, total, limit, scores, options))
+    inputs.warn(_outcome(int(keep.sum()), threshold, scores, len(numbers), options))
 
 
-def _value(record: Record, scores: Sequence[LineScore], ranks: bool) -> float:
-    """The number that a line is chosen by. A blank line takes no part in a ranking."""
-    if not scores or (ranks and not record.text.strip()):
+def _value(record: Record, scores: Sequence[LineScore], options: EvalOptions) -> float:
+    """The number that a line is chosen by, lowest first. A blank line is in no ranking."""
+    if not scores or (not record.text.strip() and options.ranks):
         return math.nan
-    return compare(scores)[1] if scores[1:] else scores[0].bits_per_char
+    if scores[1:]:
+        return compare(scores)[1]
+    if options.add_score is not None:
+        weight = 1 if options.weight is None else options.weight
+        return weight * scores[0].bits * math.log(2) - record.number
+    return scores[0].bits_per_char if options.group_by is None else scores[0].bits
+
+
+def _choose(scores: Array, options: EvalOptions) -> tuple[Array, float | None]:
+    count = options.lines_to_keep(int(np.count_nonzero(~np.isnan(scores))))
+    return (lowest if options.keep_worst is None else highest)(scores, count)
+
+
+def _choose_in_groups(scores: Array, groups: Array, options: EvalOptions) -> Array:
+    """Which lines are kept when each group is ranked by itself."""
+    keep = np.zeros(len(scores), bool)
+    order = groups.argsort(kind="stable")
+    for start, end in pairwise([0, *np.bincount(groups).cumsum().tolist()]):
+        keep[order[start:end]] = _choose(scores[order[start:end]], options)[0]
+    return keep
 
 
 def lowest(scores: Array, count: int) -> tuple[Array, float | None]:
@@ -120,20 +143,26 @@ def _read_again(inputs: Inputs, seen: Mapping[int, Seen], keep: Array) -> Iterat
 
 
 def _outcome(
-    kept: int, total: int, threshold: float | None, scores: Array, options: EvalOptions
+    kept: int, threshold: float | None, scores: Array, groups: int, options: EvalOptions
 ) -> str:
     """How many lines were kept, the threshold, and how the scores are spread. It sorts `scores`."""
     name, noun = "margin" if options.against else "bits_per_char", options.record_noun
+    total = int(np.count_nonzero(~np.isnan(scores)))
     text = f"Kept {kept:,} of {counted(total, noun)}" + (f" ({kept / total:.1%})" if total else "")
-    if options.keep_below is not None:
-        text += f", with {name} below {options.keep_below:g}"
-    elif threshold is not None:
+    is_plain = options.group_by is None and options.add_score is None
+    if not options.ranks:
+        limits = zip(("above", "below"), options.band, strict=True)
+        sides = [f"{side} {limit:g}" for side, limit in limits if math.isfinite(limit)]
+        text += f", with {name} {' and '.join(sides)}"
+    elif groups:
+        text += f", in {counted(groups, 'group')}"
+    elif threshold is not None and is_plain:
         side = "up to" if options.keep_worst is None else "down to"
         text += f", with {name} {side} {threshold:.3f}"
     text += "."
     if len(scores) > total:
         text += f"\nLeft out {counted(len(scores) - total, f'blank {noun}')}."
-    if total:
+    if total and is_plain:
         scores.sort()  # NaN sorts last
         values = np.percentile(scores[:total], PERCENTILES, overwrite_input=True)
         spread = (f"{value:.2f} ({p}%)" for p, value in zip(PERCENTILES, values, strict=True))

@@ -42,14 +42,20 @@ class Sums:
         self.right += int(np.count_nonzero((scores["predicted"] == ids) & known))
 
 
-class Totals:
-    """Running sums, for the model and for a guess from token frequencies alone."""
+def guess_from_counts(model: ModelData) -> Array:
+    """For each token, the scores of a guess from token frequencies alone."""
+    counts = model.vocabulary.counts + 1
+    guess = np.zeros(len(counts), BEST)
+    guess["loss"] = -np.log(counts / counts.sum())
+    guess["predicted"] = counts.argmax()
+    return guess
 
-    def __init__(self, model: ModelData) -> None:
-        counts = model.vocabulary.counts + 1
-        self._guess = np.zeros(len(counts), BEST)  # its scores for each token
-        self._guess["loss"] = -np.log(counts / counts.sum())
-        self._guess["predicted"] = counts.argmax()
+
+class Totals:
+    """Running sums, for the model and for a `guess` from `guess_from_counts`."""
+
+    def __init__(self, guess: Array) -> None:
+        self._guess = guess
         self._model, self._baseline = Sums(), Sums()
         self.tokens = self.characters = self.unknown = self._spelling = self._length = 0
 
@@ -71,9 +77,9 @@ class Totals:
             tokens=n,
             characters=self.characters,
             unknown=self.unknown,
-            loss=sums.loss / n,
-            perplexity=exp(sums.loss / n),
+            loss=mean(sums.loss, n),
+            perplexity=exp(mean(sums.loss, n)),
             perplexity_known=exp(mean(sums.known_loss, n - self.unknown)),
-            bits_per_char=(sums.loss / math.log(2) + self._spelling) / self._length,
-            accuracy=sums.right / n,
+            bits_per_char=mean(sums.loss / math.log(2) + self._spelling, self._length),
+            accuracy=mean(sums.right, n),
         )

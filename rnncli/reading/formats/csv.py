@@ -19,7 +19,16 @@ from rnncli.reading.layout import (
 )
 from rnncli.reading.record import Malformed, Parsed, Record
 from rnncli.reading.record_file import KEY, RecordFile
-from rnncli.serialize import Row, as_cell, is_formula, to_json, with_distinct_keys, without_formulas
+from rnncli.serialize import (
+    Row,
+    as_cell,
+    flattened,
+    is_formula,
+    to_json,
+    with_distinct_keys,
+    without_formulas,
+)
+from rnncli.wording import listed
 
 JSON_ONLY = {"probabilities"}  # results that are too wide for a cell
 NO_DELIMITER = "\udfff"  # in a table of one column. No decoded text has half a surrogate pair
@@ -76,14 +85,34 @@ class CsvFile(RecordFile):
     def with_results(self, record: Record, results: Row, as_json: bool) -> str:
         if as_json:
             names, cells = self._names, self._cells(record)
-            kept = self._kept(tuple(results))
+            kept = self._kept((*results, *flattened(results)))
             own = with_distinct_keys([(names[n], cells[n]) for n in kept], taken=[KEY])
             return to_json(own | {KEY: results}) + "\n"
-        values = {name: _as_text(name, results[name]) for name in results if name not in JSON_ONLY}
+        flat = flattened({name: results[name] for name in results if name not in JSON_ONLY})
+        values = {name: _as_text(name, value) for name, value in flat.items()}
         added = list(values.values())
         if self._delimiter != "\t" and any(map(is_formula, added)):
             added = without_formulas(added, own=self._cells(record))
         return self._extended(record.raw, values, [quoted(c, self._delimiter) for c in added])
+
+    def value(self, record: Record, name: str) -> str | None:
+        return self._cells(record)[self._column(name)] or None
+
+    def other_columns(self, record: Record, texts: Sequence[str]) -> list[tuple[str, Any]]:
+        left_out = {self._column(name) for name in texts}
+        pairs = enumerate(zip(self._names, self._cells(record), strict=False))
+        return [pair for n, pair in pairs if n not in left_out]
+
+    def _column(self, name: str) -> int:
+        if name not in self._places:
+            if (place := self._layout.column(name)) is None:
+                first = self._layout.rows[0]
+                raise RnncliError(
+                    f"{self.source}, line {first.line}: no column {name!r} among "
+                    f"{listed(first.cells, 10)}. Give a column's name, or its number from 1."
+                )
+            self._places[name] = place
+        return self._places[name]
 
     def _take(self, layout: Layout, text: int, label: int | None) -> None:
         """Note how the table is laid out, and say what had to be guessed."""
@@ -96,6 +125,9 @@ class CsvFile(RecordFile):
         self._spaced = layout.delimiter == "\t" or label is not None or has_spaces
         self._names = [str(n + 1) for n in range(self._width)]
         self._kept = cache(self._columns_kept)
+        self._layout, self._places = layout, {wanted.text or "text": text}
+        if layout.delimiter == ";":  # as spreadsheets save numbers in much of the world
+            self.decimal_mark = ","
 
         self.chosen = f"the text in {layout.describe(text)}"
         if label is not None:

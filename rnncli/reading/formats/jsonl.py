@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 from rnncli.reading.cleanup import whole_text
 from rnncli.reading.record import Malformed, Parsed, Record
 from rnncli.reading.record_file import KEY, RecordFile
-from rnncli.serialize import Row, to_json
+from rnncli.serialize import JsonText, Row, to_json
 from rnncli.wording import listed
 
 # The keys to try when none is given, for each task.
@@ -69,6 +69,24 @@ class JsonLinesFile(RecordFile):
     def with_results(self, record: Record, results: Row, as_json: bool) -> str:
         raw = record.raw.strip(AROUND) + "\n" if as_json else record.raw
         return _with_member(raw, KEY, to_json(results))
+
+    def value(self, record: Record, name: str) -> str | None:
+        try:
+            found = _find(DECODER.decode(record.raw.strip(AROUND)), name, [], "its flag")[1]
+            if isinstance(found, Number | bool):
+                return JsonText(found if isinstance(found, Number) else to_json(found))
+            return None if found is None else _joined(found, name)
+        except _Problem as problem:
+            raise LookupError(problem) from None
+
+    def other_columns(self, record: Record, texts: Sequence[str]) -> list[tuple[str, Any]]:
+        raw = record.raw
+        written = ((key, raw[start:end]) for key, start, end in _members(raw, raw.index("{")))
+        return [
+            (key, DECODER.decode(value) if value[0] in '"n' else JsonText(value))  # n is for null
+            for key, value in written
+            if key not in texts
+        ]
 
     def record_of(self, line: int, raw: str, value: Any) -> Record | Malformed:
         """The record that a decoded JSON value holds, or what is wrong with it."""
