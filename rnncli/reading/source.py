@@ -17,7 +17,11 @@ from rnncli.reading.cleanup import BOM, universal_newlines, valid_text
 from rnncli.reading.compression import unpacked
 
 CHUNK = 1 << 20  # bytes
-ENCODINGS = "cp950 for Big5, gb18030, utf-16 (utf-16-le if it has no BOM) or cp1252"
+ENCODINGS = (
+    "cp950 for traditional Chinese (Big5), gb18030 for simplified Chinese, cp932 for Japanese "
+    "(Shift-JIS), cp949 for Korean, cp1251 for Russian, cp1252 for Western European languages, "
+    "or utf-16 (utf-16-le if it has no BOM)"
+)
 SURROGATE = re.compile("[\ud800-\udfff]")
 LONG_PATH = 260  # characters; a longer name that no file has is taken for a text
 
