@@ -21,10 +21,15 @@ PADDING = {"zlib": 1, "lzma": 4}  # NULs may follow a stream, in any multiple of
 SIGNATURE_BYTES = 265  # these tell any kind of file. A tar archive needs the most
 COMPRESSED_SUFFIXES = (".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd")
 UNPACK = "Unpack it, and name the folder"
+ZIP, OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+OFFICE_FILES = {  # these all start alike, so only their names tell them apart
+    ".xlsx .xlsm .xlsb .xls .ods .numbers": "a spreadsheet. Save it as CSV first",
+    ".docx .doc .odt .pages": "a word processor's document. Save it as plain text first",
+}
 NOT_TEXT = {
     rb"%PDF-": "a PDF. Save it as plain text first",
-    rb"PK\x03\x04": "a zip archive, such as a model or an Office file. Give plain text",
-    rb"\xd0\xcf\x11\xe0": "an Office file. Save it as plain text or CSV first",
+    ZIP: "a zip archive, such as a model or an Office file. Give plain text or CSV",
+    OLD_OFFICE: "an Office file. Save it as plain text or CSV first",
     rb"(?s:.{257})ustar *\0": f"a tar archive. {UNPACK}",
     rb"7z\xbc\xaf\x27\x1c": f"a 7z archive. {UNPACK}",
     rb"Rar!\x1a\x07": f"a RAR archive. {UNPACK}",
@@ -46,6 +51,9 @@ def unpacked(pieces: Iterator[bytes], name: str, size: int) -> Iterator[bytes]:
     module = next((m for m, start in COMPRESSIONS.items() if re.match(start, signature)), None)
     if module:
         signature, pieces = _peek(_decompress(module, pieces, name, size), size)
+    for suffixes, what in OFFICE_FILES.items():
+        if format_suffix(name) in suffixes.split() and signature.startswith((ZIP, OLD_OFFICE)):
+            raise RnncliError(f"{name} is {what}.")
     for start, what in NOT_TEXT.items():
         if re.match(start, signature):
             raise RnncliError(f"{name} is {what}.")
