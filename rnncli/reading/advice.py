@@ -4,6 +4,7 @@ import re
 
 from rnncli.reading.cleanup import clean_line, universal_newlines
 from rnncli.reading.formats import format_named, name_by_suffix
+from rnncli.reading.formats.fasttext import has_label
 from rnncli.reading.layout import CSV_DELIMITERS, best_layout
 from rnncli.reading.record import Wanted
 from rnncli.reading.stream import HEAD_LINES, Stream
@@ -24,7 +25,7 @@ def _looks_like(stream: Stream) -> str:
 
         fields = f" with the fields {listed(keys)}" if (keys := first_keys(start)) else ""
         return f"it looks like JSON{fields}. To read just one field, add --field NAME."
-    if start.startswith("__label__"):
+    if has_label(start.lstrip().partition("\n")[0]):
         return "it looks like fastText. To leave the labels out, add --format fasttext."
     if by_name and by_name not in ("csv", "tsv"):
         return (

@@ -38,3 +38,8 @@ class FastTextFile(RecordFile):
 
 
 FORMAT = FastTextFile
+
+
+def has_label(line: str) -> bool:
+    """Whether any word of a line is a label."""
+    return any(LABEL.findall(line))
