@@ -10,6 +10,7 @@ from rnncli.reading.record_file import RecordFile
 from rnncli.reading.stream import Stream
 
 USUAL = {"lm": "jsonl", "classify": "tsv", "tag": "conll"}  # where nothing tells the format
+USUAL_SIGNS = {"lm": r"^\s*\{", "classify": "\t", "tag": ""}  # some line of such a file has this
 
 
 def format_named(name: str) -> type[RecordFile]:
@@ -24,7 +25,7 @@ def format_of(stream: Stream, options: ReadOptions, task: str) -> type[RecordFil
         return format_named("memory")
     if task == "lm" and not options.reads_records:
         return format_named("text")
-    name = _name_of(stream, options.format, task)
+    name = _name_of(stream, options, task)
     is_token_table = task == "tag" and name in ("csv", "tsv")  # it has a row for each token
     return format_named("conll" if is_token_table else name)
 
@@ -36,10 +37,12 @@ def name_by_suffix(path: str) -> str | None:
     return next((name for name in names if suffix in format_named(name).suffixes), None)
 
 
-def _name_of(stream: Stream, given: str | None, task: str) -> str:
+def _name_of(stream: Stream, options: ReadOptions, task: str) -> str:
     """The format that --format gives, or else the first line, or else the file's name."""
+    from rnncli.reading.formats.fasttext import has_label
     from rnncli.reading.formats.jsonl import is_object
 
+    given = options.format
     first = next((line.strip(" \t") for line in stream.head() if line), "")
     if given in (None, "json") and is_object(first):
         return "jsonl"
@@ -50,4 +53,9 @@ def _name_of(stream: Stream, given: str | None, task: str) -> str:
     by_name = name_by_suffix(stream.source.name)
     if by_name in (None, "jsonl") and re.match(r"\[\s*(\{|$)", first) and task != "tag":
         return "json"
-    return by_name if by_name and task in format_named(by_name).tasks else USUAL[task]
+    if by_name and task in format_named(by_name).tasks:
+        return by_name
+    if task == "classify" and has_label(first) and not (options.text_field or options.label_column):
+        return "fasttext"
+    is_usual = not first or any(re.search(USUAL_SIGNS[task], line) for line in stream.head())
+    return USUAL[task] if is_usual else "unknown"
