@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import dropwhile
+from itertools import dropwhile, groupby, pairwise
 from typing import NamedTuple
 
 from rnncli.errors import RnncliError
@@ -151,6 +151,20 @@ def counts_its_rows(layout: Layout) -> bool:
         return False
     steps = [int(counts[line + 1]) - int(n) for line, n in counts.items() if line + 1 in counts]
     return set(steps) == {1}
+
+
+def sentence_ids(layout: Layout, rows: list[TableRow]) -> int | None:
+    """A column that seems to split these rows into sentences, by its name or by its numbers."""
+    for column in range(layout.width if layout.width > 2 else 0):
+        cells = [row.cells[column].strip(" ") for row in rows if column < len(row.cells)]
+        ids = [name for name, _ in groupby(filter(None, cells))]
+        numbers = [[int(n) for n in re.findall("[0-9]{1,18}", name)] for name in ids]
+        is_named = any(name.startswith("sent") for name in layout.names[column : column + 1])
+        are_counted = all(numbers) and all(a < b for a, b in pairwise(numbers))
+        may_be_ids = is_named or (are_counted and (column == 0 or layout.has_header))
+        if may_be_ids and 1 < len(ids) == len(set(ids)) < len(cells):
+            return column
+    return None
 
 
 def doubts_about_labels(layout: Layout) -> str:

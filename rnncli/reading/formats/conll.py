@@ -8,9 +8,17 @@ from rnncli import limits
 from rnncli.errors import RnncliError
 from rnncli.reading.compression import format_suffix
 from rnncli.reading.delimited import TableRow, token_rows
-from rnncli.reading.layout import Layout, choose_columns, counts_its_rows, find_layout, names_in
+from rnncli.reading.layout import (
+    Layout,
+    choose_columns,
+    counts_its_rows,
+    find_layout,
+    names_in,
+    sentence_ids,
+)
 from rnncli.reading.record import Malformed, Parsed, Record, joined
 from rnncli.reading.record_file import RecordFile
+from rnncli.reading.stream import HEAD_LINES
 
 METADATA = re.compile(r"# \S+ = ")
 
@@ -45,6 +53,8 @@ class ConllFile(RecordFile):
             rows = self._without_headers(rows, names_in(first))
         for sentence, raw in self.sentences(rows):
             sentence = _without_comments(sentence, width, is_numbered)
+            if sentence and sentence[0].line <= HEAD_LINES and self.wanted.task == "tag":
+                self.advise("sentences", _advice_on_sentences(layout, sentence))
             yield self.record_of(sentence, raw, token, tag) if sentence else raw
 
     def sentences(self, rows: Iterable[TableRow]) -> Iterator[tuple[list[TableRow], str]]:
@@ -59,7 +69,8 @@ class ConllFile(RecordFile):
             if len(sentence) > limits.LABELLED_LINE:
                 raise RnncliError(
                     f"{self.source}, line {row.line}: a sentence of over "
-                    f"{limits.LABELLED_LINE:,} tokens. Put a blank line after each sentence."
+                    f"{limits.LABELLED_LINE:,} tokens. Put a blank line after each sentence. "
+                    "If a column tells the sentences apart, name it with --sentence-column."
                 )
         if sentence:
             raw = "".join(token.raw for token in sentence)
@@ -91,6 +102,18 @@ class ConllFile(RecordFile):
 
 
 FORMAT = ConllFile
+
+
+def _advice_on_sentences(layout: Layout, rows: list[TableRow]) -> str:
+    """A notice if a column of a table seems to split these rows, and no blank line does."""
+    column = sentence_ids(layout, rows)
+    if column is None or (layout.delimiter == " " and "\t" not in rows[0].raw):
+        return ""
+    return (
+        f"has no blank line from line {rows[0].line:,} to line {rows[-1].line:,}, so those rows "
+        f"are read as one sentence. If {layout.describe(column)} tells the sentences apart, "
+        f"add --sentence-column {column + 1}."
+    )
 
 
 def _looks_like_conllu(cells: list[str]) -> bool:

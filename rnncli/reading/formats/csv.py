@@ -114,21 +114,25 @@ class CsvFile(RecordFile):
             self._places[name] = place
         return self._places[name]
 
-    def _take(self, layout: Layout, text: int, label: int | None) -> None:
-        """Note how the table is laid out, and say what had to be guessed."""
-        wanted, first = self.wanted, layout.rows[0]
+    def _lay_out(self, layout: Layout, text: int, has_labels: bool) -> None:
+        """Note how the table's rows are split into cells."""
+        first = layout.rows[0]
         self._delimiter = self._split_at = layout.delimiter
         self._width = max(layout.width, text + 1)
         if layout.is_named and self._width == 1 and layout.delimiter != "\t":
             self._split_at = NO_DELIMITER  # so a comma is just text
         has_spaces = layout.has_header and layout.delimiter + " " in first.raw
-        self._spaced = layout.delimiter == "\t" or label is not None or has_spaces
+        self._spaced = layout.delimiter == "\t" or has_labels or has_spaces
         self._names = [str(n + 1) for n in range(self._width)]
         self._kept = cache(self._columns_kept)
-        self._layout, self._places = layout, {wanted.text or "text": text}
+        self._layout, self._places = layout, {self.wanted.text or "text": text}
         if layout.delimiter == ";":  # as spreadsheets save numbers in much of the world
             self.decimal_mark = ","
 
+    def _take(self, layout: Layout, text: int, label: int | None) -> None:
+        """Note how the table is laid out, and say what had to be guessed."""
+        wanted = self.wanted
+        self._lay_out(layout, text, has_labels=label is not None)
         self.chosen = f"the text in {layout.describe(text)}"
         if label is not None:
             self.chosen += f" and the label in {layout.describe(label)}"
