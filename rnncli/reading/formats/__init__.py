@@ -4,6 +4,7 @@ import importlib
 import re
 from typing import get_args
 
+from rnncli.errors import UsageError
 from rnncli.options import FormatName, ReadOptions
 from rnncli.reading.compression import format_suffix
 from rnncli.reading.record_file import RecordFile
@@ -26,6 +27,11 @@ def format_of(stream: Stream, options: ReadOptions, task: str) -> type[RecordFil
     if task == "lm" and not options.reads_records:
         return format_named("text")
     name = _name_of(stream, options, task)
+    if task != "lm" and options.sentence_column is not None:
+        if task != "tag" or name not in ("csv", "tsv", "conll"):
+            what = format_named(name).title if task == "tag" else "a classifier"
+            raise UsageError(f"--sentence-column does not go with {what}.")
+        return format_named("token_table")
     is_token_table = task == "tag" and name in ("csv", "tsv")  # it has a row for each token
     return format_named("conll" if is_token_table else name)
 
