@@ -7,6 +7,7 @@ import click
 
 from rnncli import keys
 from rnncli.cli import flags, output
+from rnncli.inference.labelling import table_rows
 from rnncli.inference.labelling.labeller import Classified, Labeller, Tagged
 from rnncli.options import LABEL_OPTIONS, OutputOptions
 from rnncli.options.label_options import LabelOptions
@@ -26,7 +27,9 @@ from rnncli.store.npz import load_model
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @flags.model("Input")
 @flags.option("--text", type=flags.TEXT, help="Label this text instead of files.", group="Input")
-@flags.declared(LabelOptions, but=LABEL_OPTIONS)
+@flags.declared(
+    LabelOptions, but=tuple(name for name in LABEL_OPTIONS if name != "sentence_column")
+)
 @flags.output("json", "header", "csv")
 def command(
     files: tuple[str, ...], path: str, text: str | None, style: OutputOptions, **given: Any
@@ -34,6 +37,7 @@ def command(
     """Tag or classify raw text, one sentence a line.
 
     With --field, each record of JSON or CSV is written back with its answer added.
+    With --sentence-column, each row of a table is one word, and gets that word's tag.
     """
     options = LabelOptions.of(given)
     model = load_model(path)
@@ -41,6 +45,12 @@ def command(
     sources = flags.sources(files, 'rnncli label --text "韓信將兵"', text)
     inputs = Inputs(sources, options, output.notify)
     atomic.check_standard_output(inputs.paths)
+    if options.sentence_column is not None:
+        writer = RecordWriter(table_rows.RESULTS, style.json)
+        for group, results in table_rows.tag_rows(labeller, inputs):
+            output.check_style(style, group.file)
+            output.write_records(writer.with_results(group, results))
+        return
     is_tagger = model.task == "tag"
     names = [*keys.TAGGED, "entities"] if is_tagger else keys.CLASSIFIED
     writer = RecordWriter([name for name in names if name != "text"], style.json)
