@@ -19,6 +19,7 @@ from rnncli.reading.layout import (
 from rnncli.reading.record import Malformed, Parsed, Record, joined
 from rnncli.reading.record_file import RecordFile
 from rnncli.reading.stream import HEAD_LINES
+from rnncli.wording import short
 
 METADATA = re.compile(r"# \S+ = ")
 
@@ -109,10 +110,11 @@ def _advice_on_sentences(layout: Layout, rows: list[TableRow]) -> str:
     column = sentence_ids(layout, rows)
     if column is None or (layout.delimiter == " " and "\t" not in rows[0].raw):
         return ""
+    name = short(layout.rows[0].cells[column].strip(" ")) if layout.has_header else column + 1
     return (
         f"has no blank line from line {rows[0].line:,} to line {rows[-1].line:,}, so those rows "
-        f"are read as one sentence. If {layout.describe(column)} tells the sentences apart, "
-        f"add --sentence-column {column + 1}."
+        f"are read as one sentence. If column {column + 1} tells the sentences apart, "
+        f"add --sentence-column {name}."
     )
 
 

@@ -8,7 +8,14 @@ from rnncli.errors import RnncliError
 from rnncli.reading.cleanup import BOM, clean, clean_line
 from rnncli.reading.delimited import TableRow
 from rnncli.reading.formats.csv import CsvFile
-from rnncli.reading.layout import TOKEN_NAME, Layout, find_layout, guess_about_header, is_empty
+from rnncli.reading.layout import (
+    TOKEN_NAME,
+    Layout,
+    find_layout,
+    guess_about_header,
+    is_empty,
+    names_in,
+)
 from rnncli.reading.record import Malformed, Parsed, Record, Wanted, joined
 from rnncli.reading.record_file import KEY
 from rnncli.serialize import Row
@@ -31,6 +38,8 @@ class TokenTable(CsvFile):
         if layout is None:
             yield from self._blank_lines()
             return
+        if wanted.header_row is None and _opens_with_names(layout):
+            layout = layout._replace(has_header=True)
         sentence, token, tag = self._choose_columns(layout)
         self._lay_out(layout, token, has_labels=False)
         self.title = "TSV" if layout.delimiter == "\t" else "CSV"  # type: ignore[misc]
@@ -147,6 +156,12 @@ class TokenTable(CsvFile):
 
 
 FORMAT = TokenTable
+
+
+def _opens_with_names(layout: Layout) -> bool:
+    """Whether the first row has a name such as `word`, and none of the digits that an id has."""
+    names = names_in(layout.rows[0])
+    return any(map(TOKEN_NAME.fullmatch, names)) and not re.search("[0-9]", "".join(names))
 
 
 def _cell(row: TableRow, column: int) -> str:
