@@ -34,6 +34,7 @@ class Inputs:
         self.options, self.warn, self.progress, self.task = options, warn, progress, "lm"
         self.sources = list(_sources_of(files))
         self._size = self._bytes_done = self._bytes_in_hand = 0
+        self.level: str | None = None
 
     def __str__(self) -> str:
         """The files' names for a message. Of many, only the first few are given."""
@@ -67,6 +68,12 @@ class Inputs:
         other.options, other.task = options, task
         return other
 
+    def at_level(self, level: str) -> "Inputs":
+        """The same files for a language model of that level. A treebank has a text for each."""
+        other = copy.copy(self)
+        other.level = level
+        return other
+
     def again(self) -> "Inputs":
         """Get ready to read the files twice. The copy that is returned gives no notices."""
         self.check()
@@ -92,6 +99,7 @@ class Inputs:
             options.sentence_column,
             options.other_fields if self.task == "lm" else (),
             options.number_field,
+            level=self.level if self.task == "lm" else None,
         )
         if options.format and self.task not in format_named(options.format).tasks:
             raise UsageError(f"--format {options.format} does not go with --task {self.task}.")

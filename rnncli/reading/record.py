@@ -41,6 +41,7 @@ class Wanted(NamedTuple):
     sentence: str | None = None  # the column that groups a table's rows into sentences
     others: Sequence[str] = ()  # more keys or columns that each record must have
     number: str | None = None  # one of those, which must hold a number
+    level: str | None = None  # of the language model that the text is for
 
 
 # Text that is no record, such as a blank line, is yielded as it is. So a caller can write it back,
