@@ -116,5 +116,6 @@ class Scoring(Tables):
         options.check_model(self.data.task, self.data.require_language_model)
         inputs = Inputs(files, options, warn=lambda notice: None)
         if self.data.task == "lm":
+            inputs = inputs.at_level(self.data.vocabulary.tokenizer.level)
             return summarize(self.data, inputs, options).summary()
         return grade(Labeller(self.data, threads), inputs)

@@ -64,7 +64,7 @@ def command(files: tuple[str, ...], path: tuple[str, ...], text: str | None, **g
         output.notify("--field was given more than once, so only the last one is used.")
         options = replace(options, field=options.field[-1:])
     models = [model, *map(_load_rival, options.against)]
-    inputs = Inputs(sources, options, output.notify)
+    inputs = Inputs(sources, options, output.notify).at_level(model.vocabulary.tokenizer.level)
     if options.splits_lines or options.scores_each_line:
         atomic.check_standard_output(inputs.paths)
     if options.context and not (options.against or options.filters):

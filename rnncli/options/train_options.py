@@ -49,6 +49,11 @@ class TextOptions(ReadOptions):
         int, "Keep only the N most frequent tokens in the vocabulary.", "Text", low=3
     )
 
+    @property
+    def token_level(self) -> str:
+        """The level that these options come to."""
+        return self.level or ("word" if self.pretokenized else "char")
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.pretokenized and self.level in ("char", "subword"):

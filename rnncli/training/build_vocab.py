@@ -19,7 +19,7 @@ def build_vocab_file(
     on_event: EventHandler,
 ) -> Vocabulary:
     """Count the tokens in `files`, and save them if there is an `output`."""
-    inputs = reported_inputs(files, options, on_event)
+    inputs = reported_inputs(files, options, on_event).at_level(options.token_level)
     if output is not None:
         atomic.check_destination(output, inputs.paths)
     vocabulary = build_vocabulary(SpooledText(inputs, describe=True), options)

@@ -52,8 +52,8 @@ class LanguageModel(Task):
         old: ModelData | None,
         fixed: Vocabulary | None,
     ) -> TrainingData:
-        valid_text = SpooledText(valid) if valid else None
-        text = SpooledText(inputs, describe=True)
+        valid_text = SpooledText(valid.at_level(options.token_level)) if valid else None
+        text = SpooledText(inputs.at_level(options.token_level), describe=True)
         vocabulary = fixed or build_vocabulary(text, options, old.vocabulary if old else None)
         lines, seed = bool(options.lines), options.random_seed or 0
         hashes = _line_hashes([text, valid_text], vocabulary.tokenizer, old) if lines else None
