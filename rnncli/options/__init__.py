@@ -14,7 +14,19 @@ from rnncli.options.declare import Options, option
 FilePath = str | os.PathLike[str]
 
 # Each format has a module of the same name in rnncli/reading/formats.
-FormatName = Literal["text", "jsonl", "json", "csv", "tsv", "fasttext", "conll", "conllu"]
+FormatName = Literal[
+    "text",
+    "jsonl",
+    "json",
+    "csv",
+    "tsv",
+    "fasttext",
+    "conll",
+    "conllu",
+    "slash",
+    "folders",
+    "fasta",
+]
 EncodingErrors = Literal["strict", "replace"]
 Level = Literal["char", "word", "subword"]
 CellName = Literal["lstm", "gru", "elman", "jordan"]
@@ -94,8 +106,15 @@ class ReadOptions(Options):
     def __post_init__(self) -> None:
         if self.text_column not in (None, self.text_field):
             self.exclude("field", "text_column")
-        if self.format in ("text", "fasttext"):
-            self.refuse(f"--format {self.format}", "field", "text_column", "label_column")
+        if self.format in (
+            "text",
+            "fasttext",
+            "slash",
+            "folders",
+            "fasta",
+        ):  # these have no columns
+            columns = "field", "text_column", "label_column", "sentence_column"
+            self.refuse(f"--format {self.format}", *columns)
 
     @property
     def text_field(self) -> str | None:

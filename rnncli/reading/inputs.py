@@ -9,7 +9,8 @@ from pathlib import PurePath
 from rnncli.errors import RnncliError, UsageError, Warn
 from rnncli.options import FilePath, ReadOptions
 from rnncli.reading.advice import advice_on_plain_text
-from rnncli.reading.formats import format_named, format_of
+from rnncli.reading.formats import folders, format_named, format_of, name_by_suffix
+from rnncli.reading.formats.fasta import advice_on_fasta
 from rnncli.reading.record import Wanted
 from rnncli.reading.record_file import Group, Notices, RecordFile
 from rnncli.reading.source import Source, check_path
@@ -106,17 +107,24 @@ class Inputs:
         sizes = [source.size for source in self.sources]
         self._size = 0 if None in sizes else sum(filter(None, sizes))
         self._bytes_done = self._bytes_in_hand = 0
-        for source in self.sources:
+        sources, may_be_folders = self.sources, False
+        if self.task == "classify" and options.format == "folders":
+            sources = folders.with_labels(sources)
+        elif self.task == "classify" and not options.format:
+            may_be_folders = folders.are_in_several_folders(sources)
+        for source in sources:
             source = replace(source, encoding=options.encoding, errors=options.encoding_errors)
             stream = Stream(source, self._count_bytes)
             file = format_of(stream, options, self.task)(stream, wanted, options.skip_bad, notices)
+            if may_be_folders and not name_by_suffix(source.name):
+                file.hint = folders.HINT
             may_be_misread = self.is_plain and source.text is None
             may_be_misread &= not (options.format or wanted.ids)
             if may_be_misread and source.is_file:
-                file.advise("format", advice_on_plain_text(stream))
+                file.advise("format", advice_on_fasta(stream) or advice_on_plain_text(stream))
             yield file
             if may_be_misread and not source.is_file:  # only now is the whole opening known
-                file.advise("format", advice_on_plain_text(stream))
+                file.advise("format", advice_on_fasta(stream) or advice_on_plain_text(stream))
         notices.finish(describe)
 
     def groups(self) -> Iterator[Group]:
@@ -156,12 +164,12 @@ def _files_in(folder: str) -> list[str]:
         raise RnncliError(f"Cannot read {error.filename}: {error.strerror}.")
 
     paths, visited = [], set()
-    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+    for parent, subfolders, files in os.walk(folder, onerror=refuse, followlinks=True):
         if os.path.realpath(parent) in visited:  # a link has led back to it
-            folders.clear()
+            subfolders.clear()
             continue
         visited.add(os.path.realpath(parent))
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         names = [name for name in files if not (name.startswith(".") or name.endswith(".npz"))]
         paths += [os.path.join(parent, name) for name in names]
     if not paths:

@@ -91,6 +91,7 @@ class RecordFile(ABC):
         self.chosen = ""  # the keys or the columns that are read, in words
         self.preamble = ""  # the lines above the header or the first record, such as a title
         self.decimal_mark = "."
+        self.hint = ""  # another way to read the file, to suggest if a record is malformed
         self.is_for_learning = False  # or for grading: in either case, nothing is written back
 
     @abstractmethod
@@ -190,7 +191,9 @@ class RecordFile(ABC):
                 if self.wanted.others and isinstance(item, Record):
                     item = self._with_others(item)
                 if isinstance(item, Malformed):
-                    self._skip(f"{self.source}, line {item.line}: {item.problem}")
+                    self._skip(
+                        f"{self.source}, line {item.line}: {item.problem} {self.hint}".rstrip()
+                    )
                     item = ""
                 yield item
 

@@ -35,6 +35,7 @@ class Source:
     text: str | None = None
     errors: str = "strict"  # what the decoder does with a byte that it cannot read
     items: Iterable[Any] | None = None  # records from Python, in place of any text
+    label: str | None = None  # of the whole file, where its folder gives it one
 
     @property
     def name(self) -> str:

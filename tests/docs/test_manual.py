@@ -153,6 +153,9 @@ def test_each_formats_example_is_read_as_the_table_says(cli):
         result = cli("train", path, *flags.split(), "--level", "word", "--steps", 1, "--force")
         assert result.code == 0, result.err
         words = set(rnncli.load().data.vocabulary.tokens[2:])
+        if name == "fasta":
+            assert words == {"ACGTTTGA"}
+            continue
         assert {"The", "river"} <= words <= {"The", "river", "rose", "We", "won", "."}, name
 
 

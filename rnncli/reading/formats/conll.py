@@ -8,6 +8,7 @@ from rnncli import limits
 from rnncli.errors import RnncliError
 from rnncli.reading.compression import format_suffix
 from rnncli.reading.delimited import TableRow, token_rows
+from rnncli.reading.formats.slash import refuse_slash_text
 from rnncli.reading.layout import (
     Layout,
     choose_columns,
@@ -33,6 +34,7 @@ class ConllFile(RecordFile):
     is_editable = False
 
     def parse(self) -> Parsed:
+        refuse_slash_text(self.stream, self.wanted)
         wanted = self.wanted._replace(task="tag")
         is_csv = self.wanted.format == "csv" or format_suffix(self.name) == ".csv"
         layout = find_layout(self.stream, wanted, ",; " if is_csv else " ")
