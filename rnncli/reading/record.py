@@ -4,6 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 
+class LabelledSpan(NamedTuple):
+    """Some characters of a text as it came, such as a name, and their label."""
+
+    start: int
+    end: int  # one past the last character
+    label: str
+
+
 class Record(NamedTuple):
     """One text from a file, with its labels if they were asked for."""
 
@@ -20,6 +28,7 @@ class Record(NamedTuple):
     token_lines: Sequence[int] = ()
     others: Mapping[str, str | None] = {}  # the other keys or columns that were asked for
     number: float = 0  # the value of the numeric one
+    spans: Sequence[LabelledSpan] | None = None  # a tagger's file may have these in place of tokens
 
 
 class Malformed(NamedTuple):

@@ -33,7 +33,7 @@ class JsonFile(JsonLinesFile):
                 raw = " ".join(part.strip(" \t") for part in text[place:end].split("\n"))
                 if type(value) is str and self.wanted.text is None:
                     raw, value = f'{{"text": {raw}}}', {"text": value}
-                yield self.record_of(line, raw + "\n", value)
+                yield from self.records_of(line, raw + "\n", value)
                 place = skip_space(text, end)
                 if in_array and not text.startswith("]", place):
                     place = expect(text, place, ",")

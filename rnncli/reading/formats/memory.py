@@ -26,7 +26,7 @@ class MemoryFile(JsonLinesFile):
     def parse(self) -> Parsed:
         self.wanted = Wanted(self.wanted.task, "texts", "labels")
         for number, (text, label) in enumerate(self.source.items or (), 1):
-            yield self.record_of(number, "", {"texts": _plain(text), "labels": _label(label)})
+            yield from self.records_of(number, "", {"texts": _plain(text), "labels": _label(label)})
 
 
 FORMAT = MemoryFile
@@ -59,9 +59,11 @@ def _plain(value: Any) -> Any:
 
 
 def _label(value: Any) -> Any:
-    """A label, or a list of tags. A number is taken as its name."""
+    """A label, or a list of tags or of spans. A number is taken as its name."""
     value = _plain(value)
     if isinstance(value, list):
         return [_label(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _label(item) for key, item in value.items()}
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
     return str(value) if is_number else value

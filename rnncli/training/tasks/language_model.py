@@ -19,9 +19,11 @@ from rnncli.text.spool import SpooledText
 from rnncli.text.tokenizers import Tokenizer
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.training.tasks.task import Task, TrainingData
+from rnncli.wording import short
 
 ENOUGH_LINES = 20  # to tell a list from prose
 SHORT_LINE = 24  # characters
+SAMPLE = 100_000  # bytes, or lines, that advice is based on
 
 
 class LanguageModel(Task):
@@ -30,7 +32,7 @@ class LanguageModel(Task):
     predicts_tokens = True
 
     def check_options(self, options: TrainOptions) -> None:
-        options.refuse("--task lm", "label_column")
+        options.refuse("--task lm", "label_column", "label_names")
         if options.bidirectional:
             raise UsageError("--bidirectional needs --task: a language model must not look ahead.")
         sampled = options.softmax == "sampled"
@@ -54,6 +56,12 @@ class LanguageModel(Task):
     ) -> TrainingData:
         valid_text = SpooledText(valid.at_level(options.token_level)) if valid else None
         text = SpooledText(inputs.at_level(options.token_level), describe=True)
+        if options.lines and _has_records_of_several_lines(text):
+            first = short(text.sample(SAMPLE).lstrip("\n").partition("\n")[0], 60)
+            inputs.warn(
+                "With --lines, one example is one line of a record, and not the whole record. "
+                f"The first example is {first}. To learn whole records, leave out --lines."
+            )
         vocabulary = fixed or build_vocabulary(text, options, old.vocabulary if old else None)
         lines, seed = bool(options.lines), options.random_seed or 0
         hashes = _line_hashes([text, valid_text], vocabulary.tokenizer, old) if lines else None
@@ -74,9 +82,14 @@ class LanguageModel(Task):
         return None if loss is None else (loss, predictor.model.params)
 
 
+def _has_records_of_several_lines(text: SpooledText) -> bool:
+    ends = text.record_ends
+    return ends is not None and 0 in ends.read(0, min(SAMPLE, ends.size))
+
+
 def _looks_like_a_list(text: SpooledText) -> bool:
     """Whether nearly all the lines are short, with few blank ones between them."""
-    lengths = np.array([len(line) for line in text.sample(100_000).split("\n")[:-1]])
+    lengths = np.array([len(line) for line in text.sample(SAMPLE).split("\n")[:-1]])
     if len(lengths) < ENOUGH_LINES or np.mean(lengths == 0) > 0.05:
         return False
     return bool(np.percentile(lengths, 90) <= SHORT_LINE)
