@@ -6,7 +6,9 @@ from typing import NamedTuple
 from rnncli import limits
 from rnncli.errors import RnncliError, Warn
 from rnncli.reading.inputs import Inputs
+from rnncli.reading.record import LabelledSpan
 from rnncli.reading.source import Source
+from rnncli.text.label_names import LabelNames, Unlabelled
 from rnncli.text.tokenizers import Tokenizer
 
 
@@ -17,19 +19,29 @@ class Example(NamedTuple):
     labels: list[str]  # one, or one for each token
     source: Source
     lines: list[int]  # where each label is in the source
+    spans: Sequence[LabelledSpan] | None = None  # of a tagger's text that is not yet split
 
 
 def read_examples(inputs: Inputs, describe: bool = False) -> Iterator[Example]:
     """The examples in labelled files. With `describe`, a notice says how they were understood."""
-    found = False
+    found, names = False, LabelNames(inputs.options.label_names)
     for file in inputs.files(describe):
         for record in file.records():
+            try:
+                record = names.named(record, file.source)
+            except Unlabelled as problem:
+                file._skip(str(problem))
+                continue
             found = True
             text = list(record.tokens) or record.text.strip(" \t\n")
+            if record.spans is not None:
+                text = record.given  # which is what the offsets count in
             lines = list(record.token_lines) or [record.line]
-            yield Example(text, list(record.labels), file.source, lines)
+            yield Example(text, list(record.labels), file.source, lines, record.spans)
     if not found:
         raise RnncliError(f"There is no labelled text in {inputs}.")
+    if describe:
+        names.report(inputs.warn)
 
 
 def tokens_of(example: Example, tokenizer: Tokenizer) -> Sequence[str]:

@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from rnncli.errors import RnncliError, Warn
+from rnncli.options import ReadOptions
 from rnncli.text.examples import Example
+from rnncli.text.label_names import are_numbers
 from rnncli.text.schemes import Scheme
 from rnncli.wording import counted, first_of
 
@@ -31,10 +33,14 @@ class UnknownLabels:
         """Refuse to go on if there are rows and none of them can be scored."""
         if self._counts and self._counts.total() == self._rows:
             known = first_of(list(map(repr, self._labels)), MOST_NAMED)
-            raise RnncliError(
-                f"{self._summary()} The model's labels are {known}. "
-                "Spell the labels as the training files do, and check their column."
-            )
+            raise RnncliError(f"{self._summary()} The model's labels are {known}. {self._advice()}")
+
+    def _advice(self) -> str:
+        if are_numbers(self._counts) and not are_numbers(self._labels):
+            return "To say which label each number stands for, add --label-names."
+        if are_numbers(self._labels) and not are_numbers(self._counts):
+            return "Give the labels as those numbers, or train again with --label-names."
+        return "Spell the labels as the training files do, and check their column."
 
     def report(self, warn: Warn) -> None:
         """Name the unknown labels in one notice, if there are any."""
@@ -47,6 +53,15 @@ class UnknownLabels:
         ]
         rows = f"{self._counts.total():,} of {counted(self._rows, 'row')}"
         return f"The model lacks the label of {rows}: {first_of(names, MOST_NAMED)}."
+
+
+def advise_on_numbered_tags(tags: Iterable[str], options: ReadOptions, warn: Warn) -> None:
+    """Say so if a tagger's tags are all numbers, which hide any spans that they mark."""
+    if options.label_names is None and are_numbers(tags):
+        warn(
+            "The tags are numbers, so no entities are found, and f1 counts tokens and not spans. "
+            "To name the tags in order from 0, train with a flag like --label-names O,B-PER,I-PER."
+        )
 
 
 def stray_tags(examples: Iterable[Example], scheme: Scheme) -> Iterator[str]:

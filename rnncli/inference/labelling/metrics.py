@@ -13,8 +13,9 @@ from rnncli.inference.scoring.scores import TokenScore
 from rnncli.nn.functional import Array
 from rnncli.reading.inputs import Inputs
 from rnncli.text.examples import Example, read_examples, tokens_of
-from rnncli.text.label_notices import UnknownLabels
+from rnncli.text.label_notices import UnknownLabels, advise_on_numbered_tags
 from rnncli.text.schemes import open_with_b, spans
+from rnncli.text.span_tags import SpanTags
 
 GROUP = 512  # examples graded together
 
@@ -59,10 +60,10 @@ def grade_each(labeller: Labeller, inputs: Inputs) -> Iterator[Evaluated]:
     model = labeller.model
     examples = read_examples(inputs.read_as(inputs.options, model.task))
     index = {label: k for k, label in enumerate(model.labels)}
-    unknown = UnknownLabels(model.labels)
+    unknown, span_tags = UnknownLabels(model.labels), SpanTags(labeller.tokens)
     while group := list(islice(examples, GROUP)):
         if model.task == "tag":
-            group = [_in_scheme(example, labeller) for example in group]
+            group = [_in_scheme(span_tags.tagged(example), labeller) for example in group]
         tokenizer = model.vocabulary.tokenizer
         lines = [labeller.shortener.shorten(tokens_of(example, tokenizer)) for example in group]
         scores = labeller.log_probabilities(lines)
@@ -76,6 +77,9 @@ def grade_each(labeller: Labeller, inputs: Inputs) -> Iterator[Evaluated]:
             yield Evaluated(example, tokens, log_p, losses, predicted)
     unknown.require_some_known()
     unknown.report(inputs.warn)
+    span_tags.report(inputs.warn)
+    if model.task == "tag":
+        advise_on_numbered_tags(model.labels, inputs.options, inputs.warn)
     labeller.shortener.report(inputs.warn)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from rnncli import limits
-from rnncli.errors import RnncliError, UsageError, Warn
+from rnncli.errors import RnncliError, UsageError
 from rnncli.inference.overflow import NotFinite, quiet
 from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
@@ -20,11 +20,12 @@ from rnncli.text.batches import Window
 from rnncli.text.counting import make_tokenizer, vocabulary_of
 from rnncli.text.examples import Example, Shortener, read_examples, tokens_of
 from rnncli.text.features import Features, common_features
-from rnncli.text.label_notices import UnknownLabels
+from rnncli.text.label_notices import UnknownLabels, advise_on_numbered_tags
 from rnncli.text.labelled_corpus import LabelledCorpus, digest_of
 from rnncli.text.retag import check_whole_words, in_one_scheme, retagged
 from rnncli.text.schemes import open_with_b
-from rnncli.text.tokenizers import Tokenizer, Words
+from rnncli.text.span_tags import SpanTags
+from rnncli.text.tokenizers import Tokenizer, Words, has_unspaced_script
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.training.tasks.task import Hyperparameters, Task, TrainingData
 
@@ -49,9 +50,10 @@ class LabellerTask(Task):
         self,
         examples: list[Example],
         valid: list[Example],
+        tokenizer: Tokenizer,
         old: ModelData | None,
         fixed: Vocabulary | None,
-        warn: Warn,
+        inputs: Inputs,
     ) -> tuple[list[Example], list[Example], str]:
         """Both sets of examples with the labels that the model learns, and the files' digest."""
         return examples, valid, digest_of(examples, valid)
@@ -78,11 +80,11 @@ class LabellerTask(Task):
     ) -> TrainingData:
         valid_examples = _read_all(valid) if valid else []
         examples = _read_all(inputs, describe=True)
-        examples, valid_examples, digest = self.prepare(
-            examples, valid_examples, old, fixed, inputs.warn
-        )
         known = fixed or (old.vocabulary if old else None)
         tokenizer = self.tokenizer(examples, options, known.tokenizer if known else None)
+        examples, valid_examples, digest = self.prepare(
+            examples, valid_examples, tokenizer, old, fixed, inputs
+        )
         shortener = Shortener()
         lines = [shortener.shorten(tokens_of(example, tokenizer)) for example in examples]
         vocabulary = fixed or vocabulary_of(map(list, lines), tokenizer, options, known)
@@ -153,11 +155,18 @@ class Tagger(LabellerTask):
         self,
         examples: list[Example],
         valid: list[Example],
+        tokenizer: Tokenizer,
         old: ModelData | None,
         fixed: Vocabulary | None,
-        warn: Warn,
+        inputs: Inputs,
     ) -> tuple[list[Example], list[Example], str]:
-        """The tags are converted to one scheme, after the digest is taken."""
+        """Spans become tags. The tags are converted to one scheme, after the digest is taken."""
+        warn = inputs.warn
+        span_tags = SpanTags(lambda text: [t for t in tokenizer.split(text) if t.strip(" \t\n")])
+        examples, valid = list(map(span_tags.tagged, examples)), list(map(span_tags.tagged, valid))
+        span_tags.report(warn)
+        tags = {tag for example in examples for tag in example.labels}
+        advise_on_numbered_tags(tags, inputs.options, warn)
         examples, valid = retagged(examples, open_with_b), retagged(valid, open_with_b)
         digest = digest_of(examples, valid)
         if fixed and not old and fixed.tokenizer.level == "word":
@@ -169,9 +178,16 @@ class Tagger(LabellerTask):
     def tokenizer(
         self, examples: list[Example], options: TrainOptions, known: Tokenizer | None
     ) -> Tokenizer:
-        """The files set the tokens, which are either characters or words."""
-        sizes = [len(token) for example in examples for token in example.text]
-        on_characters = sizes.count(1) > 0.98 * len(sizes)  # a few may be emoji or the like
+        """The files set the tokens, which are either characters or words.
+
+        Texts with spans can be split either way, so there the default depends on their script.
+        """
+        sizes = [len(token) for e in examples if e.spans is None for token in e.text]
+        if sizes:
+            on_characters = sizes.count(1) > 0.98 * len(sizes)  # a few may be emoji or the like
+        else:
+            unspaced = sum(has_unspaced_script(str(example.text)) for example in examples)
+            on_characters = 2 * unspaced > len(examples)
         level = known.level if known else options.level or ("char" if on_characters else "word")
         if level == "word" or options.pretokenized:
             return known or Words(bool(options.pretokenized), han_runs=True)
@@ -179,7 +195,7 @@ class Tagger(LabellerTask):
             raise UsageError(
                 "--level subword does not go with --task tag: the files set the tokens."
             )
-        if not on_characters:
+        if sizes and not on_characters:
             raise UsageError("--level char does not go with these files, whose tags are on words.")
         return Tokenizer()
 
