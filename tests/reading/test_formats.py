@@ -192,7 +192,7 @@ def test_which_lines_and_columns_of_conll_are_tokens(content, tokens):
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [
-        ("e.jsonl", '{"id": 1, "text": "\\u6625"}\n', ["'id', 'text'", "--field"]),
+        ("e.jsonl", '{"id": 1, "text": "\\u6625"}\n', ["the fields 'text'.", "--field"]),
         ("e.txt", '[\n {"title": "a",\n  "lines": ["b"]}]\n', ["'title', 'lines'", "--field"]),
         ("e.csv", "id,text\n1,good film\n", ["'id', 'text'", "--field"]),
         ("e.txt", "a\tone\nb\ttwo\nc\tthree\n", ["--format tsv", "--field"]),
