@@ -14,7 +14,7 @@ NUMBER = re.compile(r"(-?[0-9]{1,18})(\.0+)?")  # pandas writes 1.0 in a column 
 
 
 class Unlabelled(Exception):
-    """A record has a negative number, which is how many data sets mark a missing label."""
+    """A record has a label such as -1 or NaN, which is how data sets mark a missing one."""
 
 
 def are_numbers(labels: Iterable[str]) -> bool:
@@ -23,7 +23,7 @@ def are_numbers(labels: Iterable[str]) -> bool:
 
 
 class LabelNames:
-    """Puts a name from --label-names in place of each number. Other labels stay as they are."""
+    """Puts a name from --label-names in place of each number. A name may also be given as it is."""
 
     def __init__(self, given: str | None) -> None:
         parts = [] if given is None else valid_text(given).split(",")
@@ -58,7 +58,12 @@ class LabelNames:
     def _name(self, label: str, source: Source, line: int) -> str:
         match = NUMBER.fullmatch(label)
         if match is None:
-            return label
+            if label in self._names or f"B-{label}" in self._names:  # the latter for a span
+                return label
+            raise Unlabelled(
+                f"{source}, line {line}: the label {short(label)} is neither a whole number "
+                "nor one of --label-names."
+            )
         number, self._is_used = int(match[1]), True
         if number < 0:
             raise Unlabelled(

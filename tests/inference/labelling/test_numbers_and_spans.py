@@ -135,6 +135,15 @@ def test_names_that_do_not_fit_are_refused(names, message):
     assert rnncli.train(**given, label_names="a,b,c", skip_bad=True).data.labels == ["a", "c"]
 
 
+@pytest.mark.parametrize("odd", [float("nan"), "n/a", 0.5])
+def test_a_label_that_is_no_number_and_no_name_is_not_learnt(odd):
+    path = lines(*({"text": "x", "label": label} for label in (odd, 0, "b")))
+    given = {"task": "classify", "label_names": "a,b"} | QUICK
+    with pytest.raises(RnncliError, match=r"line 1: .* neither a whole number"):
+        rnncli.train(path, **given)
+    assert rnncli.train(path, **given, skip_bad=True).data.labels == ["a", "b"]
+
+
 def test_spans_that_do_not_fit_the_tokens_are_counted(cli):
     text = "Annie met New York folk"
     spans = [[0, 3, "PER"], [14, 18, "ORG"], [9, 19, "LOC"], [10, 13, "ORG"], [5, 6, "X"]]
