@@ -17,6 +17,7 @@ from rnncli.text.tokenizers import SPECIAL, Tokenizer, Words, has_unspaced_scrip
 from rnncli.text.vocabulary import Vocabulary, code_points
 
 LITERAL_UNK = ("<UNK>", "<unk>")  # the unknown token, in pretokenized text
+MARKER_SHARE = 0.001  # of all tokens; a text that only mentions <unk> or @-@ has fewer
 
 
 def make_tokenizer(text: SpooledText | str, options: TextOptions) -> Tokenizer:
@@ -107,12 +108,34 @@ def choose_tokens(
 
 
 def advise_on_vocabulary(vocabulary: Vocabulary, warn: Warn) -> None:
-    """Say so if a script that is written without spaces was split at the word level."""
+    """Say so if the word level was used for tokenized text, or for a script without spaces."""
     tokenizer = vocabulary.tokenizer
-    splits_words = tokenizer.level == "word" and not tokenizer.pretokenized
-    if splits_words and has_unspaced_script("".join(vocabulary.tokens)):
+    if not isinstance(tokenizer, Words) or tokenizer.pretokenized:
+        return
+    if sign := _sign_of_tokenizing(vocabulary, tokenizer.spacing):
+        warn(
+            f"This text looks tokenized already, because it has {sign}. "
+            "--level word splits its tokens again. To keep them as they are, use --pretokenized."
+        )
+    if has_unspaced_script("".join(vocabulary.tokens)):
         warn(
             "--level word cannot find the words in a script that has no spaces: each Han character "
             "is one token, and so is a whole run of Thai or kana. Use --level subword, or split "
             "the words by spaces and use --pretokenized."
         )
+
+
+def _sign_of_tokenizing(vocabulary: Vocabulary, learnt: spacing.Spacing | None) -> str | None:
+    """What shows that the text had been split into tokens before it was counted, if anything."""
+    least = MARKER_SHARE * vocabulary.counts.sum()
+    common = {vocabulary.tokens[n] for n in np.flatnonzero(vocabulary.counts > least)}
+    for unknown in LITERAL_UNK:
+        if common.issuperset(vocabulary.tokenizer.split(unknown)):
+            return unknown
+    spaced = learnt.rules if learnt else {}
+    for mark in "-,.":  # WikiText writes well-known as well @-@ known
+        if "@" in common and spaced.get((" @", mark)) is spaced.get((mark, "@")) is False:
+            return f"@{mark}@"
+    if all(mark in common and spaced.get((spacing.WORD, mark)) for mark in ",."):
+        return "spaces before its commas and full stops"
+    return None
