@@ -101,9 +101,15 @@ class Model(Scoring):
         return generate.next_tokens(self.data, seed, settings, arguments.function("warn", warn))
 
     @expected
-    def label(self, text: str) -> Tagged | Classified:
-        """Tag or classify one text. The answer has the fields of `label --json`."""
-        return Labeller(self.data).label([arguments.record(text)])[0]
+    def label(self, text: str, *, warn: Warn | None = None) -> Tagged | Classified:
+        """Tag or classify one text. The answer has the fields of `label --json`.
+
+        `warn` is called if the text cannot be split as a tagger's training file was.
+        """
+        labeller = Labeller(self.data)
+        answers = labeller.label([arguments.record(text)])
+        labeller.check_splitting(answers, arguments.function("warn", warn))
+        return answers[0]
 
     @expected
     @quiet

@@ -1,16 +1,13 @@
 """Tagging and classifying raw text."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from rnncli import limits
-from rnncli.errors import RnncliError, UsageError
+from rnncli.errors import RnncliError, UsageError, Warn
 from rnncli.inference.labelling.viterbi import Transitions, viterbi
 from rnncli.inference.overflow import quiet
 from rnncli.inference.predictor import Predictor
@@ -22,20 +19,13 @@ from rnncli.reading.record import Record
 from rnncli.reading.record_file import Group
 from rnncli.text.batches import NO_TARGET
 from rnncli.text.examples import Shortener
+from rnncli.text.joined_words import JoinedWords
+from rnncli.text.known_words import TokenSpan, known_words
 from rnncli.text.labelled_corpus import pack_lines
 from rnncli.text.schemes import scheme_of, spans
-from rnncli.text.tokenizers import Words, has_han
-from rnncli.text.vocabulary import Vocabulary
+from rnncli.text.tokenizers import Words
 
 ROWS, TOKENS_AT_ONCE = 64, 8_192
-
-
-class TokenSpan(NamedTuple):
-    """A token, and where it is in its line."""
-
-    text: str
-    start: int  # in characters
-    end: int
 
 
 @dataclass(frozen=True)
@@ -91,6 +81,7 @@ class Labeller:
         self._pretokenized = pretokenized
         self._tokenizer = Words(pretokenized=True) if pretokenized else tokenizer
         self.shortener = Shortener()
+        self._joined_words = JoinedWords(model.vocabulary)
         self.scheme = scheme_of(model.labels) if model.task == "tag" else None
         self._transitions = Transitions(model.labels, self.scheme) if self.scheme else None
 
@@ -152,7 +143,7 @@ class Labeller:
             return line
         if " " in vocabulary.index:
             line = _with_spaces(text, line)
-        return _join_known(text, line, vocabulary) if self._tokenizer.level == "word" else line
+        return known_words(vocabulary).fit(text, line) if self._tokenizer.level == "word" else line
 
     @quiet
     def label(self, records: Sequence[Record]) -> list[Tagged | Classified]:
@@ -174,22 +165,20 @@ class Labeller:
 
     def label_files(self, inputs: Inputs) -> Iterator[tuple[Group, list[Tagged | Classified]]]:
         """Each group of lines or records as it arrives, with its answers."""
-        has_warned = False
         for group in inputs.groups():
             answers = self.label(group.records)
-            if not has_warned and any(map(self._needs_spaces, answers)):
-                inputs.warn(
-                    "This tagger was trained on words, so Chinese needs spaces between its words."
-                )
-                has_warned = True
+            self.check_splitting(answers, inputs.warn)
             yield group, answers
         self.shortener.report(inputs.warn)
 
-    def _needs_spaces(self, answer: Tagged | Classified) -> bool:
-        """Whether a tagger of words was given a run of Chinese that is no one word."""
-        known = self.model.vocabulary.index
-        tokens = answer.tokens if isinstance(answer, Tagged) and " " not in answer.text else []
-        return any(len(token) > 2 and token not in known and has_han(token) for token in tokens)
+    def check_splitting(self, answers: Sequence[Tagged | Classified], warn: Warn) -> None:
+        """Give a notice, only once, if raw text could not be split into a tagger's words."""
+        if self._pretokenized or self._tokenizer.level != "word":
+            return
+        for answer in answers:
+            if isinstance(answer, Tagged):
+                self._joined_words.add(answer.text, answer.tokens)
+        self._joined_words.report(warn)
 
     def _classified(self, text: str, log_p: Array) -> Classified:
         if not len(log_p):
@@ -231,25 +220,3 @@ def _with_spaces(text: str, line: list[TokenSpan]) -> list[TokenSpan]:
         spaced.append(token)
         end = token.end
     return spaced[:-1]
-
-
-def _join_known(text: str, line: list[TokenSpan], vocabulary: Vocabulary) -> list[TokenSpan]:
-    """Join each run of tokens that spells a known token, such as `U.S.`. The longest run wins."""
-    known, joined, first = _sorted_tokens(vocabulary), [], 0
-    while first < len(line):
-        start, last = line[first].start, first
-        for n in range(first + 1, len(line)):
-            run = text[start : line[n].end]
-            place = bisect_left(known, run)
-            if place == len(known) or not known[place].startswith(run):
-                break  # no known token begins like this
-            if known[place] == run:
-                last = n
-        joined.append(TokenSpan(text[start : line[last].end], start, line[last].end))
-        first = last + 1
-    return joined
-
-
-@lru_cache(2)
-def _sorted_tokens(vocabulary: Vocabulary) -> list[str]:
-    return sorted(vocabulary.index)
