@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from rnncli.errors import RnncliError
 
 if TYPE_CHECKING:
-    from rnncli.api import Model, build_vocab, load, train
+    from rnncli.api import Model, build_vocab, compare, load, train
 
 __version__ = "0.2.0"
-__all__ = ["Model", "RnncliError", "build_vocab", "load", "train"]
+__all__ = ["Model", "RnncliError", "build_vocab", "compare", "load", "train"]
 
 
 def __getattr__(name: str) -> Any:

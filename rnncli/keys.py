@@ -110,6 +110,22 @@ TAGGED = ("text", "tokens", "tags", "probabilities")  # `entities` follows
 ENTITY = ("type", "text", "start", "end")
 CLASSIFIED = ("label", "probability", "text", "probabilities")
 
+# `inspect`, with several models
+OVERVIEW = (
+    "path",
+    "task",
+    "level",
+    "size",
+    "cell",
+    "layers",
+    "hidden",
+    "parameters",
+    "steps",
+    "seconds",
+    "valid_loss",
+    "options",
+)
+
 
 def pick(source: object, keys: Iterable[str]) -> dict[str, Any]:
     """Return the attributes of `source` that have these names, as a dictionary in that order."""

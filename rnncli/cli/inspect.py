@@ -1,15 +1,16 @@
-"""`rnncli inspect`: show what a model or a vocabulary holds."""
+"""`rnncli inspect`: show what a model or a vocabulary holds, or compare models."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import click
 
-from rnncli.cli import flags, output
-from rnncli.display import contents, plot
-from rnncli.errors import RnncliError, UsageError
+from rnncli import keys
+from rnncli.cli import flags, output, shell
+from rnncli.display import comparison, contents, plot
+from rnncli.errors import RnncliError
 from rnncli.inference.vectors import similar
 from rnncli.model_data import ModelData
 from rnncli.options import DEFAULT_MODEL_PATH, OutputOptions
@@ -33,8 +34,8 @@ class InspectOptions(Options):
 
     def __post_init__(self) -> None:
         self.exclude("tokens", "similar")
-        if self.plot is not None and _image_format(self.plot) not in plot.FORMATS:
-            raise UsageError("--plot must name a .png or an .svg file.")
+        if self.plot is not None:
+            plot.image_format(self.plot)
 
 
 @flags.command(
@@ -43,20 +44,53 @@ class InspectOptions(Options):
     "rnncli inspect vocab.npz --tokens | head",
     "rnncli inspect --similar 王",
     "rnncli inspect --plot loss.png",
+    "rnncli inspect small.npz large.npz --plot loss.png",
 )
-@click.argument("file", required=False)
+@click.argument("files", nargs=-1, metavar="[FILE]...")
 @flags.model()
 @flags.declared(InspectOptions, group="Options")
 @flags.output("force", "json", "header", "csv")
-def command(file: str | None, path: str, style: OutputOptions, **given: Any) -> None:
-    """Show what a model or a vocabulary holds."""
+def command(files: tuple[str, ...], path: str, style: OutputOptions, **given: Any) -> None:
+    """Show what a model or a vocabulary holds.
+
+    With several models, it gives a row for each, and --plot draws their curves together.
+    """
     options = InspectOptions.of(given)
-    if file and path != DEFAULT_MODEL_PATH:
-        output.notify(f"Both {file} and -m were given, so only {file} is used.")
-    path = file or path
+    paths = [file for name in files if name for file in shell.expand(name)]
+    if paths and path != DEFAULT_MODEL_PATH:
+        used = f"{paths[0]} is" if len(paths) == 1 else "the files are"
+        output.notify(f"Both {', '.join(paths)} and -m were given, so only {used} used.")
+    if len(paths) > 1:
+        _compare(paths, options, style)
+    else:
+        _inspect(paths[0] if paths else path, options, style)
+
+
+def _compare(paths: Sequence[str], options: InspectOptions, style: OutputOptions) -> None:
+    options.refuse("several files", "tokens", "similar")
+    models = []
+    for path in paths:
+        if isinstance(found := load_any(path), ModelData):
+            models.append((path, found))
+        else:
+            output.notify(f"{path} is a vocabulary, so it is left out.")
+    if not models:
+        raise RnncliError("None of these files is a model. Inspect one vocabulary at a time.")
+    if options.plot is not None:
+        _save_plot(models, options.plot, style.force)
+    rows = comparison.overviews(models, output.notify)
+    if output.draws(style):
+        from rnncli.display import tables
+
+        output.screen().print(tables.overviews(rows))
+    else:
+        output.RowWriter(style).write(keys.pick(row, keys.OVERVIEW) for row in rows)
+
+
+def _inspect(path: str, options: InspectOptions, style: OutputOptions) -> None:
     found = load_any(path)
     if options.plot is not None:
-        _save_plot(_require_model(found, path, "--plot"), path, options.plot, style.force)
+        _save_plot([(path, _require_model(found, path, "--plot"))], options.plot, style.force)
 
     if options.tokens:
         _show_tokens(found.vocabulary if isinstance(found, ModelData) else found, style)
@@ -72,13 +106,9 @@ def _require_model(found: ModelData | Vocabulary, path: str, flag: str) -> Model
     return found
 
 
-def _image_format(path: str) -> str:
-    return Path(path).suffix[1:].lower()
-
-
-def _save_plot(model: ModelData, path: str, target: str, force: bool) -> None:
-    atomic.check_destination(target, [path])
-    image = plot.loss_plot(model.history, Path(path).name, _image_format(target), output.notify)
+def _save_plot(models: Sequence[comparison.Named], target: str, force: bool) -> None:
+    atomic.check_destination(target, [path for path, _ in models])
+    image = plot.loss_plot(models, plot.image_format(target), output.notify)
     output.save(target, image, force)
     output.notify(f"Wrote {target}.")
 

@@ -27,6 +27,7 @@ from rnncli.text.schemes import parse
 from rnncli.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
+    from rnncli.display.comparison import Overview
     from rnncli.inference.correcting.corrector import Corrected
     from rnncli.inference.labelling.labeller import Classified, Tagged
     from rnncli.inference.sampling.generate import NextToken
@@ -130,6 +131,24 @@ def model(path: str, model: ModelData, width: int) -> Group:
     if history := model.history:
         parts += ["", legend(history), curve(history, history[-1].step, min(width, WIDEST) - 1, 8)]
     return Group(*parts)
+
+
+def overviews(models: Sequence[Overview]) -> Table:
+    """Draw a row for each model, with its network, its training and its best held-out loss."""
+    rows = table("model", "level", "network", "parameters >", "steps >", "seconds >", "held out >")
+    for column in rows.columns[1:]:
+        column.no_wrap = True  # only a long path takes a second line
+    for model in models:
+        rows.add_row(
+            one_line(model.path),
+            model.level,
+            f"{describe.NAMES[model.cell]} {describe.size((model.layers, model.hidden))}",
+            f"{model.parameters:,}",
+            "" if model.steps is None else f"{model.steps:,}",
+            "" if model.seconds is None else f"{model.seconds:,.1f}",
+            "" if model.valid_loss is None else f"{model.valid_loss:.3f}",
+        )
+    return rows
 
 
 def similar(token: str, neighbours: Iterable[tuple[str, float]]) -> Table:
