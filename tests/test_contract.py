@@ -48,6 +48,8 @@ TABLES = [  # each is run with --header, and with --json
     "inspect vocab.npz",
     "inspect --tokens",
     "inspect --similar k",
+    "inspect model.npz tagger.npz",
+    "eval classes.tsv --field 2 --group-by 1",
 ]
 JSON_ONLY = [
     "sample --length 2",
@@ -196,8 +198,11 @@ def test_the_fields_of_results_and_events(files):
 
 
 def test_python_names_and_parameters(files):
-    functions = {name: getattr(rnncli, name) for name in ("train", "load", "build_vocab")}
+    functions = {
+        name: getattr(rnncli, name) for name in ("train", "load", "build_vocab", "compare")
+    }
     methods = "save export sample samples next_tokens score score_all score_tokens evaluate label"
+    methods += " score_table evaluate_groups select label_table"
     for name in [*methods.split(), "trace", "similar", "correct", "score_words", "states"]:
         functions[f"Model.{name}"] = getattr(rnncli.load(), name)
     found = {}

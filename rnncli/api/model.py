@@ -1,14 +1,16 @@
 """A trained model, with a method for each thing that it can do."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 from rnncli.api import arguments
 from rnncli.api.keywords import CorrectKeywords, SampleKeywords
 from rnncli.api.scoring import Scoring
 from rnncli.errors import UsageError, Warn, expected
 from rnncli.inference.correcting.corrector import Corrected, Corrector
+from rnncli.inference.labelling import table_rows
 from rnncli.inference.labelling.labeller import Classified, Labeller, Tagged
 from rnncli.inference.overflow import quiet, quietly
 from rnncli.inference.sampling import generate
@@ -18,8 +20,12 @@ from rnncli.inference.vectors import similar
 from rnncli.model_data import ModelData
 from rnncli.options import DEFAULT_MODEL_PATH, DEFAULT_ONNX_PATH, FilePath
 from rnncli.options.correct_options import CorrectOptions
+from rnncli.options.label_options import LabelOptions
 from rnncli.options.sample_options import SampleOptions
 from rnncli.reading.cleanup import valid_text
+from rnncli.reading.inputs import Files, Inputs
+from rnncli.reading.writer import RecordWriter
+from rnncli.serialize import Row
 from rnncli.store import npz
 from rnncli.store.export import export_model
 
@@ -110,6 +116,18 @@ class Model(Scoring):
         answers = labeller.label([arguments.record(text)])
         labeller.check_splitting(answers, arguments.function("warn", warn))
         return answers[0]
+
+    @expected
+    def label_table(
+        self, files: Files, sentence_column: str, *, field: str | None = None, **keywords: Any
+    ) -> list[Row]:
+        """Tag a table that has a word in each row, and return the objects of `label --json`."""
+        options = LabelOptions.of({**keywords, "sentence_column": sentence_column, "field": field})
+        inputs = Inputs(files, options, warn=lambda notice: None)
+        writer = RecordWriter(table_rows.RESULTS, as_json=True)
+        tagged = table_rows.tag_rows(Labeller(self.data, options.threads), inputs)
+        text = "".join(writer.with_results(group, results) for group, results in tagged)
+        return [json.loads(line) for line in text.split("\n")[:-1]]
 
     @expected
     @quiet

@@ -97,7 +97,8 @@ class Tables:
         options = EvalOptions.of({**given, **{k: v for k, v in keywords.items() if v is not None}})
         options.check_model(self.data.task, self.data.require_language_model)
         options.check_records()
-        return options, Inputs(files, options, warn=lambda notice: None)
+        inputs = Inputs(files, options, warn=lambda notice: None)
+        return options, inputs.at_level(self.data.vocabulary.tokenizer.level)
 
 
 def _as_object(group: Group, record: Record, results: Row) -> Row:

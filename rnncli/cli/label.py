@@ -12,6 +12,7 @@ from rnncli.inference.labelling.labeller import Classified, Labeller, Tagged
 from rnncli.options import LABEL_OPTIONS, OutputOptions
 from rnncli.options.label_options import LabelOptions
 from rnncli.reading.inputs import Inputs
+from rnncli.reading.record import Record
 from rnncli.reading.writer import RecordWriter
 from rnncli.serialize import Row
 from rnncli.store import atomic
@@ -60,19 +61,24 @@ def command(
             output.check_style(style, group.file)
             output.write_records(writer.with_results(group, map(_row, answers)))
         elif style.json:
-            table.write(map(_row, answers))
+            pairs = zip(group.records, answers, strict=True)
+            table.write(_row(answer) | _id_of(record) for record, answer in pairs)
         elif output.draws(style):
-            _draw(answers, labeller)
+            _draw(group.records, answers, labeller)
         else:
             for record, answer in zip(group.records, answers, strict=True):
-                _write_plain(table, answer, record.line if style.csv else None)
+                _write_plain(table, answer, record, style.csv)
 
 
-def _draw(answers: Iterable[Tagged | Classified], labeller: Labeller) -> None:
+def _draw(
+    records: Iterable[Record], answers: Iterable[Tagged | Classified], labeller: Labeller
+) -> None:
     from rnncli.display import tables
 
     labels, screen = labeller.model.labels, output.screen()
-    for answer in answers:
+    for record, answer in zip(records, answers, strict=True):
+        if record.id:
+            screen.print(tables.record_id(record.id))
         if isinstance(answer, Classified):
             screen.print(tables.classified(answer, labels))
         else:
@@ -87,13 +93,19 @@ def _row(labelled: Tagged | Classified) -> Row:
     return keys.pick(labelled, keys.TAGGED) | {"entities": entities}
 
 
-def _write_plain(table: output.RowWriter, answer: Tagged | Classified, line: int | None) -> None:
-    """Write a row for a class, or one for each tag. Without `line`, a blank row follows."""
+def _write_plain(
+    table: output.RowWriter, answer: Tagged | Classified, record: Record, is_csv: bool
+) -> None:
+    """Write a row for a class, or one for each tag. Except in CSV, a blank row follows tags."""
     if isinstance(answer, Classified):
-        table.write([keys.pick(answer, ("label", "probability", "text"))])
+        table.write([keys.pick(answer, ("label", "probability", "text")) | _id_of(record)])
         return
-    column = {} if line is None else {"line": line}
+    column = ({"line": record.line} if is_csv else {}) | _id_of(record)
     pairs = zip(answer.tokens, answer.tags, strict=True)
     table.write({"token": token, "tag": tag, **column} for token, tag in pairs)
-    if line is None:
+    if not is_csv:
         output.write("\n")
+
+
+def _id_of(record: Record) -> Row:
+    return {} if record.id is None else {"id": record.id}

@@ -83,6 +83,11 @@ def tagged(answer: Tagged, labels: Sequence[str], spans: bool) -> Text:
     return Text(" ").join(Text.assemble(token, ("/" + tag, ACCENT)) for token, tag in pairs)
 
 
+def record_id(name: str) -> Text:
+    """The id of a record, such as a file's path, to go above its answer."""
+    return Text(one_line(name), "dim")
+
+
 def classified(answer: Classified, labels: Sequence[str]) -> Text:
     """Draw a line with its label."""
     if answer.label is None:

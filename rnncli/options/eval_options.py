@@ -236,7 +236,8 @@ class EvalOptions(ReadOptions):
         """Refuse the options that do not go with a language model's result for each record."""
         if self.reads_records:
             self.refuse(self.record_flag, "adapt", "html")
-            if not (self.splits_lines or self.sums_groups):  # those are TSV, whatever the input is
+            gives_rows = self.splits_lines or self.sums_groups
+            if not (gives_rows or self.format in ("slash", "folders", "fasta")):
                 self.refuse(self.record_flag, "header")
         if self.sentence_column is not None:
             self.refuse("--sentence-column", *FILTER_OPTIONS, "per_token", "against", "group_by")

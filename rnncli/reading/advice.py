@@ -8,7 +8,7 @@ from rnncli.reading.formats.fasttext import has_label
 from rnncli.reading.layout import CSV_DELIMITERS, best_layout
 from rnncli.reading.record import Wanted
 from rnncli.reading.stream import HEAD_LINES, Stream
-from rnncli.wording import listed
+from rnncli.wording import first_of, listed, short
 
 
 def advice_on_plain_text(stream: Stream) -> str:
@@ -23,7 +23,8 @@ def _looks_like(stream: Stream) -> str:
     if re.match(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:', start):
         from rnncli.reading.formats.jsonl import first_keys
 
-        fields = f" with the fields {listed(keys)}" if (keys := first_keys(start)) else ""
+        paths = [short(path, 80) for path in first_keys(start)]
+        fields = f" with the fields {first_of(paths, 8)}" if paths else ""
         return f"it looks like JSON{fields}. To read just one field, add --field NAME."
     if has_label(start.lstrip().partition("\n")[0]):
         return "it looks like fastText. To leave the labels out, add --format fasttext."

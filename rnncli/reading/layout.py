@@ -173,7 +173,7 @@ def doubts_about_labels(layout: Layout) -> str:
     labels, texts = {cells[0] for cells in rows}, {cells[1] for cells in rows}
     if layout.width > 2:
         problem = f"it has {layout.width} columns"
-    elif len(texts) <= len(labels) and _characters(layout, 1) < _characters(layout, 0):
+    elif rows and len(texts) <= len(labels) and _characters(layout, 1) < _characters(layout, 0):
         problem = "its first column looks more like a text than a label"
     else:
         return ""

@@ -191,7 +191,7 @@ class RecordFile(ABC):
                 if self.wanted.others and isinstance(item, Record):
                     item = self._with_others(item)
                 if isinstance(item, Malformed):
-                    self._skip(
+                    self.skip(
                         f"{self.source}, line {item.line}: {item.problem} {self.hint}".rstrip()
                     )
                     item = ""
@@ -216,7 +216,8 @@ class RecordFile(ABC):
             return Malformed(record.line, f"expected a number such as -20.5 in {found}.")
         return record._replace(others=others, number=number)
 
-    def _skip(self, problem: str) -> None:
+    def skip(self, problem: str) -> None:
+        """Count a malformed record if --skip-bad was given, and otherwise refuse it."""
         if not self._skip_bad:
             raise RnncliError(f"{problem} To pass over such records, add --skip-bad.")
         self._notices.malformed += 1

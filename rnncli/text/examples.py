@@ -30,7 +30,7 @@ def read_examples(inputs: Inputs, describe: bool = False) -> Iterator[Example]:
             try:
                 record = names.named(record, file.source)
             except Unlabelled as problem:
-                file._skip(str(problem))
+                file.skip(str(problem))
                 continue
             found = True
             text = list(record.tokens) or record.text.strip(" \t\n")

@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import re
+from statistics import median
 
 import pytest
 from pages import read, run_shell
@@ -56,7 +57,7 @@ def test_a_prefix_chooses_the_category(folder):
     lines = run_shell(page, folder, CHEAP.replace("120", "500"))
     spaces = [line.count(" ") for line in lines]
     assert [line.split(":")[0] for line in lines] == ["place"] * 10 + ["sentence"] * 10
-    assert sum(spaces[10:]) > 2 * sum(spaces[:10])
+    assert median(spaces[10:]) > 2 * median(spaces[:10])
 
 
 def test_a_typo_is_fixed(recipe):

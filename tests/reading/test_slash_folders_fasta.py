@@ -186,3 +186,17 @@ def test_a_bad_sequence_is_refused_or_skipped(monkeypatch, bad, problem):
 def test_these_formats_have_no_fields(cli, name):
     result = cli("train", write("s.txt", FASTA), "--format", name, "--field", "id", *FLAGS)
     assert result.code == 2 and "--field" in result.err
+
+
+def test_label_gives_each_row_its_id(cli):
+    write_reviews()
+    rnncli.train("reviews", task="classify", format="folders", **SMALL).save("model.npz")
+    rows = records(cli("label", "reviews", "--format", "folders", "--json"))
+    assert [Path(row["id"]) for row in rows] == [Path("reviews", name) for name in REVIEWS]
+    lines = cli("label", "--format", "fasta", stdin=FASTA).out.splitlines()
+    assert [line.split("\t")[2:] for line in lines] == [["ACGTTTGA", "id1"], ["GGG", "id2"]]
+
+
+def test_rows_of_sequences_can_have_a_header(cli):
+    toy("ACGT\n")
+    assert cli("eval", "--format", "fasta", "--header", stdin=FASTA).out.startswith("id\tlog_prob")

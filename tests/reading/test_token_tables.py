@@ -132,3 +132,11 @@ def test_a_classifier_has_no_sentences(cli):
     for command in "label", "eval":
         result = cli(command, "--sentence-column", "s", stdin=PLAIN)
         assert result.code == 2 and "does not go with a classifier" in result.err
+
+
+def test_python_tags_each_row_as_the_command_does(cli):
+    model = toy(TAGGED, task="tag")
+    Path("rows.csv").write_text("id,word\n1,韓\n1,信\n2,楚\n", encoding="utf-8")
+    rows = model.label_table("rows.csv", "id")
+    assert rows == records(cli("label", "rows.csv", "--sentence-column", "id", "--json"))
+    assert [row["rnncli"]["tag"] for row in rows[:2]] == list(model.label("韓信").tags)

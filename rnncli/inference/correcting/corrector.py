@@ -70,8 +70,8 @@ class Corrector:
         for file in inputs.files():
             if not file.is_editable:
                 raise UsageError(
-                    f"correct cannot change {file.title}, whose tags belong to its tokens. "
-                    "Correct the text before it is tagged."
+                    f"correct cannot change {file.title}, since it could not write the records "
+                    "back. Correct the plain text instead."
                 )
             self.restart()
             for group in file.groups():

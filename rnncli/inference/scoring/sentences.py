@@ -18,6 +18,7 @@ from rnncli.options.eval_options import EvalOptions
 from rnncli.reading.inputs import Inputs
 from rnncli.reading.record import Record
 from rnncli.reading.record_file import Group
+from rnncli.text.subwords import SPACE
 from rnncli.text.tokenizers import UNK, Tokenizer
 
 SPACED = 0.02  # of its tokens hold a space, at least, in a text that has spaces between words
@@ -60,7 +61,9 @@ def score_rows(
 def writes_spaces(model: ModelData) -> bool:
     """Whether the model expects a space between words. One of Chinese characters does not."""
     vocabulary = model.vocabulary
-    spaces = vocabulary.counts[[" " in token for token in vocabulary.tokens]].sum()
+    spaces = vocabulary.counts[
+        [token.startswith((" ", SPACE)) for token in vocabulary.tokens]
+    ].sum()
     return vocabulary.tokenizer.level == "word" or bool(spaces >= SPACED * vocabulary.counts.sum())
 
 

@@ -57,7 +57,11 @@ def _name_of(stream: Stream, options: ReadOptions, task: str) -> str:
     if task != "tag" and first.startswith("__label__"):
         return "fasttext"
     by_name = name_by_suffix(stream.source.name)
-    if by_name in (None, "jsonl") and re.match(r"\[\s*(\{|$)", first) and task != "tag":
+    if (
+        by_name in (None, "jsonl")
+        and re.match(r"\[\s*(\{|$)", first)
+        and (task != "tag" or by_name)
+    ):
         return "json"
     if by_name and task in format_named(by_name).tasks:
         return by_name

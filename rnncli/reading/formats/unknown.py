@@ -22,7 +22,7 @@ class UnknownFile(RecordFile):
                 continue
             problem = f"the format of {short(line)} is not clear. {ADVICE[self.wanted.task]}"
             if not self._skip_bad:  # that flag would skip every line, so it is not suggested
-                raise RnncliError(f"{self.source}, line {number}: {problem}")
+                raise RnncliError(f"{self.source}, line {number}: {problem} {self.hint}".rstrip())
             yield Malformed(number, problem)
 
 

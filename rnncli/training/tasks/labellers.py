@@ -245,7 +245,8 @@ def _with_new_labels(labels: list[str], examples: list[Example]) -> list[str]:
     if not 2 <= len(labels) <= limits.LABELS:
         raise RnncliError(
             f"The number of distinct labels is {len(labels):,}; it must be from 2 to "
-            f"{limits.LABELS:,}. Choose the right column with --label-column."
+            f"{limits.LABELS:,}. Give examples of each label, or choose their column with "
+            "--label-column."
         )
     return labels
 

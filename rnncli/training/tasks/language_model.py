@@ -9,6 +9,7 @@ from rnncli.errors import UsageError
 from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, Params
+from rnncli.options import LABEL_OPTIONS
 from rnncli.options.train_options import TrainOptions
 from rnncli.reading.inputs import Inputs
 from rnncli.text.batches import Window
@@ -32,7 +33,7 @@ class LanguageModel(Task):
     predicts_tokens = True
 
     def check_options(self, options: TrainOptions) -> None:
-        options.refuse("--task lm", "label_column", "label_names")
+        options.refuse("--task lm", *LABEL_OPTIONS)
         if options.bidirectional:
             raise UsageError("--bidirectional needs --task: a language model must not look ahead.")
         sampled = options.softmax == "sampled"
