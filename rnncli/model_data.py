@@ -40,6 +40,7 @@ class ModelData:
     history: list[Point] = field(default_factory=list)
     training: dict[str, Any] = field(default_factory=dict)  # the plan and its outcome
     ngrams: Ngrams | None = None
+    precision: str = "float32"  # of the products when it predicts: float32 or int8
 
     def network(self) -> Network:
         """The network that runs these weights."""
