@@ -13,13 +13,14 @@ test: .venv/has-test
 	$(BIN)/python -m pytest -n auto --maxprocesses 4
 
 # This needs Debian's gcc-aarch64-linux-gnu, libc6-dev-arm64-cross and qemu-user.
-DRIVER = -std=gnu11 -O3 -Wall -Wextra -Werror -static tests/nn/kernel/driver.c -lm
+DRIVER = -std=gnu11 -O3 -Wall -Wextra -Werror -static tests/nn/kernel/driver.c \
+	rnncli/nn/kernel/dotprod.c rnncli/nn/kernel/processor.c -lm
 test-arm:
 	mkdir -p build
 	$(CC) $(DRIVER) -o build/driver
 	aarch64-linux-gnu-gcc $(DRIVER) -o build/driver-arm
 	build/driver > build/driver.txt
-	qemu-aarch64 build/driver-arm | diff -s build/driver.txt -
+	qemu-aarch64 -cpu max build/driver-arm | diff -s build/driver.txt -
 
 # The script lists the programs that this needs.
 test-windows:

@@ -81,8 +81,7 @@ def share_under_gil(corpus, steps, options):
 
     for name in library.SIGNATURES:
         setattr(c, name, timed(getattr(c, name)))
-    kernel = backend.kernel_backend(c)
-    with mock.patch.object(backend, "installed_kernel", lambda: kernel):
+    with mock.patch.object(backend, "installed_kernel", lambda: c):
         _, (in_kernel, seconds) = timed_steps(corpus, steps, clock, threads=1, **options)
     return 1 - in_kernel / seconds
 

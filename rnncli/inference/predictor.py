@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cache
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from rnncli.inference.overflow import NotFinite, require_finite
 from rnncli.model_data import ModelData
 from rnncli.nn.batch import Batch
 from rnncli.nn.functional import Array, log_softmax
+from rnncli.nn.kernel.language_model import KernelStepper
 from rnncli.nn.threads import cpu_quota, default_threads, parallel_map, split
 from rnncli.text.batches import NO_TARGET, Window, line_resets
 
@@ -17,11 +18,13 @@ TOKENS_AT_ONCE = 2_048  # that one thread reads before they are scored
 STATE_AT_ONCE, LOGITS_AT_ONCE = 1 << 22, 1 << 21  # numbers; these bound the memory
 SCALED_AT_ONCE = 1 << 17  # logits that stay in the cache while each scale is tried on them
 LEAST_LOGITS = 1 << 15  # that are worth another thread
+MULTIPLICATIONS_AT_ONCE = 1 << 32  # in one thread's call to the kernel, so that Ctrl-C is heard
 GUESSES = 5
 
 # A long text is cut into rows of at least this length, each warmed up on the text before it.
 ROW_LENGTH, WARM_UP = 1_024, 384
-SAME_STATE = 1e-5  # two states that differ by less are the same, but for rounding
+# Two states that differ by less are the same, but for the rounding of that precision.
+SAME_STATE = {"float32": 1e-5, "int8": 0.1}
 
 
 # Scores are record arrays, with a record for each target. A caller picks the fields that it needs.
@@ -77,7 +80,14 @@ class Predictor:
 
     def use(self, model: ModelData) -> None:
         """Predict with this model's weights, as they are now."""
-        self.model, self.network = model, model.network().packed()
+        self.model, self.network = model, model.network().packed(model.precision)
+        self._stepper = cache(self.network.stepper)
+
+    @property
+    def kernel(self) -> KernelStepper | None:
+        """The whole model in the kernel, if it is a language model and runs there."""
+        stepper = self._stepper() if self.model.task == "lm" else None
+        return stepper if isinstance(stepper, KernelStepper) else None
 
     def initial_state(self, B: int) -> Array:
         """a<0> for B rows."""
@@ -112,15 +122,11 @@ class Predictor:
         if self.model.lines and (reset := line_resets(x, self.model.lines)).any():
             state = np.where(reset[:, None], self.initial_state(1), state)
         if len(x) == 1 and not self._has_quota:
-            log_p, state = self._step(x, state)
+            log_p, state = self._stepper()(x, state)
         else:
             with self.network.limit_blas(1):  # on such small products, more threads only spin
-                log_p, state = self._step(x, state)
+                log_p, state = self._stepper()(x, state)
         return require_finite(log_p), state
-
-    @cached_property
-    def _step(self) -> Callable[[Array, Array], tuple[Array, Array]]:
-        return self.network.stepper()
 
     def score(self, window: Window, state: Array | None = None) -> tuple[Array, Array]:
         """The scores of a window, (T, B), and the state after it. The default state is a<0>.
@@ -205,9 +211,9 @@ class Predictor:
         starts = self.join([state, guesses])
         scores, ends = self._score_rows(rows, starts)
 
-        parts = []
+        parts, same = [], SAME_STATE[self.model.precision]
         for b in range(count):
-            if np.allclose(self.select(starts, [b]), state, rtol=SAME_STATE, atol=SAME_STATE):
+            if np.allclose(self.select(starts, [b]), state, rtol=same, atol=same):
                 part, state = scores[:, b : b + 1], self.select(ends, [b])
             else:
                 part, state = self._score_rows(window.steps(b * length, (b + 1) * length), state)
@@ -226,11 +232,34 @@ class Predictor:
         config, (T, B) = self.model.config, window.y.shape
         groups = split(slice(0, B), self.network.count_workers(T, B, self.threads))
         tokens = min(TOKENS_AT_ONCE * len(groups), STATE_AT_ONCE // config.state_size)
+        is_simple = self._measure is token_metrics and self.kind in (LOSS, BEST)
+        if kernel := self.kernel if is_simple and B > 1 else None:  # it keeps nothing for a token
+            products = sum(W.size for n, W in self.model.params.items() if n != "E_ngrams")
+            tokens = len(groups) * MULTIPLICATIONS_AT_ONCE // products
         steps = T if config.bidirectional else max(1, tokens // B)
         for t in range(0, T, steps):
+            batch = self.batch(window.steps(t, t + steps))
             with self.network.limit_blas(1):
-                scores, state = self._score(self.batch(window.steps(t, t + steps)), state, groups)
+                if kernel:
+                    scores, state = self._score_in_kernel(kernel, batch, state, groups)
+                else:
+                    scores, state = self._score(batch, state, groups)
             yield scores, state
+
+    def _score_in_kernel(
+        self, kernel: KernelStepper, batch: Batch, state: Array, groups: list[slice]
+    ) -> tuple[Array, Array]:
+        """The same as `_score`, with one call for each thread."""
+        scores, predicts = np.zeros(batch.y.shape, self.kind), self.kind == BEST
+
+        def score_rows(rows: slice) -> Array:
+            losses, predicted, new_state = kernel.score(batch.rows(rows), state[:, rows], predicts)
+            scores["loss"][:, rows] = -require_finite(-losses)
+            if predicts:
+                scores["predicted"][:, rows] = predicted
+            return new_state
+
+        return scores, self.join(parallel_map(score_rows, groups))
 
     def _score(self, batch: Batch, state: Array, groups: list[slice]) -> tuple[Array, Array]:
         """Each thread reads one group of rows. Then all the threads share the softmax."""

@@ -2,30 +2,27 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, Protocol
 
 import numpy as np
 
 from rnncli.errors import RnncliError, UsageError
-from rnncli.nn import heads, layers, optim
+from rnncli.nn import heads, int8, layers, optim
 from rnncli.nn.bptt import RecurrentLayer, Stepper
 from rnncli.nn.cells.cell import Cell
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.kernel import calls, library
+from rnncli.nn.kernel.language_model import KernelStepper
+from rnncli.nn.ngrams import Ngrams
 
 KERNEL_CELLS = [kind.name.lower() for kind in library.CellKind]
 COMPILER = "MinGW-w64's GCC on the PATH" if os.name == "nt" else "GCC or Clang"
 HOW_TO_GET_THE_KERNEL = f"install {COMPILER}, then install rnncli again"
 
 
-class StepFunction(Protocol):
-    """One time step on either back end. `bptt.Stepper` explains it."""
-
-    def __call__(
-        self, x: Array, state: Array, x_ngrams: Array | None = None
-    ) -> tuple[Array, Array]: ...
+StepFunction = Callable[[Array, Array], tuple[Array, Array]]  # `bptt.Stepper` explains it
 
 
 class Layer(Protocol):
@@ -41,7 +38,8 @@ class Backend:
 
     name: str
     layer: Callable[[Cell, Array, bool], Layer]  # from a cell, a<0>, and whether it reads ids
-    stepper: Callable[[Array | None, Sequence[Any], Any], StepFunction]  # E, layers, output
+    stepper: Callable[[Params, Ngrams | None, Sequence[Any], Any], StepFunction]
+    find_ngrams: Callable[[Ngrams, Array, Array, Array], tuple[Array, Array]]
     embed: Callable[[Array, Array], Array]
     embed_backward: Callable[[Array, Array, Array], Array]
     dropout: Callable[[layers.Dropout, Array], Array]
@@ -55,6 +53,7 @@ NUMPY = Backend(
     name="numpy",
     layer=lambda cell, start, takes_ids: RecurrentLayer(cell, start),
     stepper=Stepper,
+    find_ngrams=Ngrams.in_window,
     embed=layers.linear,
     embed_backward=lambda E, x, dy: layers.linear_backward(E, x, dy)[0],
     dropout=layers.Dropout.__call__,
@@ -65,16 +64,34 @@ NUMPY = Backend(
 )
 
 
-def kernel_backend(c: library.Library) -> Backend:
+def _int8_layer(cell: Cell, start: Array, takes_ids: bool) -> Layer:
+    names = ["W_aa"] if takes_ids else ["W_ax", "W_aa"]
+    rounded = {name: int8.rounded(cell.params[name]) for name in names}
+    return RecurrentLayer(type(cell)(cell.params | rounded), start)
+
+
+NUMPY_IN = {  # for each precision
+    "float32": NUMPY,
+    "int8": replace(
+        NUMPY,
+        layer=_int8_layer,
+        output_layer=lambda W_ya, b_y: heads.output_layer(int8.rounded(W_ya), b_y),
+    ),
+}
+
+
+@cache
+def kernel_backend(c: library.Library, precision: str = "float32") -> Backend:
     """The back end that calls these C functions."""
     return Backend(
         name="c",
-        layer=partial(calls.KernelLayer, c),
-        stepper=partial(calls.KernelStepper, c),
+        layer=partial(calls.KernelLayer, c, precision),
+        stepper=partial(KernelStepper, c),
+        find_ngrams=partial(calls.find_ngrams, c),
         embed=partial(calls.embed, c),
         embed_backward=partial(calls.embed_backward, c),
         dropout=partial(calls.dropout, c),
-        output_layer=partial(calls.KernelOutputLayer, c),
+        output_layer=partial(calls.KernelOutputLayer, c, precision),
         cross_entropy=partial(calls.cross_entropy, c),
         gradient_norm=partial(calls.gradient_norm, c),
         apply_update=partial(calls.apply_update, c),
@@ -82,25 +99,28 @@ def kernel_backend(c: library.Library) -> Backend:
 
 
 @cache
-def installed_kernel() -> Backend | None:
+def installed_kernel() -> library.Library | None:
     """The kernel, on this machine's fastest instruction set, or None if it cannot be loaded."""
     path = library.installed_path()
     try:
-        return kernel_backend(library.load(path)[-1]) if path else None
+        return library.load(path)[-1] if path else None
     except (OSError, AttributeError):  # it is for another system, or is old and lacks a function
         return None
 
 
-def choose_backend(cell: str, dtype: type | np.dtype = np.float32) -> Backend:
+def choose_backend(
+    cell: str, dtype: type | np.dtype = np.float32, precision: str = "float32"
+) -> Backend:
     """The kernel, if it is there and can run such a network, unless RNNCLI_BACKEND is `numpy`."""
     wanted = _wanted()
     if wanted == "numpy" or cell not in KERNEL_CELLS or dtype != np.float32:
-        return NUMPY
+        return NUMPY_IN[precision]
     if wanted == "c" and not installed_kernel():
         raise RnncliError(
             f"RNNCLI_BACKEND is c, but the kernel is missing. To get it, {HOW_TO_GET_THE_KERNEL}."
         )
-    return installed_kernel() or NUMPY
+    kernel = installed_kernel()
+    return kernel_backend(kernel, precision) if kernel else NUMPY_IN[precision]
 
 
 def kernel_is_missed(cell: str) -> bool:

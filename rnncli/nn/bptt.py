@@ -9,6 +9,7 @@ import numpy as np
 from rnncli.nn.cells.cell import Cell, State, StepGradients
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.layers import linear, linear_backward
+from rnncli.nn.ngrams import Ngrams
 
 
 class RecurrentLayer:
@@ -82,22 +83,26 @@ class Stepper:
     """Takes one time step of a whole language model, for sampling and search."""
 
     def __init__(
-        self, E: Array | None, layers: Sequence[RecurrentLayer], output: Callable[[Array], Array]
+        self,
+        params: Params,
+        ngrams: Ngrams | None,
+        layers: Sequence[RecurrentLayer],
+        output: Callable[[Array], Array],
     ) -> None:
-        self.E, self.layers, self.output_layer = E, layers, output
+        self.params, self.ngrams, self.layers, self.output_layer = params, ngrams, layers, output
 
-    def __call__(
-        self, x: Array, state: Array, x_ngrams: Array | None = None
-    ) -> tuple[Array, Array]:
-        """Read the ids x, (B,), from `state`. Returns log ŷ, (B, V), and the new state.
-
-        `x_ngrams`, (B, N), is the sum of the n-grams' vectors, which is added to each token's own.
-        """
-        new_state = np.empty_like(state)  # (layers, B, S)
-        if self.E is not None:
-            x = linear(self.E, x) if x_ngrams is None else linear(self.E, x) + x_ngrams
+    def __call__(self, x: Array, state: Array) -> tuple[Array, Array]:
+        """Read the ids x, (B,), from `state`. Returns log ŷ, (B, V), and the new state."""
+        ids, new_state, S = x, np.empty_like(state), state.shape[2]  # (layers, B, S)
+        if "E" in self.params:
+            x = linear(self.params["E"], ids)
+        if self.ngrams is not None:  # each layer's state is followed by the last few ids
+            S -= len(self.ngrams.R) - 1
+            context = np.concatenate([ids[:, None], state[0, :, S:].astype(np.int64)], axis=1)
+            x += linear(self.params["E_ngrams"], self.ngrams.find(context)[None])[0]
+            new_state[:, :, S:] = context[:, :-1]
         for n, layer in enumerate(self.layers):
-            x, new_state[n] = layer.step(x, state[n])
+            x, new_state[n, :, :S] = layer.step(x, state[n, :, :S])
         return self.output_layer(x), new_state
 
 

@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnncli.nn.backend import NUMPY, Backend, Layer, choose_backend
+from rnncli.nn.backend import NUMPY, Backend, Layer, StepFunction, choose_backend
 from rnncli.nn.batch import Batch
 from rnncli.nn.config import CELLS, ModelConfig
 from rnncli.nn.functional import Array, Params, accumulate
 from rnncli.nn.heads import Readout
-from rnncli.nn.layers import linear
-from rnncli.nn.ngrams import NO_NGRAM, NO_TOKEN, Ngrams, contexts
+from rnncli.nn.ngrams import NO_NGRAM, NO_TOKEN, Ngrams
 from rnncli.nn.threads import blas_threads
 
 # With less work than this, threads would only wait for each other.
@@ -68,12 +67,15 @@ class Network:
         """The output weights. A tied network uses its embedding for them."""
         return self.params["E"].T if self.config.tied else self.params["W_ya"]
 
-    def packed(self) -> "Network":
+    def packed(self, precision: str = "float32") -> "Network":
         """This network for inference: its weights are packed once, and not in every call.
 
         If the weights then change, call `packed` again.
         """
-        return _PackedNetwork(self.config, self.params, self.backend, self.ngrams)
+        backend = self.backend
+        if precision != "float32":
+            backend = choose_backend(self.config.cell, self.start.dtype, precision)
+        return _PackedNetwork(self.config, self.params, backend, self.ngrams)
 
     def initial_state(self, B: int) -> Array:
         """The state from which B rows start: a<0> for every layer and direction."""
@@ -83,8 +85,9 @@ class Network:
         """The batch with the n-grams that end at its inputs, if the network has any."""
         if self.ngrams is None or batch.ngrams is not None:
             return batch
-        context = contexts(batch.x, batch.reset, recent=state[0, :, self.config.state_size :])
-        return replace(batch, ngrams=self.ngrams.find(context), recent=context[-1, :, :-1])
+        recent = state[0, :, self.config.state_size :]
+        columns, recent = self.backend.find_ngrams(self.ngrams, batch.x, batch.reset, recent)
+        return replace(batch, ngrams=columns, recent=recent)
 
     def forward(self, batch: Batch, state: Array) -> Forward:
         """Run the layers over a window, from the bottom one to the top one."""
@@ -147,7 +150,7 @@ class Network:
 
     def count_workers(self, T: int, B: int, threads: int) -> int:
         """How many of `threads` are worth giving rows of their own, in a window of T by B."""
-        if self.backend is NUMPY:
+        if self.backend.name == NUMPY.name:
             useful = min(B // LEAST_ROWS, B * len(self.params["b_a"]) // LEAST_GATE_UNITS)
         else:
             per_token = self.params["W_aa"].size * len(self._slots) + self.W_ya.size
@@ -156,7 +159,7 @@ class Network:
 
     def limit_blas(self, threads: int) -> AbstractContextManager[None]:
         """Limit the threads of NumPy's matrix products within a block. The kernel makes none."""
-        return blas_threads(threads) if self.backend is NUMPY else nullcontext()
+        return blas_threads(threads) if self.backend.name == NUMPY.name else nullcontext()
 
     def readout(self, batch: Batch) -> Readout:
         """What picks the hidden states that the batch's targets are predicted from."""
@@ -167,23 +170,10 @@ class Network:
         """The function from hidden states, (n, F), to log ŷ, (n, V), at the present weights."""
         return self.backend.output_layer(self.W_ya, self.params["b_y"])
 
-    def stepper(self) -> Callable[[Array, Array], tuple[Array, Array]]:
+    def stepper(self) -> StepFunction:
         """A function that takes one time step: (ids (B,), state) → (log ŷ (B, V), new state)."""
         layers = [self._layer(prefix) for prefix in self._slots]
-        step = self.backend.stepper(self.params.get("E"), layers, self.output_layer())
-        ngrams, S = self.ngrams, self.config.state_size
-        if ngrams is None:
-            return step
-
-        def step_with_ngrams(x: Array, state: Array) -> tuple[Array, Array]:
-            context = np.concatenate([x[:, None], state[0, :, S:].astype(np.int64)], axis=1)
-            x_ngrams = linear(self.params["E_ngrams"], ngrams.find(context)[None])[0]
-            new_state = np.empty_like(state)
-            log_y_hat, new_state[:, :, :S] = step(x, state[:, :, :S], x_ngrams)
-            new_state[:, :, S:] = context[:, :-1]
-            return log_y_hat, new_state
-
-        return step_with_ngrams
+        return self.backend.stepper(self.params, self.ngrams, layers, self.output_layer())
 
     def _layer(self, prefix: str, batch: Batch | None = None) -> Layer:
         """The layer whose weights have that prefix, with the batch's dropout on its W_aa."""

@@ -5,6 +5,8 @@ x<t> = E[:, token<t>] + Σₙ E_ngrams[:, the n-gram that ends at t], for n from
 An n-gram that is not in the table adds nothing. None reaches back past a reset.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from rnncli.nn.functional import Array
@@ -24,21 +26,29 @@ class Ngrams:
         """`table`, (M, N), has each n-gram's token ids from its last token to its first."""
         self.table, N = table, table.shape[1]
         self.R = np.random.default_rng(0).integers(1, 2**62 // (N * V), N)
-        hashes = (table + 1) @ self.R
-        order = np.argsort(hashes, kind="stable")
-        # Both end with an entry that is above every hash, so that each search lands somewhere.
-        self.hashes = np.append(hashes[order], 2**62)
-        self.columns = np.append(order + 1, NO_NGRAM)
+        self.hashes = (table + 1) @ self.R
 
     def __len__(self) -> int:
         return len(self.table)
 
     def find(self, context: Array) -> Array:
         """The columns, (…, N - 1), of the n-grams that end at each context, (…, N)."""
+        known, columns = self.in_order
         hashes = ((context + 1) * self.R).cumsum(axis=-1)[..., 1:]  # for n = 2 to N
-        places = self.hashes.searchsorted(hashes)
-        is_known = (self.hashes[places] == hashes) & (context[..., 1:] != NO_TOKEN)
-        return np.where(is_known, self.columns[places], NO_NGRAM)
+        places = known.searchsorted(hashes)
+        is_known = (known[places] == hashes) & (context[..., 1:] != NO_TOKEN)
+        return np.where(is_known, columns[places], NO_NGRAM)
+
+    def in_window(self, x: Array, reset: Array, recent: Array) -> tuple[Array, Array]:
+        """The columns for each input, (T, B, N - 1), and `recent` after the window."""
+        context = contexts(x, reset, recent)
+        return self.find(context), context[-1, :, :-1]
+
+    @cached_property
+    def in_order(self) -> tuple[Array, Array]:
+        """The hashes and their columns. The last is above every hash, so each search lands."""
+        order = np.argsort(self.hashes, kind="stable")
+        return np.append(self.hashes[order], 2**62), np.append(order + 1, NO_NGRAM)
 
 
 def contexts(x: Array, reset: Array, recent: Array) -> Array:

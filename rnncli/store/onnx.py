@@ -121,7 +121,8 @@ def _find_ngrams(graph: Graph, ngrams: Ngrams, recent: str) -> tuple[str, str]:
     wanted = graph("Concat", *hashes, axis=0)
 
     # ONNX has no searchsorted, so this is a binary search. Each round halves the range.
-    known, count = graph.constant(ngrams.hashes), len(ngrams.hashes)
+    sorted_hashes, sorted_columns = ngrams.in_order
+    known, count = graph.constant(sorted_hashes), len(sorted_hashes)
     places = graph("Mul", wanted, [0])
     while count > 1:
         half = count // 2
@@ -129,7 +130,7 @@ def _find_ngrams(graph: Graph, ngrams: Ngrams, recent: str) -> tuple[str, str]:
         places = graph("Add", places, graph("Where", graph("Less", middle, wanted), [half], [0]))
         count -= half
     is_known = graph("Equal", graph("Gather", known, places), wanted)
-    columns = graph("Where", is_known, graph("Gather", ngrams.columns, places), [NO_NGRAM])
+    columns = graph("Where", is_known, graph("Gather", sorted_columns, places), [NO_NGRAM])
     return columns, graph("Cast", last, to=types.FLOAT)
 
 

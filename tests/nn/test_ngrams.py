@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from equations import batch_losses, finite_differences, loss_of, random_batch, random_network
 
-from rnncli.nn.backend import NUMPY, installed_kernel
+from rnncli.nn.backend import NUMPY, installed_kernel, kernel_backend
 from rnncli.nn.batch import Batch
 from rnncli.nn.network import Network
 from rnncli.nn.ngrams import Ngrams, contexts
@@ -33,7 +33,7 @@ def network_with_ngrams(settings, backend=NUMPY, dtype=np.float64):
 def backend(request):
     if request.param == "c" and not installed_kernel():
         pytest.skip("needs the kernel")
-    return NUMPY if request.param == "numpy" else installed_kernel()
+    return NUMPY if request.param == "numpy" else kernel_backend(installed_kernel())
 
 
 def test_contexts_by_hand():

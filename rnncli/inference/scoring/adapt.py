@@ -32,7 +32,10 @@ class DynamicEvaluator:
     def __init__(self, predictor: Predictor, model: ModelData) -> None:
         learnt = {name: W for name, W in model.params.items() if name != "E_ngrams"}
         learnt = laid_out(model.config, learnt)
-        self._predictor, self._model = predictor, replace(model, params=model.params | learnt)
+        self._predictor, self._model = (
+            predictor,
+            replace(model, params=model.params | learnt, precision="float32"),
+        )
         predictor.use(self._model)
         counts = np.asarray(model.vocabulary.counts, np.float32)
         rates = RARE_RATE / np.sqrt(1 + counts / max(1, counts.sum()) / RARE)  # (V,)

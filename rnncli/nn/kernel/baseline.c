@@ -4,17 +4,25 @@
 
 #define WIDTH 4
 #define TILE_ROWS 6
+#define INT8_ROWS 4
+#define OFFSET 0
 #define NAME(function) baseline_##function
 #include "kernel.h"
 
-/* How many of baseline, avx2 and avx512 this machine can run, in that order. */
-EXPORT int instruction_sets(void) {
-#if X86
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 1;
-    return __builtin_cpu_supports("avx512f") ? 3 : 2;
-#elif defined(PORTABLE)
-    return 3;
-#else
-    return 1;
-#endif
+#include "int8.h"
+
+/* Pack Wᵀ, for products x Wᵀ that use the same W many times. W is (outputs, inputs). */
+EXPORT void pack_weights(const Products *kind, const float *W, size outputs, size inputs,
+                         float *memory, Packed *packed) {
+    *packed = kind->pack(transposed(matrix(W, outputs, inputs)), memory);
+}
+
+/* The floats of `memory` that this needs. */
+EXPORT size packed_weights_size(const Products *kind, size outputs, size inputs) {
+    return kind->packed_size(inputs, outputs);
+}
+
+/* y = x Wᵀ, where x is (n, inputs) and y is (n, outputs). */
+EXPORT void linear(const Packed *W, size outputs, size inputs, const float *x, size n, float *y) {
+    multiply(matrix(x, n, inputs), *W, write_to(y, outputs));
 }

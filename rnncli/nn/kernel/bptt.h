@@ -19,7 +19,7 @@ typedef struct {
     const size *ids;      /* (T, B, K) */
     const uint8_t *reset; /* (T, B), or NULL for none */
     float *z;             /* (T, B, G·H): the gates */
-    float *state_prev;    /* (T, B, S): the state before each step */
+    float *state_prev;    /* (T, B, S): the state before each step, or NULL for inference */
     float *extra;         /* an LSTM's tanh(c), (T, B, H), or a GRU's z_a, (T, B, 3H) */
 } Window;
 
@@ -28,8 +28,10 @@ typedef struct {
     float *x;                        /* (T, B, N), unless there are ids */
 } Gradients;
 
-/* Move `state`, (B, S), through the window. Each step's hidden state goes to a, (T, B, H). */
-EXPORT void NAME(layer_forward)(const Layer *layer, const Window *w, float *state, float *a) {
+/* Move `state`, (B, S), whose rows are `stride` apart, through the window. Each step's hidden
+ * state goes to a, (T, B, H). */
+EXPORT void NAME(layer_forward)(const Layer *layer, const Window *w, float *state, size stride,
+                                float *a) {
     FLUSH_DENORMALS;
     size B = w->B, H = layer->H, S = layer->S, GH = layer->G * H;
     if (w->x) multiply(matrix(w->x, w->T * B, layer->N), layer->packed_W_ax, write_to(w->z, GH));
@@ -37,7 +39,8 @@ EXPORT void NAME(layer_forward)(const Layer *layer, const Window *w, float *stat
     for (size t = 0; t < w->T; t++) {
         /* Apply the resets, and finish z_x = W_ax x<t> + b_a. Row i is row b at step t. */
         for (size b = 0, i = t * B; b < B; b++, i++) {
-            if (w->reset && w->reset[i]) copy(state + b * S, layer->start, S);
+            if (w->reset && w->reset[i]) copy(state + b * stride, layer->start, S);
+            if (w->state_prev) copy(w->state_prev + i * S, state + b * stride, S);
             if (w->x) {
                 add(w->z + i * GH, layer->b_a, GH);
             } else {
@@ -45,15 +48,14 @@ EXPORT void NAME(layer_forward)(const Layer *layer, const Window *w, float *stat
                 add_rows(layer->W_ax, GH, w->ids + i * w->K, w->K, w->z + i * GH);
             }
         }
-        copy(w->state_prev + t * B * S, state, B * S);
 
         /* z_a = W_aa a<t-1>. A GRU needs it apart from z_x, and the others need only their sum. */
         size at = t * B * GH;
         Output z_a = layer->cell == GRU ? write_to(w->extra + at, GH) : add_to(w->z + at, GH);
-        multiply((Matrix){state, B, H, S, 1}, layer->packed_W_aa, z_a);
+        multiply((Matrix){state, B, H, stride, 1}, layer->packed_W_aa, z_a);
 
         for (size b = 0, i = t * B; b < B; b++, i++) {
-            float *z = w->z + i * GH, *row = state + b * S;
+            float *z = w->z + i * GH, *row = state + b * stride;
             if (layer->cell == LSTM) lstm_forward(H, z, w->extra + i * H, row, row + H);
             if (layer->cell == GRU) gru_forward(H, z, w->extra + i * GH, layer->b_an, row);
             if (layer->cell == ELMAN) elman_forward(H, z, row);
@@ -92,9 +94,10 @@ EXPORT bool NAME(layer_backward)(const Layer *layer, const Window *w, const floa
                                  const Gradients *d) {
     FLUSH_DENORMALS;
     size H = layer->H, N = layer->N, GH = layer->G * H, n = w->T * w->B, states = w->B * layer->S;
-    float *dstate = allocate(states + NAME(packed_size)(GH, H));
+    const Products *kind = NAME(float32)();
+    float *dstate = allocate(states + kind->packed_size(GH, H));
     if (!dstate) return false;
-    Packed packed_W_aa = pack(matrix(layer->W_aa, GH, H), dstate + states);
+    Packed packed_W_aa = kind->pack(matrix(layer->W_aa, GH, H), dstate + states);
     zero(dstate, states);
     zero(d->b_a, GH);
     if (layer->cell == GRU) zero(d->b_an, H);
@@ -106,8 +109,8 @@ EXPORT bool NAME(layer_backward)(const Layer *layer, const Window *w, const floa
     /* Each sum over the time steps is one product: dW_aa = Σ dz_a<t> a<t-1>ᵀ, and so on. */
     Matrix dz_x = matrix(w->z, n, GH), dz_a = layer->cell == GRU ? matrix(w->extra, n, GH) : dz_x;
     Matrix a_prev = {w->state_prev, n, H, layer->S, 1}; /* the first H numbers of each state */
-    if (!product(transposed(dz_a), a_prev, write_to(d->W_aa, H))) return false;
+    if (!product(kind, transposed(dz_a), a_prev, write_to(d->W_aa, H))) return false;
     if (!w->x) return true;
-    return product(transposed(dz_x), matrix(w->x, n, N), write_to(d->W_ax, N)) &&
-           product(dz_x, matrix(layer->W_ax, GH, N), write_to(d->x, N));
+    return product(kind, transposed(dz_x), matrix(w->x, n, N), write_to(d->W_ax, N)) &&
+           product(kind, dz_x, matrix(layer->W_ax, GH, N), write_to(d->x, N));
 }

@@ -5,12 +5,12 @@ explanation.
 """
 
 import math
-from collections.abc import Sequence
 from ctypes import addressof, byref
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from rnncli.nn import optim
+from rnncli.nn import int8, optim
 from rnncli.nn.cells.cell import Cell
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.kernel.library import (
@@ -20,7 +20,7 @@ from rnncli.nn.kernel.library import (
     Gradients,
     Layer,
     Library,
-    Network,
+    NgramIndex,
     Packed,
     Rates,
     Window,
@@ -32,12 +32,17 @@ from rnncli.nn.kernel.library import (
     writable,
 )
 from rnncli.nn.layers import Dropout
+from rnncli.nn.ngrams import Ngrams
+
+_indices: "WeakKeyDictionary[Ngrams, NgramIndex]" = WeakKeyDictionary()
 
 
 class KernelLayer:
     """The counterpart of `bptt.RecurrentLayer`. Its backward pass can run only once."""
 
-    def __init__(self, c: Library, cell: Cell, start: Array, takes_ids: bool) -> None:
+    def __init__(
+        self, c: Library, precision: str, cell: Cell, start: Array, takes_ids: bool
+    ) -> None:
         params, G, kind = cell.params, cell.gates, CellKind[type(cell).__name__.upper()]
         H, N = params["W_aa"].shape[1], params["W_ax"].shape[1]
         S = 2 * H if kind is CellKind.LSTM else H
@@ -55,7 +60,7 @@ class KernelLayer:
             checked(params["b_an"], (H,)) if kind is CellKind.GRU else None,
             checked(start, (S,)),
         )
-        self._packed = Packed() if takes_ids else _pack(c, W_ax), _pack(c, W_aa)
+        self._packed = Packed() if takes_ids else pack(c, precision, W_ax), pack(c, precision, W_aa)
         self.struct = Layer(kind, G, H, N, S, *map(address, self._weights), *self._packed)
 
     def forward(self, x: Array, state: Array, reset: Array) -> tuple[Array, Array]:
@@ -70,7 +75,9 @@ class KernelLayer:
         self._arrays = vectors, ids, reset, empty(T, B, G * H), empty(T, B, S), extra
         self._window = Window(T, B, 0 if ids is None else ids.shape[2], *map(address, self._arrays))
         a, state = empty(T, B, H), checked(state, (B, S)).copy()
-        self._c.layer_forward(byref(self.struct), byref(self._window), address(state), address(a))
+        self._c.layer_forward(
+            byref(self.struct), byref(self._window), address(state), S, address(a)
+        )
         return a, state
 
     def backward(self, da: Array) -> tuple[Array | None, Params]:
@@ -93,9 +100,9 @@ class KernelLayer:
 class KernelOutputLayer:
     """The counterpart of `heads.output_layer`. It packs W_ya once, for all the calls."""
 
-    def __init__(self, c: Library, W_ya: Array, b_y: Array) -> None:
+    def __init__(self, c: Library, precision: str, W_ya: Array, b_y: Array) -> None:
         self._c, (self.V, self.F) = c, W_ya.shape
-        self._weights = _pack(c, checked(W_ya, W_ya.shape)), checked(b_y, (self.V,))
+        self._weights = pack(c, precision, checked(W_ya, W_ya.shape)), checked(b_y, (self.V,))
         self.pointers = addressof(self._weights[0]), address(self._weights[1])
 
     def __call__(self, a: Array) -> Array:
@@ -105,40 +112,28 @@ class KernelOutputLayer:
         return log_y_hat
 
 
-class KernelStepper:
-    """The counterpart of `bptt.Stepper`. It takes a step of all the layers in one call."""
+def ngram_index(c: Library, ngrams: Ngrams) -> NgramIndex:
+    """The kernel's hash table for these n-grams. It is made once."""
+    if ngrams not in _indices:
+        log_slots, R = (3 * len(ngrams) + 1).bit_length(), ngrams.R.astype(INT64)
+        slots, hashes = np.zeros(1 << log_slots, np.uint64), ngrams.hashes.astype(INT64)
+        index = NgramIndex(len(R), address(R), address(slots), log_slots)
+        index.memory = R, slots
+        c.index_ngrams(byref(index), address(hashes), len(hashes))
+        _indices.setdefault(ngrams, index)
+    return _indices[ngrams]
 
-    def __init__(
-        self, c: Library, E: Array | None, layers: Sequence[KernelLayer], output: KernelOutputLayer
-    ) -> None:
-        bottom, V = layers[0].struct, output.V
-        if output.F != bottom.H:
-            raise ValueError("Expected an output layer that reads the top layer.")
-        for depth, layer in enumerate(layers):
-            sizes = bottom.G, bottom.H, bottom.H if depth else bottom.N, bottom.S
-            if layer.sizes != sizes or layer.takes_ids != (E is None and depth == 0):
-                raise ValueError("Expected layers that each read the one below.")
-        self._step, self._depth, self._S, self._V = c.network_step, len(layers), bottom.S, V
-        self._N, self._inputs = bottom.N, bottom.N if E is None else E.shape[1]
-        table = None if E is None else checked(E.T, (self._inputs, bottom.N))
-        structs = (Layer * len(layers))(*(layer.struct for layer in layers))
-        pointers = address(table), addressof(structs), *output.pointers
-        self._network = byref(Network(V, len(layers), *pointers))
-        self._keep_alive = layers, table, structs, output
 
-    def __call__(
-        self, x: Array, state: Array, x_ngrams: Array | None = None
-    ) -> tuple[Array, Array]:
-        B = len(x)
-        ids, state = checked_ids(x, self._inputs), checked(state, (self._depth, B, self._S))
-        if ids.ndim != 1:
-            raise ValueError("Expected one id for each row.")
-        if x_ngrams is not None:
-            x_ngrams = checked(x_ngrams, (B, self._N))
-        new_state, log_y_hat = empty(self._depth, B, self._S), empty(B, self._V)
-        pointers = address(ids), address(state), address(new_state), address(log_y_hat)
-        require_memory(self._step(self._network, B, address(x_ngrams), *pointers))
-        return log_y_hat, new_state
+def find_ngrams(
+    c: Library, ngrams: Ngrams, x: Array, reset: Array, recent: Array
+) -> tuple[Array, Array]:
+    """The counterpart of `Ngrams.in_window`."""
+    (T, B), K = x.shape, len(ngrams.R) - 1
+    x, reset = checked(x.astype(INT64, copy=False), (T, B), INT64), checked(reset, (T, B), BOOL)
+    recent, columns = checked(recent, (B, K)).copy(), np.empty((T, B, K), INT64)
+    pointers = address(x), address(reset), address(recent)
+    c.find_ngrams(byref(ngram_index(c, ngrams)), T, B, *pointers, K, address(columns))
+    return columns, recent
 
 
 def embed(c: Library, E: Array, x: Array) -> Array:
@@ -228,9 +223,9 @@ def _id_columns(x: Array, V: int) -> Array:
     return checked_ids(x, V).reshape(*x.shape[:2], -1)
 
 
-def _pack(c: Library, W: Array) -> Packed:
+def pack(c: Library, precision: str, W: Array) -> Packed:
     """A copy of a checked W, laid out for fast products x Wᵀ."""
-    (outputs, inputs), packed = W.shape, Packed()
-    packed.memory = empty(c.packed_size(inputs, outputs))
-    c.pack_weights(address(W), outputs, inputs, address(packed.memory), byref(packed))
+    kind, packed = c.products[precision if int8.fits(W) else "float32"], Packed()
+    packed.memory = empty(c.packed_weights_size(kind, *W.shape))
+    c.pack_weights(kind, address(W), *W.shape, address(packed.memory), byref(packed))
     return packed

@@ -1,5 +1,7 @@
 /* The layers that have no state: looking tokens up in a table, and dropout. */
 
+#define FETCH_AHEAD 4
+
 /* Add the table's rows for K token ids to y. A table has one row of N numbers for each token. */
 INLINE void add_rows(const float *table, size N, const size *ids, size K, float *y) {
     for (size k = 0; k < K; k++) add(y, table + ids[k] * N, N);
@@ -10,11 +12,19 @@ INLINE void add_to_rows(float *dtable, size N, const size *ids, size K, const fl
     for (size k = 0; k < K; k++) add(dtable + ids[k] * N, dy, N);
 }
 
-/* y (n, N) is the sum of the table's rows for each input's ids, (n, K). */
+/* y (n, N) is the sum of the table's rows for each input's ids, (n, K). A large table is not in
+ * the cache, so the rows of a later input are fetched meanwhile. */
 EXPORT void NAME(embed)(const float *table, size N, const size *ids, size n, size K, float *y) {
-    for (size i = 0; i < n; i++) {
-        zero(y + i * N, N);
-        add_rows(table, N, ids + i * K, K, y + i * N);
+    for (size i = 0; i < n; i++, ids += K, y += N) {
+        const size *later = ids + min(FETCH_AHEAD, n - 1 - i) * K;
+        for (size j = 0; j < N; j += WIDTH) {
+            vec sum = splat(0);
+            for (size k = 0; k < K; k++) {
+                __builtin_prefetch(table + later[k] * N + j);
+                sum += load(table + ids[k] * N + j, N - j);
+            }
+            store(y + j, N - j, sum);
+        }
     }
 }
 

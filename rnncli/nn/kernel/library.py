@@ -14,24 +14,39 @@ import numpy as np
 
 from rnncli.nn.functional import Array
 
-INSTRUCTION_SETS = ("baseline", "avx2", "avx512")  # from the slowest to the fastest
+# From the slowest to the fastest. Each has a C file of its name, and takes the rest from others.
+INSTRUCTION_SETS = {
+    "baseline": {"kernel": "baseline", "int8": "baseline"},
+    "dotprod": {"kernel": "baseline", "int8": "dotprod"},
+    "avx2": {"kernel": "avx2", "int8": "avx2"},
+    "avx512": {"kernel": "avx512", "int8": "avx2"},
+    "vnni": {"kernel": "avx512", "int8": "vnni"},
+}
 FLOAT32, INT64, BOOL = np.dtype(np.float32), np.dtype(np.int64), np.dtype(bool)
 
 # Each function's result, and its arguments: p is a pointer, and n is a size.
-SIGNATURES = {
-    "packed_size": (c_int64, "nn"),
-    "pack_weights": (None, "pnnpp"),
+Signatures = dict[str, tuple[Any, str]]
+SIGNATURES: Signatures = {
     "embed": (None, "pnpnnp"),
     "embed_backward": (None, "pnnpnnp"),
     "dropout": (None, "pnnpnnp"),
-    "layer_forward": (None, "pppp"),
-    "network_step": (c_bool, "pnppppp"),
+    "index_ngrams": (None, "ppn"),
+    "find_ngrams": (None, "pnnpppnp"),
+    "layer_forward": (None, "pppnp"),
+    "network_step": (c_bool, "pnppp"),
+    "network_score": (c_bool, "pnnpppppp"),
+    "network_sample": (c_bool, "pnnpppppp"),
     "layer_backward": (c_bool, "pppp"),
     "log_softmax": (None, "ppnnpnp"),
     "cross_entropy": (c_bool, "ppnnppnpppp"),
     "sum_of_squares": (c_double, "pn"),
     "update_all": (None, "ppppnp"),
     "update_rows": (None, "pppnpnpnp"),
+}
+SHARED_SIGNATURES: Signatures = {  # these are the same for every instruction set
+    "packed_weights_size": (c_int64, "pnn"),
+    "pack_weights": (None, "ppnnpp"),
+    "linear": (None, "pnnpnp"),
 }
 
 
@@ -46,9 +61,9 @@ class CellKind(IntEnum):
 
 
 class Packed(ctypes.Structure):
-    """The struct of the same name in matmul.h. C fills it in, and it points into `memory`."""
+    """The struct of the same name in matrix.h. C fills it in, and it points into `memory`."""
 
-    _fields_ = _fields(c_void_p, "data scales") + _fields(c_int, "kind")
+    _fields_ = _fields(c_void_p, "data scales kind")
     memory: Array
 
 
@@ -75,10 +90,25 @@ class Gradients(ctypes.Structure):
     _fields_ = _fields(c_void_p, "W_ax W_aa b_a b_an x")
 
 
-class Network(ctypes.Structure):
-    """The struct of the same name in step.h."""
+class NgramIndex(ctypes.Structure):
+    """The struct Ngrams in ngrams.h. It points into `memory`."""
 
-    _fields_ = _fields(c_int64, "V depth") + _fields(c_void_p, "table layers W_ya b_y")
+    _fields_ = [("longest", c_int64), *_fields(c_void_p, "R slots"), ("log_slots", c_int64)]
+    memory: tuple[Array, Array]
+
+
+class Network(ctypes.Structure):
+    """The struct of the same name in network.h."""
+
+    _fields_ = _fields(c_int64, "V depth stride") + _fields(
+        c_void_p, "E E_ngrams ngrams layers W_ya b_y"
+    )
+
+
+class Sampling(ctypes.Structure):
+    """The struct of the same name in sample.h."""
+
+    _fields_ = [("top_k", c_int64), ("top_p", c_double), ("temperature", c_float)]
 
 
 class Rates(ctypes.Structure):
@@ -93,15 +123,25 @@ class Library:
     """The C functions for one instruction set, each as an attribute."""
 
     def __init__(self, file: ctypes.CDLL, instruction_set: str) -> None:
-        self.instruction_set = instruction_set
-        for name, (result, arguments) in SIGNATURES.items():
-            function = file[f"{instruction_set}_{name}"]
-            function.restype = result
-            function.argtypes = [c_void_p if kind == "p" else c_int64 for kind in arguments]
-            setattr(self, name, function)
+        self.instruction_set, parts = instruction_set, INSTRUCTION_SETS[instruction_set]
+        for name, signature in SIGNATURES.items():
+            setattr(self, name, _function(file, f"{parts['kernel']}_{name}", *signature))
+        for name, signature in SHARED_SIGNATURES.items():
+            setattr(self, name, _function(file, name, *signature))
+        self.products: dict[str, int] = {  # for each precision, the address of its struct Products
+            precision: _function(file, f"{prefix}_{precision}", c_void_p, "")()
+            for precision, prefix in {"float32": parts["kernel"], "int8": parts["int8"]}.items()
+        }
 
     def __getattr__(self, name: str) -> Any:  # tells a type checker that there are such attributes
         raise AttributeError(name)
+
+
+def _function(file: ctypes.CDLL, name: str, result: Any, arguments: str) -> Any:
+    function = file[name]
+    function.restype = result
+    function.argtypes = [c_void_p if kind == "p" else c_int64 for kind in arguments]
+    return function
 
 
 def installed_path() -> Path | None:
@@ -113,7 +153,8 @@ def installed_path() -> Path | None:
 def load(path: Path) -> list[Library]:
     """The library's functions for each instruction set that this machine can run, fastest last."""
     file = ctypes.CDLL(str(path))
-    return [Library(file, name) for name in INSTRUCTION_SETS[: file.instruction_sets()]]
+    can_run = _function(file, "can_run", c_bool, "p")
+    return [Library(file, name) for name in INSTRUCTION_SETS if can_run(name.encode())]
 
 
 def checked(array: Array, shape: tuple[int, ...], dtype: np.dtype = FLOAT32) -> Array:

@@ -1,49 +1,22 @@
-/* The matrix product C = A B, where nearly all of the time goes.
+/* The matrix product C = A B in float32, where nearly all of the time goes.
  *
  * B is first packed: copied into panels of two vectors' width, in the order in which they will be
  * read. A tile of C, a few rows by one panel, then stays in registers while its sums are made.
  * Each sum is added up in the same order whatever the number of rows.
  */
 
-#define PANEL (2 * WIDTH)
-#define BLOCK 256    /* B is used BLOCK × BLOCK numbers at a time, which stay in the L2 cache */
-#define ROW_PANELS 4 /* the width of a single row's tile, which has registers to spare */
+#define BLOCK 256 /* B is used BLOCK × BLOCK numbers at a time, which stay in the L2 cache */
 #define STRIP (4 * TILE_ROWS) /* the rows of a transposed A that are copied at a time */
 
-/* A view of a matrix, whose entry (i, j) is data[i * row_stride + j * column_stride]. */
-typedef struct {
-    const float *data;
-    size rows, columns, row_stride, column_stride;
-} Matrix;
-
-INLINE Matrix matrix(const float *data, size rows, size columns) {
-    return (Matrix){data, rows, columns, columns, 1};
-}
-
-INLINE Matrix transposed(Matrix M) {
-    return (Matrix){M.data, M.columns, M.rows, M.column_stride, M.row_stride};
-}
-
-INLINE size whole_panels(size columns) { return (columns + PANEL - 1) / PANEL * PANEL; }
-
-typedef enum { FLOAT32 } NumberKind;
-
-/* A matrix that is ready to be the B of a product. Only this file looks inside one. */
-typedef struct {
-    void *data;
-    const float *scales; /* one for each column, or NULL if the numbers stand for themselves */
-    NumberKind kind;
-} Packed;
+EXPORT const Products *NAME(float32)(void);
 
 /* The floats that a packed matrix needs, with room to start it on a cache line. */
-EXPORT size NAME(packed_size)(size rows, size columns) { return rows * whole_panels(columns) + 16; }
-
-INLINE float *on_cache_line(float *p) { return p + (-(uintptr_t)p & 63) / sizeof(float); }
+static size packed_size(size rows, size columns) { return rows * whole_panels(columns) + 16; }
 
 /* Copy B into `memory`: for each block of rows, each panel, and in it each row. */
 static Packed pack(Matrix B, float *memory) {
     float *to = on_cache_line(memory);
-    Packed packed = {to, NULL, FLOAT32};
+    Packed packed = {to, NULL, NAME(float32)()};
     for (size k0 = 0; k0 < B.rows; k0 += BLOCK) {
         size depth = min(BLOCK, B.rows - k0);
         for (size j0 = 0; j0 < B.columns; j0 += PANEL) {
@@ -63,19 +36,6 @@ static Packed pack(Matrix B, float *memory) {
     }
     return packed;
 }
-
-/* Where a product goes: its rows are `stride` apart, and it is added to what is there or not. */
-typedef struct {
-    float *data;
-    size columns, stride;
-    bool add;
-} Output;
-
-INLINE Output write_to(float *data, size columns) {
-    return (Output){data, columns, columns, false};
-}
-
-INLINE Output add_to(float *data, size columns) { return (Output){data, columns, columns, true}; }
 
 /* One tile of C, from column j on. `rows` and `panels` are constants wherever this is inlined, so
  * the compiler unrolls the inner loops and keeps `sums` in registers. */
@@ -137,13 +97,13 @@ static void multiply_rows(Matrix A, const float *block, Output C) {
     }
 }
 
-/* C = A B, or C += A B. */
-static void multiply(Matrix A, Packed B, Output C) {
+/* The product for an A whose rows are each one run of memory, or nearly. */
+static void multiply_blocks(Matrix A, Packed B, Output C) {
     size tiles = (A.rows + TILE_ROWS - 1) / TILE_ROWS;
     for (size k0 = 0; k0 < A.columns; k0 += BLOCK) {
         size depth = min(BLOCK, A.columns - k0);
         for (size j0 = 0; j0 < C.columns; j0 += BLOCK) {
-            const float *block = (float *)B.data + k0 * whole_panels(C.columns) + j0 * depth;
+            const float *block = (const float *)B.data + k0 * whole_panels(C.columns) + j0 * depth;
             for (size n = 0; n < tiles; n++) { /* the tiles share out the rows evenly */
                 size first = A.rows * n / tiles, rows = A.rows * (n + 1) / tiles - first;
                 Matrix part = {A.data + first * A.row_stride + k0 * A.column_stride, rows, depth,
@@ -162,7 +122,7 @@ static void multiply_transposed(Matrix A, Packed B, Output C) {
     float strip[BLOCK * STRIP];
     for (size k0 = 0; k0 < A.columns; k0 += BLOCK) {
         size depth = min(BLOCK, A.columns - k0);
-        Packed block = {(float *)B.data + k0 * whole_panels(C.columns), NULL, FLOAT32};
+        Packed block = {(const float *)B.data + k0 * whole_panels(C.columns), NULL, B.kind};
         for (size first = 0; first < A.rows; first += STRIP) {
             size rows = min(STRIP, A.rows - first);
             for (size k = 0; k < depth; k++) {
@@ -173,24 +133,17 @@ static void multiply_transposed(Matrix A, Packed B, Output C) {
                 __builtin_prefetch(from + STRIP + 16, 0, 2);
             }
             Output out = {C.data + first * C.stride, C.columns, C.stride, C.add || k0 > 0};
-            multiply((Matrix){strip, rows, depth, 1, STRIP}, block, out);
+            multiply_blocks((Matrix){strip, rows, depth, 1, STRIP}, block, out);
         }
     }
 }
 
-/* C = A B, or C += A B, for a B that is used only once. */
-static bool product(Matrix A, Matrix B, Output C) {
-    float *memory = allocate(NAME(packed_size)(B.rows, B.columns));
-    if (!memory) return false;
-    Packed packed = pack(B, memory);
-    if (A.row_stride == 1) multiply_transposed(A, packed, C);
-    else multiply(A, packed, C);
-    free(memory);
-    return true;
+static void multiply_float32(Matrix A, Packed B, Output C) {
+    if (A.column_stride == 1) multiply_blocks(A, B, C);
+    else multiply_transposed(A, B, C);
 }
 
-/* Pack Wᵀ, for products x Wᵀ that use the same W many times. W is (outputs, inputs). */
-EXPORT void NAME(pack_weights)(const float *W, size outputs, size inputs, float *memory,
-                               Packed *packed) {
-    *packed = pack(transposed(matrix(W, outputs, inputs)), memory);
+EXPORT const Products *NAME(float32)(void) {
+    static const Products products = {packed_size, pack, multiply_float32};
+    return &products;
 }

@@ -1,5 +1,7 @@
 /* The standard headers, and all that depends on the system or the processor. */
 
+#pragma once
+
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -20,8 +22,16 @@ typedef int64_t size; /* of every dimension and index */
  * slow, but it lets the tests run the code for every width on any machine. */
 #if defined(__x86_64__) && !defined(PORTABLE)
 #define X86 1
+#include <immintrin.h>
 #else
 #define X86 0
+#endif
+
+#if defined(__aarch64__) && !defined(PORTABLE)
+#define ARM 1
+#include <arm_neon.h>
+#else
+#define ARM 0
 #endif
 
 /* Numbers below 1e-38 are very slow on some x86 processors, and a vanishing gradient makes many.

@@ -57,11 +57,12 @@ EXPORT bool NAME(cross_entropy)(const float *W_ya, const float *b_y, size V, siz
                                 const size *y, size n, float *losses, float *da, float *dW_ya,
                                 float *db_y) {
     FLUSH_DENORMALS;
-    size logits_size = min(n, BLOCK) * V, forward_size = NAME(packed_size)(F, V);
-    float *z = allocate(logits_size + forward_size + NAME(packed_size)(V, F));
+    const Products *kind = NAME(float32)();
+    size logits_size = min(n, BLOCK) * V, forward_size = kind->packed_size(F, V);
+    float *z = allocate(logits_size + forward_size + kind->packed_size(V, F));
     if (!z) return false;
-    Packed W_forward = pack(transposed(matrix(W_ya, V, F)), z + logits_size);
-    Packed W_backward = pack(matrix(W_ya, V, F), z + logits_size + forward_size);
+    Packed W_forward = kind->pack(transposed(matrix(W_ya, V, F)), z + logits_size);
+    Packed W_backward = kind->pack(matrix(W_ya, V, F), z + logits_size + forward_size);
     zero(dW_ya, V * F);
     zero(db_y, V);
 
@@ -75,7 +76,7 @@ EXPORT bool NAME(cross_entropy)(const float *W_ya, const float *b_y, size V, siz
             add(db_y, z + i * V, V);
         }
         multiply(dlogits, W_backward, write_to(da + start * F, F));
-        ok = product(transposed(dlogits), a_block, add_to(dW_ya, F));
+        ok = product(kind, transposed(dlogits), a_block, add_to(dW_ya, F));
     }
     free(z);
     return ok;

@@ -1,33 +1,30 @@
-"""The kernel gives NumPy's numbers, on every instruction set that this machine can run.
-
-KERNEL_LIBRARY names another build to test, such as one with sanitizers.
-"""
+"""The kernel gives NumPy's numbers, on every instruction set that this machine can run."""
 
 import math
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 from equations import loss_of
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from kernels import libraries
 
 from rnncli.nn.backend import NUMPY, kernel_backend
 from rnncli.nn.batch import Batch
 from rnncli.nn.config import ModelConfig, laid_out
-from rnncli.nn.kernel import calls, library
+from rnncli.nn.kernel import calls
 from rnncli.nn.layers import Dropout
 from rnncli.nn.network import Network
 from rnncli.nn.optim import Optimizer, Update
 from rnncli.nn.sampled_softmax import ActiveSet
 
-PATH = os.environ.get("KERNEL_LIBRARY") or library.installed_path()
-if not PATH:
-    pytest.skip("needs the compiled kernel", allow_module_level=True)
-KERNELS = {c.instruction_set: kernel_backend(c) for c in library.load(Path(PATH))}
+KERNELS = {
+    name: kernel_backend(c)
+    for name, c in libraries().items()
+    if name in ("baseline", "avx2", "avx512")
+}
 pytestmark = pytest.mark.parametrize("kernel", KERNELS.values(), ids=KERNELS)
 CELLS = ["lstm", "gru", "elman"]
 
@@ -138,8 +135,10 @@ def test_threads_share_a_packed_network(kernel, cell):
 
 def test_a_packed_network_packs_each_matrix_once_when_it_is_first_used(kernel, monkeypatch):
     fast, reference = both(kernel, cell="gru", inputs=5, outputs=7, hidden=3, embedding=4)
-    pack, shapes = calls._pack, []
-    monkeypatch.setattr(calls, "_pack", lambda c, W: shapes.append(W.shape) or pack(c, W))
+    pack, shapes = calls.pack, []
+    monkeypatch.setattr(
+        calls, "pack", lambda *given: shapes.append(given[-1].shape) or pack(*given)
+    )
     packed, batch, state = fast.packed(), random_batch(fast.config, 1, 2), fast.initial_state(2)
     assert not shapes
     expected, _ = reference.stepper()(batch.x[0], reference.initial_state(2))
