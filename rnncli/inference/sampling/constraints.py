@@ -31,6 +31,7 @@ class Constraint:
     can_end = True  # whether the text would satisfy this constraint if it ended here
     forces_token = False  # whether it dictates the next token, overruling the other constraints
     is_optional = False  # whether a search that finds no text may try again without it
+    only_watches = False  # whether, from here on, it will forbid no token but <UNK>
     held_text = ""  # what `advance` has kept back, to be added if the text ends here
     outlook = 0.0  # what `outlooks` gave for the last token
 
@@ -56,6 +57,8 @@ class Constraint:
 class NoUnknown(Constraint):
     """Forbids <UNK>, which stands for no text in particular."""
 
+    only_watches = True
+
     def mask(self, log_p: Array) -> None:
         """Forbid <UNK> at every step."""
         log_p[UNK] = -np.inf
@@ -69,16 +72,16 @@ class OneLine(Constraint):
     """Ends a line model's text at the line end, and keeps the line from being empty."""
 
     def __init__(self, seed: str) -> None:
-        self._empty = seed == "" or seed.endswith("\n")
+        self.only_watches = not (seed == "" or seed.endswith("\n"))
 
     def mask(self, log_p: Array) -> None:
         """Forbid the line end on an empty line, which a line model has never seen."""
-        if self._empty:
+        if not self.only_watches:
             log_p[LINE_END] = -np.inf
 
     def advance(self, token: int, text: str) -> str:
         """End the text at a line end, which is not itself written."""
-        self._empty = False
+        self.only_watches = True
         if token == LINE_END:
             self.stop_reason = "line_end"
             return ""
@@ -91,6 +94,8 @@ class StopStrings(Constraint):
     A stop string may span several tokens. So text that could be the start of one is held back
     until the following tokens show whether it is.
     """
+
+    only_watches = True
 
     def __init__(self, stops: Sequence[str]) -> None:
         self._stops = stops

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rnncli.inference.overflow import require_finite
 from rnncli.inference.predictor import Predictor
 from rnncli.inference.sampling.constraints import (
     Constraint,
@@ -21,6 +22,7 @@ from rnncli.inference.sampling.constraints import (
 )
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
+from rnncli.nn.kernel.library import Sampling
 from rnncli.options import DEFAULT_LENGTH
 from rnncli.options.sample_options import SampleOptions
 from rnncli.reading.cleanup import clean, typed
@@ -162,15 +164,25 @@ class Decoder:
 
     def predict(self, hypotheses: Sequence[Hypothesis]) -> Array:
         """Run the network one step, and return each hypothesis's next log probabilities, (B, V)."""
-        rows = [hypothesis.row for hypothesis in hypotheses]
-        if rows != list(range(self._batch_size)):
-            self._state = self._predictor.select(self._state, rows)
-            self._batch_size = len(rows)
-            for row, hypothesis in enumerate(hypotheses):
-                hypothesis.row = row
-        x = np.array([hypothesis.last_token for hypothesis in hypotheses], np.intp)  # (B,)
+        x = self._next_inputs(hypotheses)
         log_p, self._state = self._predictor.step(x, self._state)
         return log_p
+
+    def can_draw_runs(self, hypotheses: Sequence[Hypothesis]) -> bool:
+        """Whether the kernel is there, and no constraint has a say in the tokens from here on."""
+        constraints = (each for hypothesis in hypotheses for each in hypothesis.constraints)
+        return bool(self._predictor.kernel) and all(each.only_watches for each in constraints)
+
+    def draw_runs(self, hypotheses: Sequence[Hypothesis], how: Sampling, uniforms: Array) -> None:
+        """Let the kernel draw a token for each random number, (T, B), and append them."""
+        x, kernel = self._next_inputs(hypotheses), self._predictor.kernel
+        assert kernel, "see can_draw_runs"
+        tokens, log_p, self._state = kernel.sample(x, self._state, how, uniforms)
+        runs = zip(hypotheses, tokens.T.tolist(), require_finite(log_p).T.tolist(), strict=True)
+        for hypothesis, run, log_probs in runs:
+            for token, log_prob in zip(run, log_probs, strict=True):
+                if self.append(hypothesis, token, log_prob).stop_reason:
+                    break
 
     def constrain(self, hypotheses: Sequence[Hypothesis], log_p: Array) -> None:
         """In each hypothesis's row of log_p, (B, V), set to -∞ what its constraints forbid."""
@@ -188,6 +200,16 @@ class Decoder:
     def token_text(self, token: int) -> str:
         """Return a token as --next lists it."""
         return self.vocabulary.shown(token)
+
+    def _next_inputs(self, hypotheses: Sequence[Hypothesis]) -> Array:
+        """Give each hypothesis its row of the state, in order, and return its last token, (B,)."""
+        rows = [hypothesis.row for hypothesis in hypotheses]
+        if rows != list(range(self._batch_size)):
+            self._state = self._predictor.select(self._state, rows)
+            self._batch_size = len(rows)
+            for row, hypothesis in enumerate(hypotheses):
+                hypothesis.row = row
+        return np.array([hypothesis.last_token for hypothesis in hypotheses], np.intp)
 
     def _max_length(self) -> int:
         if self.options.length is not None:

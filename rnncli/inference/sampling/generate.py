@@ -18,6 +18,7 @@ from rnncli.inference.predictor import Predictor
 from rnncli.inference.sampling.decoder import Decoder, Hypothesis, Sampler
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
+from rnncli.nn.kernel.library import Sampling
 from rnncli.options import DEFAULT_TEMPERATURE
 from rnncli.options.sample_options import SampleOptions
 
@@ -28,6 +29,8 @@ MIN_TEMPERATURE = 1e-6  # anything lower counts as 0
 LOWEST_FLOAT = float(np.finfo(np.float32).min)
 MAX_BATCH_SIZE = 64  # samples drawn side by side
 MAX_BUFFERED_TOKENS = 1 << 20  # in the samples of a batch that wait for their turn to be shown
+# What is drawn after a sample's end is wasted, so a run is short until the sample has grown long.
+SHORTEST_RUN, RUN_LOGITS = 4, 1 << 15
 NOVEL_PATIENCE = 2_000  # rejected samples in a row after which --novel gives up
 NOVEL_SEARCH_PATIENCE = 100  # the same with a search, whose samples cost more
 LINE_END_HINT = (
@@ -78,6 +81,29 @@ def sample_tokens(
                 hypothesis.finish("stop")
             else:
                 active[n] = decoder.append(hypothesis, token, log_p.item(row, token))
+        yield active
+        active = {n: hypothesis for n, hypothesis in active.items() if not hypothesis.stop_reason}
+
+
+def sample_runs(
+    decoder: Decoder, hypotheses: Sequence[Hypothesis], sampler: Sampler, rngs: Sequence[Generator]
+) -> Iterator[dict[int, Hypothesis]]:
+    """The same samples, but the kernel draws many tokens at a time once no constraint objects."""
+    options, active = decoder.options, dict(enumerate(hypotheses))
+    steps = sample_tokens(decoder, hypotheses, sampler, rngs)
+    while active and not decoder.can_draw_runs(list(active.values())):
+        yield (active := next(steps))
+        active = {n: hypothesis for n, hypothesis in active.items() if not hypothesis.stop_reason}
+
+    temperature = _temperature(options)
+    top_k = 1 if _is_greedy(temperature, options.top_k) else options.top_k
+    how = Sampling(top_k or 0, options.top_p or 0, temperature)
+    while active:
+        done = max(hypothesis.length for hypothesis in active.values())
+        longest = max(1, RUN_LOGITS // (len(active) * len(decoder.vocabulary)))
+        T = min(max(SHORTEST_RUN, done // 4), longest, decoder.max_length - done)
+        uniforms = np.stack([rngs[n].random(T) for n in active], axis=1)
+        decoder.draw_runs(list(active.values()), how, uniforms)
         yield active
         active = {n: hypothesis for n, hypothesis in active.items() if not hypothesis.stop_reason}
 
@@ -186,7 +212,7 @@ def _sample_text(decoder: Decoder, rngs: Iterator[Generator]) -> Iterator[str | 
     batch_size = min(MAX_BATCH_SIZE, 1 + MAX_BUFFERED_TOKENS // max(1, decoder.max_length))
     while batch_rngs := list(itertools.islice(rngs, batch_size)):
         hypotheses = decoder.start(len(batch_rngs))
-        steps = sample_tokens(decoder, hypotheses, sampler, batch_rngs)
+        steps = sample_runs(decoder, hypotheses, sampler, batch_rngs)
         latest = dict(enumerate(hypotheses))
         for n in range(len(hypotheses)):
             yield decoder.seed

@@ -146,7 +146,20 @@ def test_a_template_that_cannot_be_filled_is_a_failure(options):
         toy().sample(template="____", no_repeat=1, **options)
 
 
-def test_text_streams_at_once_unless_it_could_start_a_stop():
+@pytest.mark.parametrize("lines", [False, True])
+@pytest.mark.parametrize("more", [{}, {"stop": "cc"}, {"top_p": 0.7}, {"temperature": 0}])
+def test_the_kernel_writes_what_the_python_loop_writes(monkeypatch, lines, more):
+    model, options = toy(lines=lines), {"length": 90, "count": 5, "random_seed": 1} | more
+    samples = model.samples(**options)
+    monkeypatch.setenv("RNNCLI_BACKEND", "numpy")
+    assert samples == [
+        (s.text, pytest.approx(s.log_prob, rel=1e-4), s.stop_reason)
+        for s in model.samples(**options)
+    ]
+
+
+def test_text_streams_at_once_unless_it_could_start_a_stop(monkeypatch):
+    monkeypatch.setenv("RNNCLI_BACKEND", "numpy")  # the kernel draws several tokens at a time
     model = toy()
     options = {"length": 40, "temperature": 3, "random_seed": 0}
     pieces = [piece for piece in model.stream([""], stop="az", **options) if isinstance(piece, str)]
