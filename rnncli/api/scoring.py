@@ -14,7 +14,7 @@ from rnncli.inference.predictor import DETAIL, LOSS
 from rnncli.inference.scoring.boundary import with_boundary
 from rnncli.inference.scoring.evaluate import summarize
 from rnncli.inference.scoring.scorer import Scorer
-from rnncli.inference.scoring.scores import LineScore, Scored, TokenScore
+from rnncli.inference.scoring.scores import LineScore, ScoredRecords, TokenScore
 from rnncli.inference.scoring.totals import Summary
 from rnncli.inference.scoring.words import WordScore, record_words
 from rnncli.inference.vectors import states
@@ -42,8 +42,7 @@ class Scoring(Tables):
     ) -> list[LineScore]:
         """Score each text by itself, as `score` does, but all in one batch."""
         records = [arguments.record(text) for text in arguments.texts(texts)]
-        parts = self._scored(LOSS, records, context, line_end)
-        return [part.line_score() for part in parts]
+        return self._scored(LOSS, records, context, line_end).line_scores()
 
     @expected
     @quiet
@@ -51,7 +50,7 @@ class Scoring(Tables):
         self, text: str, *, context: str = "", line_end: bool = True
     ) -> list[TokenScore]:
         """Score each token of `text` and a line end after it, as `eval --per-token` does."""
-        (scored,) = self._scored(DETAIL, [arguments.record(text)], context, line_end)
+        (scored,) = self._scored(DETAIL, [arguments.record(text)], context, line_end).parts()
         return list(scored.token_scores(self.data))
 
     @expected
@@ -61,12 +60,12 @@ class Scoring(Tables):
     ) -> list[WordScore]:
         """Score each word of `text` and a line end after it, as `eval --per-word` does."""
         record = arguments.record(text)
-        (scored,) = self._scored(with_boundary(LOSS), [record], context, line_end)
+        (scored,) = self._scored(with_boundary(LOSS), [record], context, line_end).parts()
         return record_words(scored, self.data.vocabulary.tokenizer)
 
     def _scored(
         self, kind: np.dtype, records: list[Record], context: str, line_end: bool
-    ) -> list[Scored]:
+    ) -> ScoredRecords:
         self.data.require_language_model("scoring text")
         scorer = Scorer(self.data, kind, context, arguments.switch("line_end", line_end))
         return scorer.records(records)

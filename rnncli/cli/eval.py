@@ -29,9 +29,6 @@ if TYPE_CHECKING:
     from rnncli.display.streaming_table import StreamingTable
 
 
-MANY_UNKNOWN = 0.05  # of the tokens
-
-
 @flags.command(
     "eval",
     "rnncli eval test.txt",
@@ -244,13 +241,8 @@ def _watching(
         shown = len(report.tokens)
         cut = f", with only the first {shown:,} tokens" if shown < tokens else ""
         output.notify(f"Wrote {options.html}{cut}.")
-    if unknown > MANY_UNKNOWN * tokens and not options.against:
-        effect = "so the text looks more likely than it is. To compare texts, use bits_per_char"
-        if options.per_word:
-            effect = "so the surprisal of their words is not reliable"
-        elif options.per_token:
-            effect = "so their losses are only those of <UNK>"
-        output.notify(f"{unknown:,} of {tokens:,} tokens are unknown to the model, {effect}.")
+    if not options.against:
+        rows.warn_of_unknown(unknown, tokens, output.notify, options)
 
 
 def _table(options: EvalOptions, name: str, *details: Any) -> "StreamingTable | output.RowWriter":

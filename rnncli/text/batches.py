@@ -61,27 +61,30 @@ def pack(x: Ids, y: Ids, lengths: Ids, most_rows: int) -> tuple[Window, tuple[Id
     Also returns where each item went, as indices (t, b).
     """
     B = max(1, min(most_rows, round(len(y) / lengths.max())))
-    rows = [(0, b) for b in range(B)]  # a heap of (steps used, row)
-    starts = np.empty((len(lengths), 2), np.intp)
-    sizes = lengths.tolist()
-    for n in np.argsort(-lengths, kind="stable").tolist():  # longest first, emptiest row
-        used, b = starts[n] = rows[0]
-        heapq.heapreplace(rows, (used + sizes[n], b))
-    T = max(rows)[0]
-    within = np.arange(len(y)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
-    places = np.repeat(starts[:, 0], lengths) + within, np.repeat(starts[:, 1], lengths)
+    rows = list(range(B))  # a heap. A row that has used t steps is t·B + b, its next free place
+    order, starts = np.argsort(-lengths, kind="stable"), np.empty(len(lengths), np.intp)
+    sizes = (lengths[order] * B).tolist()  # longest first, and each into the emptiest row
+    starts[order] = [heapq.heapreplace(rows, rows[0] + size) for size in sizes]
+    T, before = max(rows) // B, np.cumsum(lengths) - lengths
+    places = np.repeat(starts - before * B, lengths) + np.arange(0, len(y) * B, B)
+    inputs, targets = np.full((T * B, *x.shape[1:]), LINE_END), np.full(T * B, NO_TARGET)
+    inputs[places], targets[places] = x, y
+    reset = np.zeros((T + 1) * B, bool)
+    reset[starts[lengths > 0]] = reset[rows] = True  # a row's padding starts afresh too
+    shape = T, B
     window = Window(
-        np.full((T, B, *x.shape[1:]), LINE_END), np.full((T, B), NO_TARGET), np.zeros((T, B), bool)
+        inputs.reshape(*shape, *x.shape[1:]), targets.reshape(shape), reset[:-B].reshape(shape)
     )
-    window.x[places], window.y[places], window.reset[places] = x, y, within == 0
-    for used, b in rows:
-        window.reset[used : used + 1, b] = True  # padding starts here
-    return window, places
+    return window, (places // B, np.repeat(starts % B, lengths))
 
 
 def pack_texts(texts: Sequence[Ids], most_rows: int) -> tuple[Window, tuple[Ids, Ids]]:
     """`pack` for a language model, which reads a line end from a<0> before each text."""
-    y = np.concatenate(texts)
-    window, places = pack(inputs_for(y), y, np.array([len(text) for text in texts]), most_rows)
+    return pack_joined(np.concatenate(texts), np.array([len(text) for text in texts]), most_rows)
+
+
+def pack_joined(y: Ids, lengths: Ids, most_rows: int) -> tuple[Window, tuple[Ids, Ids]]:
+    """The same for texts that lie end to end."""
+    window, places = pack(inputs_for(y), y, lengths, most_rows)
     window.x[window.reset] = LINE_END
     return window, places

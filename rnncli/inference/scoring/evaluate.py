@@ -41,8 +41,8 @@ def ignore(part: Scored) -> None:
 
 
 def score_lines(
-    models: Sequence[ModelData], inputs: Inputs, options: EvalOptions, on_scored: OnScored = ignore
-) -> Iterator[tuple[Group, list[list[LineScore]]]]:
+    models: Sequence[ModelData], inputs: Inputs, options: EvalOptions
+) -> Iterator[tuple[Group, list[Sequence[LineScore]]]]:
     """Each group of lines as it arrives, with each text's score from each model.
 
     With several fields, a record's texts follow one another. A text that is null has no scores.
@@ -51,10 +51,9 @@ def score_lines(
     for group in inputs.groups():
         records = _one_for_each_field(group.records, options)
         texts = [record for record in records if not record.is_null]
-        by_model = [shown(scorers[0].records(texts), on_scored)]
-        by_model += [iter(scorer.records(texts)) for scorer in scorers[1:]]
-        by_line = ([part.line_score() for part in parts] for parts in zip(*by_model, strict=True))
-        yield group, [[] if record.is_null else next(by_line) for record in records]
+        by_model = [scorer.records(texts).line_scores() for scorer in scorers]
+        by_text = zip(*by_model, strict=True)
+        yield group, [() if record.is_null else next(by_text) for record in records]
 
 
 def compare(scores: Sequence[LineScore]) -> tuple[int, float]:
@@ -145,7 +144,7 @@ def _score_records(
         places = [Place(group.file, *pair) for pair in zip(records, cycle(options.text_fields))]
         places = [place for place in places if not place.record.is_null]
         nulls += len(records) - len(places)
-        parts = scorer.records([place.record for place in places])
+        parts = scorer.records([place.record for place in places]).parts()
         yield from zip(places, shown(parts, on_scored), strict=True)
     if nulls:
         inputs.warn(f"Skipped {counted(nulls, 'record')} whose text is empty or null.")

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from rnncli import keys
+from rnncli.errors import Warn
 from rnncli.inference.scoring import evaluate
 from rnncli.inference.scoring.evaluate import OnScored, Place, ignore
 from rnncli.inference.scoring.scores import LineScore
@@ -17,6 +18,7 @@ from rnncli.serialize import Row, with_distinct_keys
 from rnncli.text.tokenizers import LINE_END, has_unspaced_script
 from rnncli.wording import short
 
+MANY_UNKNOWN = 0.05  # of the tokens
 SINGLE_WORDS = 0.9  # of its texts, in a table that seems to have a word in each row
 CHINESE_WORD = 4  # characters, at most
 
@@ -42,7 +44,9 @@ def record_rows(
     """Each group of records as it arrives, with a row of results for each record."""
     if options.sentence_column is not None:
         return _sentence_rows(models[0], inputs, options, on_scored)
-    scored = evaluate.score_lines(models, inputs, options, on_scored)
+    scored = evaluate.score_lines(models, inputs, options)
+    if not options.against:
+        scored = _counting_unknown(scored, inputs, options)
     if options.text_fields[1:]:
         return _field_rows(scored, paths, inputs, options)
     return _line_rows(scored, models[0], paths, inputs, options)
@@ -71,6 +75,17 @@ def token_rows(
         yield _piece_rows(place, scores, keys.TOKEN_SCORE, options)
 
 
+def warn_of_unknown(unknown: int, tokens: int, warn: Warn, options: EvalOptions) -> None:
+    """Say what it does to the results, if many of the tokens were unknown."""
+    if unknown > MANY_UNKNOWN * tokens:
+        effect = "so the text looks more likely than it is. To compare texts, use bits_per_char"
+        if options.per_word or options.sentence_column is not None:
+            effect = "so the surprisal of their words is not reliable"
+        elif options.per_token:
+            effect = "so their losses are only those of <UNK>"
+        warn(f"{unknown:,} of {tokens:,} tokens are unknown to the model, {effect}.")
+
+
 def _piece_rows(
     place: Place | None, scores: Sequence[object], names: Sequence[str], options: EvalOptions
 ) -> tuple[list[Row], Row]:
@@ -85,8 +100,19 @@ def _piece_rows(
     return rows, with_distinct_keys(others, taken=[*before, *names, *after])
 
 
+def _counting_unknown(
+    scored: Iterator[tuple[Group, list[Sequence[LineScore]]]], inputs: Inputs, options: EvalOptions
+) -> Iterator[tuple[Group, list[Sequence[LineScore]]]]:
+    unknown = tokens = 0
+    for group, line_scores in scored:
+        unknown += sum(scores[0].unknown for scores in line_scores if scores)
+        tokens += sum(scores[0].tokens for scores in line_scores if scores)
+        yield group, line_scores
+    warn_of_unknown(unknown, tokens, inputs.warn, options)
+
+
 def _line_rows(
-    scored: Iterator[tuple[Group, list[list[LineScore]]]],
+    scored: Iterator[tuple[Group, list[Sequence[LineScore]]]],
     model: ModelData,
     paths: Sequence[str],
     inputs: Inputs,
@@ -107,7 +133,7 @@ def _line_rows(
 
 
 def _field_rows(
-    scored: Iterator[tuple[Group, list[list[LineScore]]]],
+    scored: Iterator[tuple[Group, list[Sequence[LineScore]]]],
     paths: Sequence[str],
     inputs: Inputs,
     options: EvalOptions,

@@ -1,18 +1,19 @@
 """Scoring text with a language model: as a stream, or a line at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
 from rnncli.inference.predictor import Predictor, token_metrics
 from rnncli.inference.scoring.boundary import boundary_measure
 from rnncli.inference.scoring.context import ScoringContext
-from rnncli.inference.scoring.scores import Scored
+from rnncli.inference.scoring.scores import Scored, ScoredRecords
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.reading.record import Record
 from rnncli.reading.record_file import RecordFile
-from rnncli.text.batches import Window, inputs_for, pack_texts
+from rnncli.text.batches import Window, inputs_for, pack_joined
 from rnncli.text.tokenizers import LINE_END
 
 BLOCK = 32_768  # characters of a stream between reports
@@ -55,34 +56,35 @@ class Scorer:
         for group in file.groups():
             records = [record for record in group.records if record.text]
             for batch in ([record] for record in records) if adapt else [records]:
-                yield from self.records(batch)
+                yield from self.records(batch).parts()
 
-    def records(self, records: Sequence[Record]) -> list[Scored]:
+    def records(self, records: Sequence[Record]) -> ScoredRecords:
         """Score each record by itself, all in one batch. Equal texts are scored once."""
-        vocabulary = self._model.vocabulary
-        texts = {record.text: self._as_scored(record.text) for record in records}
-        tokens = [vocabulary.tokenizer.split(text) for text in texts.values()]
-        ids = [vocabulary.encode(line) for line in tokens]
-        scored = iter(self._score_texts([y for y in ids if len(y)]))
-        scores = [next(scored) if len(y) else np.zeros(0, self._predictor.kind) for y in ids]
-        lengths = map(vocabulary.tokenizer.counted_length, texts.values())
-        fields = zip(texts.values(), lengths, tokens, ids, scores, strict=True)
-        found = dict(zip(texts, fields, strict=True))
-        return [Scored(r.file, r.line, 1, r.given, *found[r.text]) for r in records]
+        vocabulary, numbers = self._model.vocabulary, dict[str, int]()
+        which = [numbers.setdefault(record.text, len(numbers)) for record in records]
+        texts = self._as_scored(numbers)
+        tokens = list(map(vocabulary.tokenizer.split, texts))
+        edges = np.cumsum([0, *map(len, tokens)])
+        is_text = vocabulary.tokenizer.level == "char"
+        ids = vocabulary.encode("".join(texts) if is_text else list(chain.from_iterable(tokens)))
+        lengths = list(map(vocabulary.tokenizer.counted_length, texts))
+        scores = self._score_texts(ids, np.unique(edges))
+        return ScoredRecords(records, which, texts, lengths, tokens, edges, ids, scores)
 
-    def _as_scored(self, text: str) -> str:
+    def _as_scored(self, texts: Iterable[str]) -> list[str]:
         if self._model.lines:  # it skips the blank lines inside a text
-            text = "\n".join(filter(None, text.split("\n")))
-        return text + "\n" if self._line_end else text
+            texts = ("\n".join(filter(None, t.split("\n"))) if "\n" in t else t for t in texts)
+        return [text + "\n" for text in texts] if self._line_end else list(texts)
 
-    def _score_texts(self, ids: list[Array]) -> list[Array]:
-        if not ids:
-            return []
+    def _score_texts(self, ids: Array, edges: Array) -> Array:
+        """The scores of texts that lie end to end. None of them is empty."""
+        if not len(ids):
+            return np.zeros(0, self._predictor.kind)
         if self._context.tokens:
-            return self._context.score(ids, ROWS)
-        window, places = pack_texts(ids, ROWS)
-        scores = self._score(window)[0][places]
-        return np.split(scores, np.cumsum([len(y) for y in ids[:-1]], dtype=int))
+            return np.concatenate(self._context.score(np.split(ids, edges[1:-1]), ROWS))
+        window, places = pack_joined(ids, np.diff(edges), ROWS)
+        scores: Array = self._score(window)[0][places]
+        return scores
 
     def _stream(self, file: RecordFile) -> Iterator[Scored]:
         predictor, vocabulary = self._predictor, self._model.vocabulary

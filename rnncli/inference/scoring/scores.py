@@ -3,10 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
+
+import numpy as np
 
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
+from rnncli.reading.record import Record
 from rnncli.text.tokenizers import LINE_END, UNK
 
 
@@ -54,9 +58,9 @@ class Scored:
 
     @property
     def spelling(self) -> dict[int, int]:
-        """For the place of each unknown token, the bits that spell it out: 8 a byte."""
+        """For the place of each unknown token, the bits that spell it out."""
         places = (self.ids == UNK).nonzero()[0].tolist()
-        return {n: 8 * len(self.tokens[n].encode()) for n in places}
+        return {n: spelling_bits(self.tokens[n]) for n in places}
 
     @property
     def bits(self) -> Array:
@@ -65,14 +69,6 @@ class Scored:
         for n, more in self.spelling.items():
             bits[n] += more
         return bits
-
-    def line_score(self) -> LineScore:
-        """The sums over the whole stretch, which must be one text."""
-        loss, spelling, n = float(self.scores["loss"].sum()), self.spelling, len(self.ids)
-        bits = loss / math.log(2) + sum(spelling.values())
-        perplexity, per_char = exp(mean(loss, n)), mean(bits, self.length)
-        text = self.text.removesuffix("\n")
-        return LineScore(0 - loss, n, len(spelling), perplexity, bits, per_char, text)
 
     def token_scores(self, model: ModelData) -> Iterator[TokenScore]:
         """A row for each token."""
@@ -85,6 +81,60 @@ class Scored:
                 self.file, line, t, shown(token), index == UNK, *numbers, model.output(best)
             )
             line, t = (line + 1, 1) if index == LINE_END else (line, t + 1)
+
+
+@dataclass(frozen=True)
+class ScoredRecords:
+    """The scores of several records. Each distinct text is here once, and they lie end to end."""
+
+    records: Sequence[Record]
+    which: list[int]  # the number of each record's text
+    texts: list[str]
+    lengths: list[int]  # the characters that bits_per_char divides by
+    tokens: list[Sequence[str]]
+    edges: Array  # where each text starts in `ids` and `scores`, and where the last one ends
+    ids: Array
+    scores: Array
+
+    def parts(self) -> list[Scored]:
+        """Each record's tokens with their scores."""
+        spans = [slice(*ends) for ends in pairwise(self.edges.tolist())]
+        return [
+            Scored(
+                r.file,
+                r.line,
+                1,
+                r.given,
+                self.texts[n],
+                self.lengths[n],
+                self.tokens[n],
+                self.ids[spans[n]],
+                self.scores[spans[n]],
+            )
+            for r, n in zip(self.records, self.which, strict=True)
+        ]
+
+    def line_scores(self) -> list[LineScore]:
+        """The sums for each record. They are worked out for all the texts at once."""
+        count, tokens = len(self.texts), np.diff(self.edges)
+        owner = np.repeat(np.arange(count), tokens)  # of each token
+        loss = np.bincount(owner, self.scores["loss"], count)
+        places = np.flatnonzero(self.ids == UNK)
+        owners, within = owner[places], places - self.edges[owner[places]]
+        pairs = zip(owners.tolist(), within.tolist(), strict=True)
+        spelling = np.bincount(owners, [spelling_bits(self.tokens[n][t]) for n, t in pairs], count)
+        unknown, bits = np.bincount(owners, minlength=count), loss / math.log(2) + spelling
+        with np.errstate(all="ignore"):  # a fragment may be empty, and a perplexity infinite
+            perplexity, per_char = np.exp(loss / tokens), bits / self.lengths
+        columns = [c.tolist() for c in (0.0 - loss, tokens, unknown, perplexity, bits, per_char)]
+        texts = (text.removesuffix("\n") for text in self.texts)
+        distinct = list(map(LineScore._make, zip(*columns, texts, strict=True)))
+        return [distinct[n] for n in self.which]
+
+
+def spelling_bits(token: str) -> int:
+    """What it costs to spell out an unknown token: 8 bits for each byte."""
+    return 8 * len(token.encode())
 
 
 def exp(x: float) -> float:

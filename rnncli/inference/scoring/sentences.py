@@ -50,7 +50,7 @@ def score_rows(
             [
                 score
                 for sentence, part in zip(
-                    sentences, shown(scorer.records(records), on_scored), strict=True
+                    sentences, shown(scorer.records(records).parts(), on_scored), strict=True
                 )
                 for score in _sum_by_row(sentence, part, model.vocabulary.tokenizer, space)
             ]
