@@ -11,6 +11,7 @@ from rnncli.options import (
     InitialState,
     Level,
     OptimizerName,
+    Precision,
     SoftmaxName,
     TaskName,
 )
@@ -92,6 +93,7 @@ class SampleKeywords(TypedDict, total=False):
     template: str | None
     pattern: str | None
     beam: int | None
+    precision: Precision | None
 
 
 class CorrectKeywords(TypedDict, total=False):
@@ -103,6 +105,7 @@ class CorrectKeywords(TypedDict, total=False):
     error_rate: float | None
     beam: int | None
     threads: int | None
+    precision: Precision | None
 
 
 class TableKeywords(ReadKeywords, total=False):
@@ -111,3 +114,4 @@ class TableKeywords(ReadKeywords, total=False):
     context: str | None
     no_line_end: bool | None
     threads: int | None
+    precision: Precision | None

@@ -18,7 +18,7 @@ from rnncli.inference.sampling.generate import End, NextToken, Sample
 from rnncli.inference.trace import Trace, labels_in, trace
 from rnncli.inference.vectors import similar
 from rnncli.model_data import ModelData
-from rnncli.options import DEFAULT_MODEL_PATH, DEFAULT_ONNX_PATH, FilePath
+from rnncli.options import DEFAULT_MODEL_PATH, DEFAULT_ONNX_PATH, FilePath, Precision
 from rnncli.options.correct_options import CorrectOptions
 from rnncli.options.label_options import LabelOptions
 from rnncli.options.sample_options import SampleOptions
@@ -90,7 +90,7 @@ class Model(Scoring):
         settings = SampleOptions.of(options)
         settings.refuse("writing text; call next_tokens()", "next")
         seeds, warn = arguments.texts(seeds), arguments.function("warn", warn)
-        return quietly(generate.generate(self.data, seeds, settings, warn))
+        return quietly(generate.generate(self._at(settings.precision), seeds, settings, warn))
 
     @expected
     @quiet
@@ -104,15 +104,18 @@ class Model(Scoring):
     ) -> list[NextToken]:
         """Return the `next` likeliest tokens after `seed`, with their probabilities."""
         settings = SampleOptions.of({**options, "next": next})
-        return generate.next_tokens(self.data, seed, settings, arguments.function("warn", warn))
+        model = self._at(settings.precision)
+        return generate.next_tokens(model, seed, settings, arguments.function("warn", warn))
 
     @expected
-    def label(self, text: str, *, warn: Warn | None = None) -> Tagged | Classified:
+    def label(
+        self, text: str, *, warn: Warn | None = None, precision: Precision | None = None
+    ) -> Tagged | Classified:
         """Tag or classify one text. The answer has the fields of `label --json`.
 
         `warn` is called if the text cannot be split as a tagger's training file was.
         """
-        labeller = Labeller(self.data)
+        labeller = Labeller(self._at(precision))
         answers = labeller.label([arguments.record(text)])
         labeller.check_splitting(answers, arguments.function("warn", warn))
         return answers[0]
@@ -125,7 +128,8 @@ class Model(Scoring):
         options = LabelOptions.of({**keywords, "sentence_column": sentence_column, "field": field})
         inputs = Inputs(files, options, warn=lambda notice: None)
         writer = RecordWriter(table_rows.RESULTS, as_json=True)
-        tagged = table_rows.tag_rows(Labeller(self.data, options.threads), inputs)
+        labeller = Labeller(self._at(options.precision), options.threads)
+        tagged = table_rows.tag_rows(labeller, inputs)
         text = "".join(writer.with_results(group, results) for group, results in tagged)
         return [json.loads(line) for line in text.split("\n")[:-1]]
 
@@ -133,7 +137,8 @@ class Model(Scoring):
     @quiet
     def correct(self, text: str, **options: Unpack[CorrectKeywords]) -> Corrected:
         """Correct a text, as `rnncli correct` does. The result has its `text` and the `edits`."""
-        corrector = Corrector(self.data, CorrectOptions.of(options), measures_gains=True)
+        settings = CorrectOptions.of(options)
+        corrector = Corrector(self._at(settings.precision), settings, measures_gains=True)
         return corrector.correct([valid_text(text)])[0]
 
     @expected

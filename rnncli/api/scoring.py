@@ -19,7 +19,7 @@ from rnncli.inference.scoring.totals import Summary
 from rnncli.inference.scoring.words import WordScore, record_words
 from rnncli.inference.vectors import states
 from rnncli.nn.functional import Array
-from rnncli.options import DEFAULT_ENCODING, EncodingErrors, FormatName
+from rnncli.options import DEFAULT_ENCODING, EncodingErrors, FormatName, Precision
 from rnncli.options.eval_options import EvalOptions
 from rnncli.reading.inputs import Files, Inputs
 from rnncli.reading.record import Record
@@ -28,54 +28,86 @@ from rnncli.reading.record import Record
 class Scoring(Tables):
     """The part of a `Model` that `rnncli eval` is built on."""
 
-    def score(self, text: str, *, context: str = "", line_end: bool = True) -> LineScore:
+    def score(
+        self,
+        text: str,
+        *,
+        context: str = "",
+        line_end: bool = True,
+        precision: Precision | None = None,
+    ) -> LineScore:
         """Score `text` and a line end after it. The result has the fields of `eval --per-line`.
 
         `context` is read first, and is not scored. With `line_end=False`, the text is a fragment.
         """
-        return self.score_all([text], context=context, line_end=line_end)[0]
+        return self.score_all([text], context=context, line_end=line_end, precision=precision)[0]
 
     @expected
     @quiet
     def score_all(
-        self, texts: Iterable[str], *, context: str = "", line_end: bool = True
+        self,
+        texts: Iterable[str],
+        *,
+        context: str = "",
+        line_end: bool = True,
+        precision: Precision | None = None,
     ) -> list[LineScore]:
         """Score each text by itself, as `score` does, but all in one batch."""
         records = [arguments.record(text) for text in arguments.texts(texts)]
-        return self._scored(LOSS, records, context, line_end).line_scores()
+        return self._scored(LOSS, records, context, line_end, precision).line_scores()
 
     @expected
     @quiet
     def score_tokens(
-        self, text: str, *, context: str = "", line_end: bool = True
+        self,
+        text: str,
+        *,
+        context: str = "",
+        line_end: bool = True,
+        precision: Precision | None = None,
     ) -> list[TokenScore]:
         """Score each token of `text` and a line end after it, as `eval --per-token` does."""
-        (scored,) = self._scored(DETAIL, [arguments.record(text)], context, line_end).parts()
+        (scored,) = self._scored(
+            DETAIL, [arguments.record(text)], context, line_end, precision
+        ).parts()
         return list(scored.token_scores(self.data))
 
     @expected
     @quiet
     def score_words(
-        self, text: str, *, context: str = "", line_end: bool = True
+        self,
+        text: str,
+        *,
+        context: str = "",
+        line_end: bool = True,
+        precision: Precision | None = None,
     ) -> list[WordScore]:
         """Score each word of `text` and a line end after it, as `eval --per-word` does."""
         record = arguments.record(text)
-        (scored,) = self._scored(with_boundary(LOSS), [record], context, line_end).parts()
+        (scored,) = self._scored(
+            with_boundary(LOSS), [record], context, line_end, precision
+        ).parts()
         return record_words(scored, self.data.vocabulary.tokenizer)
 
     def _scored(
-        self, kind: np.dtype, records: list[Record], context: str, line_end: bool
+        self,
+        kind: np.dtype,
+        records: list[Record],
+        context: str,
+        line_end: bool,
+        precision: str | None,
     ) -> ScoredRecords:
         self.data.require_language_model("scoring text")
-        scorer = Scorer(self.data, kind, context, arguments.switch("line_end", line_end))
+        model = self._at(precision)
+        scorer = Scorer(model, kind, context, arguments.switch("line_end", line_end))
         return scorer.records(records)
 
     @expected
     @quiet
-    def states(self, text: str) -> Array:
+    def states(self, text: str, *, precision: Precision | None = None) -> Array:
         """Return the top layer's state after each token of `text`, as an array of shape (T, H)."""
         self.data.require_language_model("states()")
-        return states(self.data, text)
+        return states(self._at(precision), text)
 
     @expected
     @quiet
@@ -95,6 +127,7 @@ class Scoring(Tables):
         header_row: bool | None = None,
         label_names: str | None = None,
         sentence_column: str | None = None,
+        precision: Precision | None = None,
     ) -> Summary | LabelSummary:
         """Measure how well the model does on files, and return the fields of `eval --json`.
 
@@ -114,7 +147,8 @@ class Scoring(Tables):
         options = EvalOptions.of({**columns, **decoding, **others})
         options.check_model(self.data.task, self.data.require_language_model)
         inputs = Inputs(files, options, warn=lambda notice: None)
-        if self.data.task == "lm":
-            inputs = inputs.at_level(self.data.vocabulary.tokenizer.level)
-            return summarize(self.data, inputs, options).summary()
-        return grade(Labeller(self.data, threads), inputs)
+        model = self._at(precision)
+        if model.task == "lm":
+            inputs = inputs.at_level(model.vocabulary.tokenizer.level)
+            return summarize(model, inputs, options).summary()
+        return grade(Labeller(model, threads), inputs)

@@ -6,11 +6,13 @@ from typing import Any, Unpack
 from rnncli.api.keywords import TableKeywords
 from rnncli.errors import UsageError, expected
 from rnncli.inference.overflow import quiet
+from rnncli.inference.precision import at_precision
 from rnncli.inference.scoring import rows
 from rnncli.inference.scoring.evaluate import summarize_groups
 from rnncli.inference.scoring.filtering import filter_lines
 from rnncli.inference.scoring.totals import Summary
 from rnncli.model_data import ModelData
+from rnncli.options import PredictOptions
 from rnncli.options.eval_options import EvalOptions
 from rnncli.reading.inputs import Files, Inputs
 from rnncli.reading.record import Record
@@ -38,13 +40,14 @@ class Tables:
         With `sentence_column`, each row is a word, and is scored in the context of its sentence.
         """
         given = {"field": fields, "per_word": per_word, "per_token": per_token}
-        options, inputs = self._open(files, {"per_line": True, "json": True, **given}, keywords)
+        given |= {"per_line": True, "json": True}
+        model, options, inputs = self._open(files, given, keywords)
         if options.splits_lines and options.sentence_column is None:
-            pieces = (rows.word_rows if per_word else rows.token_rows)(self.data, inputs, options)
+            pieces = (rows.word_rows if per_word else rows.token_rows)(model, inputs, options)
             return [row | _decoded(own) for results, own in pieces for row in results]
         return [
             _as_object(group, record, row)
-            for group, results in rows.record_rows([self.data], [], inputs, options)
+            for group, results in rows.record_rows([model], [], inputs, options)
             for record, row in zip(group.records, results, strict=True)
         ]
 
@@ -54,8 +57,8 @@ class Tables:
         self, files: Files, group_by: str, **keywords: Unpack[TableKeywords]
     ) -> dict[Any, Summary]:
         """Return a summary for each value of the key or column `group_by`."""
-        options, inputs = self._open(files, {"group_by": group_by}, keywords)
-        groups = summarize_groups(self.data, inputs, options)
+        model, options, inputs = self._open(files, {"group_by": group_by}, keywords)
+        groups = summarize_groups(model, inputs, options)
         return {json.loads(to_json(name)): totals.summary() for name, totals in groups.items()}
 
     @expected
@@ -78,19 +81,19 @@ class Tables:
         given: Row = {name: str(count) for name, count in counts.items() if count is not None}
         given |= {"keep_below": keep_below, "keep_above": keep_above, "group_by": group_by}
         given |= {"add_score": add_score, "weight": weight}
-        options, inputs = self._open(files, given, keywords)
+        model, options, inputs = self._open(files, given, keywords)
         if not options.filters or options.text_fields[1:]:
             raise UsageError("Give one field, and keep_best, keep_worst, keep_below or keep_above.")
         return [
             _decoded(with_distinct_keys(group.file.other_columns(record, [])))
             or {"text": record.given}
-            for group in filter_lines([self.data], inputs, options, lambda count: None)
+            for group in filter_lines([model], inputs, options, lambda count: None)
             for record in group.records
         ]
 
     def _open(
         self, files: Files, given: Row, keywords: TableKeywords
-    ) -> tuple[EvalOptions, Inputs]:
+    ) -> tuple[ModelData, EvalOptions, Inputs]:
         self.data.require_language_model("scoring text")
         if given.get("field") and keywords.get("field"):
             raise UsageError("Give the fields as arguments or as field=, but not both.")
@@ -98,7 +101,12 @@ class Tables:
         options.check_model(self.data.task, self.data.require_language_model)
         options.check_records()
         inputs = Inputs(files, options, warn=lambda notice: None)
-        return options, inputs.at_level(self.data.vocabulary.tokenizer.level)
+        inputs = inputs.at_level(self.data.vocabulary.tokenizer.level)
+        return self._at(options.precision), options, inputs
+
+    def _at(self, precision: str | None) -> ModelData:
+        """The model as the keyword `precision` asks for it."""
+        return at_precision(self.data, PredictOptions.of({"precision": precision}).precision)
 
 
 def _as_object(group: Group, record: Record, results: Row) -> Row:

@@ -7,6 +7,7 @@ import click
 from rnncli import keys
 from rnncli.cli import flags, output
 from rnncli.inference.correcting.corrector import Corrected, Corrector
+from rnncli.inference.precision import at_precision
 from rnncli.options import LABEL_OPTIONS, OutputOptions
 from rnncli.options.correct_options import CorrectOptions
 from rnncli.reading.inputs import Inputs
@@ -39,7 +40,8 @@ def command(
     """
     options = CorrectOptions.of(given)
     sources = flags.sources(files, 'rnncli correct --text "teh river"', text)
-    corrector = Corrector(load_model(path), options, style.json or options.reads_records)
+    model = at_precision(load_model(path), options.precision)
+    corrector = Corrector(model, options, style.json or options.reads_records)
     inputs = Inputs(sources, options, output.notify)
     atomic.check_standard_output(inputs.paths)
     writer = RecordWriter(["text", "edits"], style.json)

@@ -1,5 +1,6 @@
 """`rnncli eval`: measure how well a model predicts text or labels."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,6 +11,7 @@ import click
 from rnncli import keys
 from rnncli.cli import flags, output, shell
 from rnncli.errors import RnncliError
+from rnncli.inference.precision import at_precision, is_faster_in_int8
 from rnncli.inference.scoring import evaluate, rows
 from rnncli.inference.scoring.evaluate import OnScored
 from rnncli.inference.scoring.scores import Scored
@@ -27,6 +29,10 @@ from rnncli.wording import counted
 
 if TYPE_CHECKING:
     from rnncli.display.streaming_table import StreamingTable
+
+
+LONG_SECONDS = 60  # a filter that takes longer than this mentions int8
+TRIAL_SECONDS = 3  # before this, start-up would make any filter look slow
 
 
 @flags.command(
@@ -53,14 +59,17 @@ def command(files: tuple[str, ...], path: tuple[str, ...], text: str | None, **g
     example = 'rnncli eval test.txt, or rnncli eval --text "韓信將兵"'
     sources = flags.sources(files, example, text)
     paths = [_last_model(path), *options.against]
-    model = load_model(paths[0])
+    model = at_precision(load_model(paths[0]), options.precision)
     options.check_model(model.task, model.require_language_model)
     if model.task == "lm":
         options.check_records()
     if options.text_fields[1:] and (options.filters or model.task != "lm"):
         output.notify("--field was given more than once, so only the last one is used.")
         options = replace(options, field=options.field[-1:])
-    models = [model, *map(_load_rival, options.against)]
+    if options.adapt and options.precision == "int8":
+        output.notify("--adapt always uses float32, so --precision int8 has no effect.")
+    rivals = [at_precision(_load_rival(rival), options.precision) for rival in options.against]
+    models = [model, *rivals]
     inputs = Inputs(sources, options, output.notify).at_level(model.vocabulary.tokenizer.level)
     if options.splits_lines or options.scores_each_line:
         atomic.check_standard_output(inputs.paths)
@@ -145,13 +154,28 @@ def _print_groups(
 def _print_kept_lines(models: Sequence[ModelData], inputs: Inputs, options: EvalOptions) -> None:
     from rnncli.inference.scoring.filtering import filter_lines
 
+    began = time.monotonic()
+    can_advise = options.precision is None and any(map(is_faster_in_int8, models))
+
     def show_progress(count: int) -> None:
+        nonlocal can_advise
+        if can_advise and _is_long(time.monotonic() - began, inputs.share_done):
+            can_advise = False
+            output.notify(
+                "This filter takes over a minute. With --precision int8 it runs faster, "
+                "and keeps almost the same lines."
+            )
         share = "" if inputs.share_done is None else f", {inputs.share_done:.0%} of the input"
         output.status.show(f"Scored {counted(count, options.record_noun)}{share}")
 
     writer = RecordWriter()
     for group in filter_lines(models, inputs, options, show_progress):
         output.write_records(writer.unchanged(group))
+
+
+def _is_long(seconds: float, share_done: float | None) -> bool:
+    """Whether a whole job takes long. Of a pipe, only the time so far is known."""
+    return seconds >= TRIAL_SECONDS and seconds / (share_done or 1) > LONG_SECONDS
 
 
 def _print_summary(

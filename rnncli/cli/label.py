@@ -9,6 +9,7 @@ from rnncli import keys
 from rnncli.cli import flags, output
 from rnncli.inference.labelling import table_rows
 from rnncli.inference.labelling.labeller import Classified, Labeller, Tagged
+from rnncli.inference.precision import at_precision
 from rnncli.options import LABEL_OPTIONS, OutputOptions
 from rnncli.options.label_options import LabelOptions
 from rnncli.reading.inputs import Inputs
@@ -41,7 +42,7 @@ def command(
     With --sentence-column, each row of a table is one word, and gets that word's tag.
     """
     options = LabelOptions.of(given)
-    model = load_model(path)
+    model = at_precision(load_model(path), options.precision)
     labeller = Labeller(model, options.threads, options.pretokenized)
     sources = flags.sources(files, 'rnncli label --text "韓信將兵"', text)
     inputs = Inputs(sources, options, output.notify)

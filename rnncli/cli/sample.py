@@ -10,6 +10,7 @@ from typing import Any
 
 from rnncli import keys, limits
 from rnncli.cli import flags, output
+from rnncli.inference.precision import at_precision
 from rnncli.inference.sampling import generate
 from rnncli.inference.sampling.generate import End
 from rnncli.options import DEFAULT_ENCODING, OutputOptions, ReadOptions
@@ -72,7 +73,7 @@ def command(
     """Write text with a model."""
     SeedOptions.of({"seed": seed, "seeds": seeds})  # refuses the two together
     options = SampleOptions.of(given)
-    model = load_model(path)
+    model = at_precision(load_model(path), options.precision)
     if seed and seed.isascii() and seed.isdigit() and options.random_seed is None:
         output.notify(f"--seed is the opening text. To repeat a sample, use --random-seed {seed}.")
     openings = (

@@ -34,6 +34,7 @@ InitialState = Literal["zeros", "random"]
 TaskName = Literal["lm", "tag", "classify"]
 OptimizerName = Literal["adamw", "sgd"]
 SoftmaxName = Literal["full", "sampled"]
+Precision = Literal["float32", "int8"]
 
 LABEL_OPTIONS = "label_column", "label_names", "sentence_column"  # not for raw text
 
@@ -140,6 +141,18 @@ class ReadOptions(Options):
     def reads_records(self) -> bool:
         """Whether text without labels comes as records. Otherwise it is plain text."""
         return self.text_field is not None or self.format not in (None, "text")
+
+
+@dataclass(frozen=True)
+class PredictOptions(Options):
+    """How a trained model is run. Every command that predicts takes these."""
+
+    precision: str | None = option(
+        get_args(Precision),
+        "The kind of number that the network multiplies. With int8 it runs faster, and its "
+        "results differ slightly.",
+        shown="that of the model's file",
+    )
 
 
 @dataclass(frozen=True)

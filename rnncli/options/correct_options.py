@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 
 from rnncli.errors import UsageError
-from rnncli.options import DEFAULT_ERROR_RATE, FilePath, ReadOptions
+from rnncli.options import DEFAULT_ERROR_RATE, FilePath, PredictOptions, ReadOptions
 from rnncli.options.declare import option, same_as
 from rnncli.options.train_options import TrainOptions
 
@@ -39,6 +39,7 @@ class CorrectOptions(ReadOptions):
         high=1_000,
     )
     threads: int | None = same_as(TrainOptions, "threads", "Search")
+    precision: str | None = same_as(PredictOptions, "precision", "Search")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -10,7 +10,7 @@ from fractions import Fraction
 from typing import Any
 
 from rnncli.errors import UsageError
-from rnncli.options import FilePath, OutputOptions, ReadOptions
+from rnncli.options import FilePath, OutputOptions, PredictOptions, ReadOptions
 from rnncli.options.declare import flag, option, same_as
 from rnncli.options.train_options import TrainOptions
 
@@ -64,6 +64,7 @@ class EvalOptions(ReadOptions):
         False,
     )
     threads: int | None = same_as(TrainOptions, "threads", "Scoring")
+    precision: str | None = same_as(PredictOptions, "precision", "Scoring")
 
     per_line: bool = option(bool, "Score each line by itself, and give it a row.", ROWS, False)
     per_word: bool = option(bool, "Give each word a row, with its surprisal in bits.", ROWS, False)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rnncli.options import ReadOptions
+from rnncli.options import PredictOptions, ReadOptions
 from rnncli.options.declare import option, same_as
 from rnncli.options.train_options import TrainOptions
 
@@ -13,3 +13,4 @@ class LabelOptions(ReadOptions):
 
     pretokenized: bool = option(bool, "Split a tagger's text at spaces only.", "Options", False)
     threads: int | None = same_as(TrainOptions, "threads", "Options")
+    precision: str | None = same_as(PredictOptions, "precision", "Options")

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rnncli.options import DEFAULT_LENGTH, DEFAULT_TEMPERATURE
-from rnncli.options.declare import Options, option
+from rnncli.options import DEFAULT_LENGTH, DEFAULT_TEMPERATURE, PredictOptions
+from rnncli.options.declare import Options, option, same_as
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class SampleOptions(Options):
         shown=f"{DEFAULT_LENGTH}, or a whole line",
     )
     count: int = option(int, "The number of samples to write.", "Text", 1, low=1, short="-n")
+    precision: str | None = same_as(PredictOptions, "precision", "Text")
 
     temperature: float | None = option(
         float,
