@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from rnncli.errors import RnncliError
 from rnncli.nn.config import ModelConfig
 from rnncli.nn.functional import Array, Params
@@ -25,6 +27,22 @@ class Point:
     valid_loss: float | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class Quantized:
+    """A matrix that has been rounded. Each of its vectors is a scale times a row of codes."""
+
+    codes: Array  # int8, (vectors, numbers in each)
+    scales: Array  # float32, (vectors,)
+    bits: int  # that a code takes in a file: 4 or 8
+    by_column: bool  # the vectors are the matrix's columns, as in E, and not its rows
+
+    def weights(self) -> Array:
+        """The matrix in float32, shaped (out, in). Each vector is one run of memory."""
+        vectors = self.codes.astype(np.float32, order="C")
+        vectors *= self.scales[:, None]
+        return vectors.T if self.by_column else vectors
+
+
 @dataclass(eq=False)
 class ModelData:
     """All that a model file holds."""
@@ -41,6 +59,8 @@ class ModelData:
     training: dict[str, Any] = field(default_factory=dict)  # the plan and its outcome
     ngrams: Ngrams | None = None
     precision: str = "float32"  # of the products when it predicts: float32 or int8
+    # The codes that some of `params` were made from. A save uses only those that still match.
+    quantized: dict[str, Quantized] = field(default_factory=dict)
 
     def network(self) -> Network:
         """The network that runs these weights."""

@@ -73,6 +73,7 @@ class TrainKeywords(TextKeywords, total=False):
     random_seed: int | None
     threads: int | None
     mpi: bool | None
+    quantize: bool | None
 
 
 class SampleKeywords(TypedDict, total=False):

@@ -1,44 +1,58 @@
-"""`rnncli export`: write a model as ONNX, or its input vectors as text."""
+"""`rnncli export`: write a model as ONNX or in int8, or its input vectors as text."""
+
+import os
 
 from rnncli.cli import flags, output
+from rnncli.display import describe
 from rnncli.model_data import ModelData
 from rnncli.options import DEFAULT_ONNX_PATH, OutputOptions
 from rnncli.serialize import Row
 from rnncli.store import atomic
-from rnncli.store.export import export_model
+from rnncli.store.export import SUFFIXES, export_model, known_suffix
 from rnncli.store.npz import load_model
-from rnncli.store.word2vec import is_vectors_path
 
 
 @flags.command(
     "export",
     "rnncli export",
     "rnncli export -m names.npz -o names.onnx",
+    "rnncli export -o small.npz",
     "rnncli export -m words.npz -o words.vec",
 )
 @flags.model()
 @flags.destination(DEFAULT_ONNX_PATH)
 @flags.output("force", "json")
 def command(path: str, target: str, style: OutputOptions) -> None:
-    """Write a language model as ONNX, or a model's vectors.
+    """Write a model as ONNX, as a smaller file, or as vectors.
 
-    If the output's name ends in .vec, write each token's input vector instead, in word2vec's text
-    format.
+    The end of the output's name chooses the format. With .onnx you get a language model as an ONNX
+    graph. With .npz you get a smaller copy of any model, whose weights are 8-bit integers (int8).
+    With .vec or .vec.gz you get each token's input vector, in word2vec's text format.
     """
-    model = load_model(path)
+    model, suffix = load_model(path), known_suffix(target)
     atomic.check_destination(target, [path])
+    if suffix is None:
+        output.notify(
+            f"{target} does not end in {', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]}, "
+            "so the format is ONNX."
+        )
     output.notify_kept(target, export_model(model, target, style.force))
     if style.json:
-        output.RowWriter(style).write([_sizes(target, model)])
+        output.RowWriter(style).write([{"path": target} | _sizes(model, path, target)])
+    elif suffix == ".npz":
+        before, after = (describe.file_size(os.path.getsize(name)) for name in (path, target))
+        output.notify(f"Wrote {target} in int8. It takes {after}, and {path} takes {before}.")
     else:
         output.notify(f"Wrote {target}.")
 
 
-def _sizes(path: str, model: ModelData) -> Row:
-    """Return the sizes that a program needs in order to use the graph or the vectors at `path`."""
-    if is_vectors_path(path):
+def _sizes(model: ModelData, path: str, target: str) -> Row:
+    """Return the sizes that a program needs to know about what was written to `target`."""
+    config, suffix = model.config, known_suffix(target)
+    if suffix == ".npz":
+        return {"bytes": os.path.getsize(target), "original_bytes": os.path.getsize(path)}
+    if suffix in (".vec", ".vec.gz"):
         size, dimensions = model.input_vectors.shape
-        return {"path": path, "size": size, "dimensions": dimensions}
-    config = model.config
+        return {"size": size, "dimensions": dimensions}
     state_size = config.layers * config.state_size + config.recent_tokens
-    return {"path": path, "size": config.outputs, "state_size": state_size}
+    return {"size": config.outputs, "state_size": state_size}

@@ -37,6 +37,8 @@ def contents(path: str, found: ModelData | Vocabulary) -> Row:
         "training": found.training,
         "history": [keys.pick(point, keys.POINT) for point in found.history],
         **keys.pick(found.config, keys.NGRAM_CONFIG),
+        "precision": found.precision,
+        "quantized": {name: q.bits for name, q in found.quantized.items()},
     }
 
 

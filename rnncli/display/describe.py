@@ -41,6 +41,11 @@ def size(shape: Sequence[int]) -> str:
     return " × ".join(map(str, shape))
 
 
+def file_size(count: int) -> str:
+    """Write a number of bytes, as in `8.2 MB` or `14.0 kB`."""
+    return f"{count / 1e6:,.1f} MB" if count >= 999_950 else f"{count / 1e3:.1f} kB"
+
+
 def vocabulary(vocabulary: Vocabulary) -> str:
     """Say how many tokens a vocabulary has, and at what level."""
     tokenizer = vocabulary.tokenizer
@@ -126,7 +131,7 @@ def model(model: ModelData) -> Facts:
         facts.append(("held out", "nothing" if loss is None else f"loss {loss:.3f}, at its best"))
     with suppress(KeyError, TypeError, AttributeError):  # an older model does not say
         facts += _provenance(record)
-    return facts
+    return facts + _rounding(model)
 
 
 def counts(scores: Summary) -> str:
@@ -157,6 +162,13 @@ def _provenance(record: Mapping[str, Any]) -> Facts:
         ("options", options or "none"),
         ("version", f"rnncli {record['version']}"),
     ]
+
+
+def _rounding(model: ModelData) -> Facts:
+    parts = ["the matrices in int8"] if model.precision == "int8" else []
+    if "E_ngrams" in model.quantized:
+        parts.append("the n-grams' vectors in 4 bits")
+    return [("stored", ", and ".join(parts))] if parts else []
 
 
 def _perplexity(value: float) -> str:

@@ -220,6 +220,14 @@ class TrainOptions(TextOptions):
     mpi: bool = option(
         bool, "Share the work among the processes that mpiexec has started.", "Run", False
     )
+    quantize: bool | None = option(
+        bool,
+        "Save the n-grams' vectors in 4 bits a number, which makes the file much smaller. "
+        "With --no-quantize they stay in float32.",
+        "Run",
+        shown="on",
+        negatable=True,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

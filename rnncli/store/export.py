@@ -1,16 +1,41 @@
 """Exporting a model, in the format that the output's name asks for."""
 
+import gzip
+import os
 from pathlib import Path
+from typing import BinaryIO
 
 from rnncli.model_data import ModelData
 from rnncli.options import FilePath
-from rnncli.store import atomic, word2vec
+from rnncli.store import atomic, npz, quantize
 from rnncli.store.onnx import to_onnx
+from rnncli.store.word2vec import write_vectors
+
+SUFFIXES = ".onnx", ".npz", ".vec", ".vec.gz"
+
+
+def known_suffix(path: FilePath) -> str | None:
+    """The one of `SUFFIXES` that the name ends in, if there is one."""
+    return next(filter(os.fspath(path).lower().endswith, SUFFIXES), None)
 
 
 def export_model(model: ModelData, path: FilePath, force: bool) -> Path | None:
-    """Write the input vectors or an ONNX graph. An earlier file is kept as by `atomic.write`."""
-    if word2vec.is_vectors_path(path):
-        return atomic.write(path, lambda file: word2vec.write_vectors(model, file), force)
+    """Write an int8 model or the input vectors, or an ONNX graph under any other name.
+
+    An earlier file is kept as by `atomic.write`.
+    """
+    suffix = known_suffix(path)
+    if suffix == ".npz":
+        return npz.save_model(quantize.in_int8(model), path, force)
+    if suffix == ".vec":
+        return atomic.write(path, lambda file: write_vectors(model, file), force)
+    if suffix == ".vec.gz":
+        return atomic.write(path, lambda file: _write_compressed_vectors(model, file), force)
     graph = to_onnx(model)
     return atomic.write(path, lambda file: file.write(graph), force)
+
+
+def _write_compressed_vectors(model: ModelData, file: BinaryIO) -> None:
+    """The header has no name and no time, so the same model always gives the same bytes."""
+    with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as compressed:
+        write_vectors(model, compressed)

@@ -7,7 +7,7 @@ import json
 import math
 import os
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,19 +16,19 @@ import numpy as np
 
 from rnncli import keys, limits
 from rnncli.errors import RnncliError
-from rnncli.model_data import KINDS, ModelData, Point
+from rnncli.model_data import KINDS, ModelData, Point, Quantized
 from rnncli.nn.config import ModelConfig, laid_out
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.ngrams import NO_TOKEN, Ngrams
 from rnncli.options import FilePath
 from rnncli.reading.source import check_path
-from rnncli.store import atomic
+from rnncli.store import atomic, quantize
 from rnncli.text.spacing import Spacing
 from rnncli.text.subwords import Subwords
 from rnncli.text.tokenizers import SPECIAL, Tokenizer, Words
 from rnncli.text.vocabulary import Vocabulary
 
-FORMAT = 2  # the newest. A file that has no n-grams is still written as format 1.
+FORMAT = 3  # the newest. A file is written in the oldest format that can hold it.
 Meta = dict[str, Any]
 
 
@@ -64,7 +64,7 @@ class Archive:
                 raise ValueError(f"{name} has the wrong type or size")
             file.seek(0)
             array: Array = np.lib.format.read_array(file)  # to the end, which checks the CRC
-        if not np.isfinite(array).all():
+        if kind.kind == "f" and not np.isfinite(array).all():
             raise ValueError(f"{name} holds numbers that are not finite")
         return array
 
@@ -207,9 +207,27 @@ def pack_model(model: ModelData) -> tuple[Meta, Params]:
     if model.line_hashes is not None:
         arrays["line_hashes"] = model.line_hashes
     if model.ngrams is not None:
-        meta["format"], arrays["ngrams"] = 2, model.ngrams.table
+        meta["format"] = 2
         meta["config"] |= keys.pick(model.config, keys.NGRAM_CONFIG)
-    return meta, model.params | arrays
+    if quantized := quantize.current_codes(model):
+        meta |= {"format": 3, "quantized": {name: q.bits for name, q in quantized.items()}}
+    if model.ngrams is not None:
+        arrays["ngrams"] = model.ngrams.table.astype(_id_type(meta, model.config), copy=False)
+    return meta, _pack_weights(model.params, quantized) | arrays
+
+
+def _pack_weights(params: Params, quantized: dict[str, Quantized]) -> Params:
+    """The weights, with codes and scales in place of each matrix that has them."""
+    arrays = {name: W for name, W in params.items() if name not in quantized}
+    for name, q in quantized.items():
+        arrays["codes/" + name] = quantize.pack_halves(q.codes) if q.bits == 4 else q.codes
+        arrays["scales/" + name] = q.scales
+    return arrays
+
+
+def _id_type(meta: Meta, config: ModelConfig) -> str:
+    """The type of the n-grams' token ids. From format 3, it is the narrowest that holds them."""
+    return np.min_scalar_type(-config.inputs).str if meta["format"] >= 3 else "i4"
 
 
 def unpack_model(file: Archive) -> ModelData:
@@ -222,9 +240,11 @@ def unpack_model(file: Archive) -> ModelData:
     sizes = len(vocabulary) + len(features), len(labels or vocabulary)
     if (config.inputs, config.outputs) != sizes or not _suits(config, task, labels, features):
         raise ValueError("its settings do not describe a model within rnncli's limits")
+    quantized = {name: _unpack_codes(file, config, name) for name in meta.get("quantized", {})}
+    exact = unpack_weights(file, config, skipped=quantized)
     return ModelData(
         config=config,
-        params=unpack_weights(file, config),
+        params={n: exact[n] if n in exact else quantized[n].weights() for n in config.shapes},
         vocabulary=vocabulary,
         task=task,
         lines=bool(meta["lines"]),
@@ -234,14 +254,32 @@ def unpack_model(file: Archive) -> ModelData:
         history=[checked_dataclass(Point, point) for point in meta["history"]],
         training=dict(meta["training"]),
         ngrams=_unpack_ngrams(file, config) if config.ngrams else None,
+        precision="int8" if any(q.bits == 8 for q in quantized.values()) else "float32",
+        quantized=quantized,
     )
 
 
+def _unpack_codes(file: Archive, config: ModelConfig, name: str) -> Quantized:
+    bits = quantize.bits_of_matrices(config).get(name)
+    if bits is None or bits != file.meta["quantized"][name]:
+        raise ValueError("its list of rounded matrices is malformed")
+    by_column = quantize.has_column_vectors(config, name)
+    count, N = config.shapes[name][::-1] if by_column else config.shapes[name]
+    if bits == 4:
+        codes = quantize.unpack_halves(file.array("codes/" + name, "u1", (count, (N + 1) // 2)), N)
+    else:
+        codes = file.array("codes/" + name, "i1", (count, N))
+    scales = file.array("scales/" + name, "f4", (count,))
+    if scales.min() < 0 or scales.max() > quantize.LARGEST_SCALE:
+        raise ValueError(f"the scales of {name} are out of range")
+    return Quantized(codes, scales, bits, by_column)
+
+
 def _unpack_ngrams(file: Archive, config: ModelConfig) -> Ngrams:
-    table = file.array("ngrams", "i4", (config.ngram_count, config.ngrams))
+    table = file.array("ngrams", _id_type(file.meta, config), (config.ngram_count, config.ngrams))
     if table.min(initial=0) < NO_TOKEN or table.max(initial=0) >= config.inputs:
         raise ValueError("its n-grams have tokens that it does not know")
-    return Ngrams(table, config.inputs)
+    return Ngrams(table.astype(np.int32, copy=False), config.inputs)
 
 
 def _suits(config: ModelConfig, task: str, labels: list[str], features: list[str]) -> bool:
@@ -263,7 +301,10 @@ def _suits(config: ModelConfig, task: str, labels: list[str], features: list[str
     )
 
 
-def unpack_weights(file: Archive, config: ModelConfig, prefix: str = "") -> Params:
-    """Every array of the network, from the names in the file that start with `prefix`."""
-    arrays = {name: file.array(prefix + name, "f4", size) for name, size in config.shapes.items()}
+def unpack_weights(
+    file: Archive, config: ModelConfig, prefix: str = "", skipped: Container[str] = ()
+) -> Params:
+    """The network's float32 arrays, from the names in the file that start with `prefix`."""
+    shapes = {name: size for name, size in config.shapes.items() if name not in skipped}
+    arrays = {name: file.array(prefix + name, "f4", size) for name, size in shapes.items()}
     return laid_out(config, arrays)

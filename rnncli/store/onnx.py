@@ -48,7 +48,10 @@ def to_onnx(model: ModelData) -> bytes:
     config = model.config
     if model.task != "lm" or config.cell not in OPERATORS:
         what = f"a {KINDS[model.task]}" if model.labels else "Jordan's network (--cell jordan)"
-        raise RnncliError(f"Cannot export {what}: only lstm, gru and elman language models.")
+        raise RnncliError(
+            f"Cannot export {what} as ONNX, which is only for lstm, gru and elman language models. "
+            "Any model can be exported to a name that ends in .npz or .vec."
+        )
     graph, network = Graph(), model.network()
     start = network.start[:, : config.state_size].ravel().tolist()  # of all the layers
     onnx, V, S = graph.onnx, config.outputs, len(start) + config.recent_tokens

@@ -1,21 +1,15 @@
 """A model's input vectors in word2vec's text format."""
 
 import re
-from pathlib import PurePath
+from gzip import GzipFile
 from typing import BinaryIO
 
 from rnncli.model_data import ModelData
-from rnncli.options import FilePath
 
 ESCAPES = {"\\": r"\\", "\n": r"\n", "\t": r"\t"}
 
 
-def is_vectors_path(path: FilePath) -> bool:
-    """Whether the file's name asks for vectors."""
-    return PurePath(path).suffix.lower() == ".vec"
-
-
-def write_vectors(model: ModelData, file: BinaryIO) -> None:
+def write_vectors(model: ModelData, file: BinaryIO | GzipFile) -> None:
     """Write a line with the two sizes, and then a line for each token with its vector."""
     vectors = model.input_vectors  # (V, N)
     V, N = vectors.shape

@@ -15,6 +15,7 @@ from rnncli.options import FilePath
 from rnncli.options.train_options import TrainOptions
 from rnncli.reading.inputs import Files
 from rnncli.store.npz import resume_path
+from rnncli.store.quantize import with_small_ngrams
 from rnncli.text.batches import Dataset
 from rnncli.training import trainer
 from rnncli.training.build_vocab import reported_inputs
@@ -80,6 +81,8 @@ def train_model(
 def _finish(run: Run, output: FilePath | None, force: bool, on_event: EventHandler) -> ModelData:
     """The model with the weights that validated best. Saving it replaces the checkpoint."""
     model = replace(run.model, params=run.best or run.model.params)
+    if run.options.get("quantize", True):
+        model = with_small_ngrams(model)
     done = Done(
         model=None if output is None else os.fspath(output),
         parameters=model.config.parameters,

@@ -10,7 +10,7 @@ from rnncli.options import FilePath
 from rnncli.options.train_options import TrainOptions
 from rnncli.reading.source import Source
 
-NOT_RECORDED = "resume", "force"  # these say nothing about the model
+NOT_RECORDED = "resume", "force", "quantize"  # these say nothing about how the model learnt
 
 
 def provenance(sources: Sequence[Source], options: TrainOptions) -> dict[str, Any]:

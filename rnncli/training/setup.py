@@ -33,7 +33,7 @@ from rnncli.training.tasks.task import TrainingData
 
 # The options that a resume may change. Files are compared by their content, not by their names.
 READING = "valid", *ReadOptions.declared()
-MAY_CHANGE = "resume", "force", "mpi", "vocab", *READING
+MAY_CHANGE = "resume", "force", "mpi", "quantize", "vocab", *READING
 NEWER_OPTIONS = (
     "format",
     "field",
@@ -43,6 +43,7 @@ NEWER_OPTIONS = (
     "header_row",
     "label_names",
     "sentence_column",
+    "quantize",
 )
 
 
@@ -73,6 +74,8 @@ def new_run(inputs: Inputs, options: TrainOptions, parallel: Parallel) -> tuple[
 def resumed_run(path: Path, inputs: Inputs, options: TrainOptions) -> tuple[Run, Dataset]:
     """The run in the checkpoint at `path`, and its data, which must not have changed."""
     run = checkpoint.load(path)
+    if options.quantize is not None:  # it matters only at the end, so the latest choice holds
+        run.options["quantize"] = options.quantize
     options = resumed_options(run, options)
     dataset = read_data(inputs, options, run.model, run.model.vocabulary).dataset
     if dataset.digest != run.digest:

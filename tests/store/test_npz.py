@@ -72,9 +72,12 @@ def test_a_run_of_format_2_resumes_to_the_finished_model():
     assert one == pytest.approx(other, 1e-3)
 
 
-@pytest.mark.parametrize(("ngrams", "version"), [(0, 1), (3, 2)])
-def test_only_a_model_with_ngrams_is_format_2(ngrams, version):
-    rnncli.train(FORMAT_1 / "text.txt", output="model.npz", hidden=4, steps=1, ngrams=ngrams)
+@pytest.mark.parametrize(
+    ("options", "version"),
+    [({"ngrams": 0}, 1), ({"ngrams": 3, "quantize": False}, 2), ({"ngrams": 3}, 3)],
+)
+def test_a_model_has_the_oldest_format_that_can_hold_it(options, version):
+    rnncli.train(FORMAT_1 / "text.txt", output="model.npz", hidden=4, steps=1, **options)
     with np.load("model.npz") as file:
         assert json.loads(file["meta"].tobytes())["format"] == version
 
@@ -171,7 +174,7 @@ def test_a_foreign_or_malformed_file(cli, make):
 
 
 def test_a_newer_format_says_to_upgrade_but_new_keys_are_ignored(cli):
-    altered({"format": 3})
+    altered({"format": 4})
     assert "Upgrade" in refusal(cli)
     altered({"added": 1}, added=np.ones(2))
     assert contents(load_model("bad.npz")) == contents(load_model(MODEL))
