@@ -190,7 +190,9 @@ def _retry(action: Callable[[], object]) -> None:
 
 def _keep(path: Path) -> Path:
     """Give the file a second name, with the next free number. Its first name never lapses."""
-    names = (path.with_name(f"{path.stem}.{n}{path.suffix}") for n in itertools.count(1))
+    suffix = "".join(path.suffixes[-2:]) if path.suffix.lower() == ".gz" else path.suffix
+    stem = path.name.removesuffix(suffix)
+    names = (path.with_name(f"{stem}.{n}{suffix}") for n in itertools.count(1))
     kept = next(name for name in names if not os.path.lexists(name))
     try:
         os.link(path.resolve(), kept)
