@@ -2,8 +2,11 @@ PYTHON ?= python3
 BIN = .venv/bin
 # The public corpora that the benchmarks read; docs/benchmarks.md lists them.
 CORPORA ?= corpora
+# The last release, which the speed of inference is compared with.
+RELEASE = 1d5a848
+KENLM ?= build/kenlm
 
-.PHONY: demo test test-arm test-windows lint bench quality peers
+.PHONY: demo test test-arm test-windows lint bench quality peers release kenlm
 
 demo: .venv/has-rnncli
 	$(BIN)/rnncli train samples/corpus.txt -o .venv/demo.npz --force
@@ -32,11 +35,12 @@ lint: .venv/has-lint .venv/has-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: peers
+bench: peers release kenlm
 	$(BIN)/python benchmarks/speed.py $(CORPORA)
 	$(BIN)/python benchmarks/efficiency.py $(CORPORA)
 	$(BIN)/python benchmarks/scale.py $(CORPORA)
 	$(BIN)/python benchmarks/growth.py
+	KENLM=$(KENLM) $(BIN)/python benchmarks/inference.py $(CORPORA) --release build/$(RELEASE)/bin/rnncli
 
 quality: peers
 	$(BIN)/python benchmarks/quality.py $(CORPORA)
@@ -44,6 +48,24 @@ quality: peers
 	$(BIN)/python benchmarks/selection.py $(CORPORA)
 
 peers: .venv/has-test .venv/has-peers
+
+release: build/$(RELEASE)/bin/rnncli
+
+build/$(RELEASE)/bin/rnncli:
+	$(PYTHON) -m venv build/$(RELEASE)
+	git archive --prefix=rnncli/ -o build/$(RELEASE)/source.tar $(RELEASE)
+	build/$(RELEASE)/bin/python -m pip install --quiet --disable-pip-version-check build/$(RELEASE)/source.tar
+
+# This needs CMake, and Debian's libboost-program-options-dev, libboost-system-dev,
+# libboost-thread-dev and libboost-test-dev.
+kenlm: $(KENLM)/bin/query
+
+$(KENLM)/bin/query: | .venv/has-rnncli
+	mkdir -p $(KENLM)/source
+	$(BIN)/python -m pip download --quiet --disable-pip-version-check --no-deps --no-binary kenlm -d $(KENLM) kenlm==0.3.0
+	tar -xzf $(KENLM)/kenlm-0.3.0.tar.gz -C $(KENLM)/source --strip-components 1
+	cmake -S $(KENLM)/source -B $(KENLM) -DCMAKE_BUILD_TYPE=Release -DKENLM_MAX_ORDER=12
+	nice $(MAKE) -j1 -C $(KENLM) lmplz build_binary query
 
 .venv/has-rnncli: setup.cfg setup.py $(wildcard rnncli/nn/kernel/*.[ch])
 	$(PYTHON) -m venv .venv
