@@ -223,7 +223,7 @@ class TrainOptions(TextOptions):
     quantize: bool | None = option(
         bool,
         "Save the n-grams' vectors in 4 bits a number, which makes the file much smaller. "
-        "With --no-quantize they stay in float32.",
+        "Otherwise they stay in float32.",
         "Run",
         shown="on",
         negatable=True,

@@ -49,7 +49,7 @@ def current_codes(model: ModelData) -> dict[str, Quantized]:
 def _rounded(model: ModelData, bits: dict[str, int]) -> ModelData:
     """A copy with those matrices rounded. One that is rounded already keeps its codes."""
     params, quantized = dict(model.params), current_codes(model)
-    for name in bits.keys() - quantized.keys():
+    for name in [name for name in bits if name not in quantized]:
         by_column = has_column_vectors(model.config, name)
         quantized[name] = _quantize(params[name], bits[name], by_column)
         params[name] = quantized[name].weights()

@@ -100,8 +100,9 @@ def test_columns_are_listed_in_their_order(cli, command):
 
 
 def test_the_format_page_reproduces_eval_and_names_every_key(tmp_path):
-    (line,) = run_shell(read("format.md"), tmp_path)
-    variables = run_python(read("format.md"))
+    section = read("format.md", "Read a model with NumPy alone")
+    (line,) = run_shell(section, tmp_path)
+    variables = run_python(section)
     assert np.mean(variables["losses"]) == pytest.approx(json.loads(line)["loss"], rel=1e-5)
     with variables["file"] as file:
         names = [*file, *json.loads(file["meta"].tobytes())]

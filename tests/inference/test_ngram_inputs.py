@@ -96,7 +96,7 @@ def test_a_correction_saves_the_bits_that_it_reports():
 def test_fine_tuning_keeps_the_ngrams_when_the_vocabulary_grows():
     old = toy(KINGS, **OPTIONS)
     Path("new.txt").write_text("the queen, 項羽\n" * 20, "utf-8")
-    new = rnncli.train("new.txt", init="model.npz", steps=1, lr=1e-9)
+    new = rnncli.train("new.txt", init="model.npz", steps=1, lr=1e-9, quantize=False)
     assert len(new.data.vocabulary) > len(old.data.vocabulary)
     assert new.states(TEXT) == approx(old.states(TEXT), abs=1e-5)
     with pytest.raises(UsageError, match=r"--ngrams 3 conflicts .* with --ngrams 4"):
