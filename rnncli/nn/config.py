@@ -98,6 +98,12 @@ class ModelConfig:
         return sum(math.prod(shapes[name]) for name in self.learnt)
 
     @cached_property
+    def multiplications(self) -> int:
+        """About how many it takes to read one token and to predict the next."""
+        shapes = [shape for name, shape in self.shapes.items() if name.endswith(("W_ax", "W_aa"))]
+        return sum(map(math.prod, shapes)) + self.outputs * self.width
+
+    @cached_property
     def tables(self) -> list[str]:
         """The arrays with a column for each input token."""
         return ["E"] if self.embedding else [prefix + "W_ax" for prefix in self.prefixes[0]]

@@ -24,7 +24,7 @@ EXACT_IN_FLOAT32 = 2**24 // (ACTIVATION_LEVELS * WEIGHT_LEVELS)  # the length of
 def quantize(rows: Array, levels: int) -> tuple[Array, Array]:
     """Each row, of (n, N), as whole numbers from -levels to levels, and its scale, (n, 1)."""
     scales = np.maximum(np.abs(rows).max(axis=1, keepdims=True) / levels, SMALLEST_SCALE)
-    return np.rint(rows / scales), scales
+    return np.rint(rows * (1 / scales)), scales
 
 
 def fits(W: Array) -> bool:

@@ -28,11 +28,13 @@ static void lstm_forward(size H, float *z, float *tanh_c, float *a, float *c) {
         store(g + j, n, vec_tanh(load(g + j, n)));
         store(o + j, n, sigmoid(load(o + j, n)));
     }
-    for (size j = 0; j < H; j++) c[j] = f[j] * c[j] + i[j] * g[j];
     for (size j = 0, n = H; n > 0; j += WIDTH, n -= WIDTH) {
-        store(tanh_c + j, n, vec_tanh(load(c + j, n)));
+        vec c_new = load(f + j, n) * load(c + j, n) + load(i + j, n) * load(g + j, n);
+        vec squashed = vec_tanh(c_new);
+        store(c + j, n, c_new);
+        store(tanh_c + j, n, squashed);
+        store(a + j, n, load(o + j, n) * squashed);
     }
-    for (size j = 0; j < H; j++) a[j] = o[j] * tanh_c[j];
 }
 
 /* dc arrives as the gradient from the next step, and leaves as that of c<t-1>. */

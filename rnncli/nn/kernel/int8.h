@@ -13,7 +13,18 @@
 #define STRIP_ROWS 64
 
 typedef int32_t lanes __attribute__((vector_size(4 * WIDTH)));
-typedef uint8_t bytes __attribute__((vector_size(WIDTH)));
+
+/* Write the lowest byte of each lane. */
+INLINE void store_low_bytes(uint8_t *to, lanes v) {
+#if X86 && WIDTH == 16
+    _mm_storeu_si128((__m128i *)to, _mm512_cvtepi32_epi8((__m512i)v));
+#elif X86 && WIDTH == 8
+    lanes gathered = (lanes)_mm256_shuffle_epi8((__m256i)v, _mm256_set1_epi32(0x0c080400));
+    memcpy(to, (int32_t[]){gathered[0], gathered[4]}, WIDTH);
+#else
+    for (int lane = 0; lane < WIDTH; lane++) to[lane] = v[lane];
+#endif
+}
 
 #ifndef DOT4
 typedef int16_t halves __attribute__((vector_size(4 * WIDTH)));
@@ -31,25 +42,26 @@ INLINE lanes DOT4(lanes sums, lanes a, lanes b) {
 
 EXPORT const Products *NAME(int8)(void);
 
-/* Round n floats to whole numbers from -levels to levels, add `offset`, and return their scale.
- * `to` is filled to the end of a vector. If any of the floats is NaN, so is the scale. */
-INLINE float quantize(const float *x, size n, float levels, int offset, uint8_t *to) {
-    lanes largest = {0}; /* without their signs, floats are in the same order as their bits */
+/* The scale at which the largest of n floats is `levels`, or NaN if any of them is not finite. */
+INLINE float scale_of(const float *x, size n, float levels) {
+    vec largest = splat(0), nan = splat(0);
     for (size j = 0; j < n; j += WIDTH) {
-        lanes magnitude = (lanes)load(x + j, n - j) & 0x7fffffff;
-        largest = (lanes)where((bits)(magnitude > largest), (vec)magnitude, (vec)largest);
+        vec part = load(x + j, n - j);
+        largest = at_least(largest, (vec)((bits)part & 0x7fffffff));
+        nan += part * 0;
     }
-    int32_t top = 0;
-    for (int lane = 0; lane < WIDTH; lane++) top = largest[lane] > top ? largest[lane] : top;
-    float scale;
-    memcpy(&scale, &top, sizeof scale);
-    scale = scale / levels < SMALLEST_SCALE ? SMALLEST_SCALE : scale / levels;
-    for (size j = 0; j < n; j += WIDTH) { /* adding 1.5 · 2²³ rounds, into the low bits */
-        bits rounded = (bits)(load(x + j, n - j) / scale + 12582912.0f) + offset;
-        bytes narrow = __builtin_convertvector(rounded, bytes);
-        memcpy(to + j, &narrow, WIDTH);
+    float scale = max_of_lanes(largest) / levels;
+    return (scale < SMALLEST_SCALE ? SMALLEST_SCALE : scale) + sum_of_lanes(nan);
+}
+
+/* Round n floats at that scale, and add `offset`. `to` is filled to the end of a vector. */
+INLINE void quantize(const float *x, size n, float scale, int offset, uint8_t *to) {
+    float inverse = 1 / scale;
+    for (size j = 0; j < n; j += WIDTH) {
+        /* Adding 1.5 · 2²³ rounds, into the low bits. at_most keeps that apart from the product. */
+        vec scaled = at_most(load(x + j, n - j) * inverse, splat(ACTIVATION_LEVELS));
+        store_low_bytes(to + j, (lanes)(scaled + (12582912.0f + offset)));
     }
-    return scale;
 }
 
 /* Packed B is each column's scale, then the start of each column's sum, and then the panels. */
@@ -64,7 +76,8 @@ static Packed pack_int8(Matrix B, float *memory) {
     zero(scales, (2 + quads) * columns);
     uint8_t column[STRIP_BYTES];
     for (size j = 0; j < B.columns; j++) {
-        scales[j] = quantize(B.data + j * B.column_stride, B.rows, WEIGHT_LEVELS, 0, column);
+        scales[j] = scale_of(B.data + j * B.column_stride, B.rows, WEIGHT_LEVELS);
+        quantize(B.data + j * B.column_stride, B.rows, scales[j], 0, column);
         int32_t start = 0;
         for (size k = 0; k < B.rows; k++) start -= OFFSET * (int8_t)column[k];
         memcpy(starts + j, &start, 4);
@@ -142,9 +155,12 @@ static void multiply_int8(Matrix A, Packed B, Output C) {
     size stride = round_up(A.columns, WIDTH), most = min(STRIP_ROWS, STRIP_BYTES / stride);
     for (size first = 0; first < A.rows; first += most) {
         Strip strip = {rounded, scales, min(most, A.rows - first), (A.columns + 3) / 4, stride};
+        const float *rows = A.data + first * A.row_stride;
+        for (size i = 0; i < strip.rows; i++) { /* in two loops, so that the rows can overlap */
+            scales[i] = scale_of(rows + i * A.row_stride, A.columns, ACTIVATION_LEVELS);
+        }
         for (size i = 0; i < strip.rows; i++) {
-            const float *row = A.data + (first + i) * A.row_stride;
-            scales[i] = quantize(row, A.columns, ACTIVATION_LEVELS, OFFSET, rounded + i * stride);
+            quantize(rows + i * A.row_stride, A.columns, scales[i], OFFSET, rounded + i * stride);
         }
         multiply_strip(strip, B, (Output){C.data + first * C.stride, C.columns, C.stride, C.add});
     }

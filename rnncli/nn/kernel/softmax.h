@@ -1,17 +1,14 @@
 /* The output layer, ŷ = softmax(W_ya a + b_y), and its cross-entropy loss, as in heads.py. */
 
 /* Add the bias to one row of logits, and give the highest of them. */
-static float add_bias(float *z, const float *b_y, size V) {
+INLINE float add_bias(float *z, const float *b_y, size V) {
     vec highest = splat(-INFINITY);
     for (size j = 0, n = V; n > 0; j += WIDTH, n -= WIDTH) {
         vec logits = load_or(z + j, n, -INFINITY) + load(b_y + j, n);
         store(z + j, n, logits);
-        highest = where((bits)(logits > highest), logits, highest);
+        highest = at_least(highest, logits);
     }
-    float result = highest[0];
-    for (int lane = 1; lane < WIDTH; lane++)
-        result = highest[lane] > result ? highest[lane] : result;
-    return result;
+    return max_of_lanes(highest);
 }
 
 /* Σ exp(z - highest). With `keep`, each term also replaces its logit. */
@@ -34,10 +31,17 @@ EXPORT void NAME(log_softmax)(const Packed *W_ya, const float *b_y, size V, size
                               size n, float *log_y_hat) {
     FLUSH_DENORMALS;
     multiply(matrix(a, n, F), *W_ya, write_to(log_y_hat, V));
-    for (float *z = log_y_hat; z < log_y_hat + n * V; z += V) {
-        float highest = add_bias(z, b_y, V);
-        float log_total = logf(sum_of_exp(z, V, highest, false));
-        for (size j = 0; j < V; j++) z[j] = (z[j] - highest) - log_total;
+    for (size first = 0; first < n; first += 8) { /* a loop for each stage lets the rows overlap */
+        float *z = log_y_hat + first * V, highest[8], log_total[8];
+        size rows = min(8, n - first);
+        for (size i = 0; i < rows; i++) highest[i] = add_bias(z + i * V, b_y, V);
+        for (size i = 0; i < rows; i++) log_total[i] = sum_of_exp(z + i * V, V, highest[i], false);
+        for (size i = 0; i < rows; i++) log_total[i] = logf(log_total[i]);
+        for (size i = 0; i < rows; i++, z += V) {
+            for (size j = 0; j < V; j += WIDTH) {
+                store(z + j, V - j, (load(z + j, V - j) - highest[i]) - log_total[i]);
+            }
+        }
     }
 }
 

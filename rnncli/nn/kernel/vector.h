@@ -14,9 +14,13 @@ INLINE vec load_or(const float *p, size n, float fill) {
         memcpy(&whole, p, sizeof whole);
         return whole;
     }
+#if X86 && WIDTH == 16
+    return _mm512_mask_loadu_ps(splat(fill), (1 << n) - 1, p);
+#else
     vec part = splat(fill);
     for (size lane = 0; lane < n; lane++) part[lane] = p[lane];
     return part;
+#endif
 }
 
 INLINE vec load(const float *p, size n) { return load_or(p, n, 0); }
@@ -27,7 +31,11 @@ INLINE void store(float *p, size n, vec v) {
         memcpy(p, &v, sizeof v);
         return;
     }
+#if X86 && WIDTH == 16
+    _mm512_mask_storeu_ps(p, (1 << n) - 1, v);
+#else
     for (size lane = 0; lane < n; lane++) p[lane] = v[lane];
+#endif
 }
 
 /* In each lane, `yes` where the comparison `mask` was true, and otherwise `no`. */
@@ -35,16 +43,44 @@ INLINE vec where(bits mask, vec yes, vec no) {
     return (vec)((mask & (bits)yes) | (~mask & (bits)no));
 }
 
+/* In each lane the larger or the smaller number, or x if either is NaN. */
+#if X86 && WIDTH == 16
+INLINE vec at_least(vec x, vec limit) { return _mm512_max_ps(limit, x); }
+INLINE vec at_most(vec x, vec limit) { return _mm512_min_ps(limit, x); }
+#elif X86 && WIDTH == 8
+INLINE vec at_least(vec x, vec limit) { return _mm256_max_ps(limit, x); }
+INLINE vec at_most(vec x, vec limit) { return _mm256_min_ps(limit, x); }
+#else
+INLINE vec at_least(vec x, vec limit) { return where((bits)(x < limit), limit, x); }
+INLINE vec at_most(vec x, vec limit) { return where((bits)(x > limit), limit, x); }
+#endif
+
+/* Across the lanes, four at a time, so that the steps need not wait for each other. */
+typedef float quad __attribute__((vector_size(16)));
+typedef int32_t quad_mask __attribute__((vector_size(16)));
+
 INLINE float sum_of_lanes(vec v) {
-    float sum = 0;
-    for (int lane = 0; lane < WIDTH; lane++) sum += v[lane];
-    return sum;
+    quad parts[WIDTH / 4];
+    memcpy(parts, &v, sizeof v);
+    for (int n = 1; n < WIDTH / 4; n++) parts[0] += parts[n];
+    return (parts[0][0] + parts[0][1]) + (parts[0][2] + parts[0][3]);
+}
+
+INLINE float max_of_lanes(vec v) {
+    quad parts[WIDTH / 4];
+    memcpy(parts, &v, sizeof v);
+    for (int n = 1; n < WIDTH / 4; n++) {
+        quad_mask is_larger = parts[n] > parts[0];
+        parts[0] = (quad)((is_larger & (quad_mask)parts[n]) | (~is_larger & (quad_mask)parts[0]));
+    }
+    float result = parts[0][0];
+    for (int lane = 1; lane < 4; lane++) result = parts[0][lane] > result ? parts[0][lane] : result;
+    return result;
 }
 
 /* Split exp(x) into scale · (1 + rest), where scale is a power of 2 and rest is small. */
 INLINE void exp_parts(vec x, vec *scale, vec *rest) {
-    x = where((bits)(x < -87), splat(-87), x); /* so that the power of 2 fits in a float */
-    x = where((bits)(x > 87), splat(87), x);
+    x = at_most(at_least(x, splat(-87)), splat(87)); /* so that the power of 2 fits in a float */
 
     /* x = n ln 2 + r. Adding 1.5 · 2²³ rounds to a whole number, and leaves it in the low bits. */
     vec shifted = x * 1.44269504f + 12582912.0f;
@@ -81,7 +117,7 @@ INLINE void copy(float *to, const float *from, size n) { memcpy(to, from, n * si
 INLINE void zero(float *to, size n) { memset(to, 0, n * sizeof(float)); }
 
 INLINE void add(float *restrict to, const float *restrict from, size n) {
-    for (size j = 0; j < n; j++) to[j] += from[j];
+    for (size j = 0; j < n; j += WIDTH) store(to + j, n - j, load(to + j, n - j) + load(from + j, n - j));
 }
 
 /* Room for n floats, or NULL. A function that cannot get its memory returns false. */
