@@ -13,6 +13,7 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(130)
     gc.freeze()
+    gc.set_threshold(100_000)  # a batch of records is many small objects, and has no cycles
     gc.enable()
     sys.exit(run(sys.argv[1:]))
 

@@ -24,7 +24,7 @@ GUESSES = 5
 # A long text is cut into rows of at least this length, each warmed up on the text before it.
 ROW_LENGTH, WARM_UP = 1_024, 384
 # Two states that differ by less are the same, but for the rounding of that precision.
-SAME_STATE = {"float32": 1e-5, "int8": 0.1}
+SAME_STATE = {"float32": 1e-5, "int8": 0.05}
 
 
 # Scores are record arrays, with a record for each target. A caller picks the fields that it needs.
@@ -234,8 +234,7 @@ class Predictor:
         tokens = min(TOKENS_AT_ONCE * len(groups), STATE_AT_ONCE // config.state_size)
         is_simple = self._measure is token_metrics and self.kind in (LOSS, BEST)
         if kernel := self.kernel if is_simple and B > 1 else None:  # it keeps nothing for a token
-            products = sum(W.size for n, W in self.model.params.items() if n != "E_ngrams")
-            tokens = len(groups) * MULTIPLICATIONS_AT_ONCE // products
+            tokens = len(groups) * MULTIPLICATIONS_AT_ONCE // config.multiplications
         steps = T if config.bidirectional else max(1, tokens // B)
         for t in range(0, T, steps):
             batch = self.batch(window.steps(t, t + steps))

@@ -46,12 +46,13 @@ def clean(text: str) -> str:
 
 def clean_line(line: str) -> str:
     """The clean-up, for a line that is complete. Its line end goes too."""
-    return clean(line.rstrip("\r\n")).rstrip(" \t")
+    line = line.rstrip("\r\n")
+    return (line if line.isascii() and line.isprintable() else clean(line)).rstrip(" \t")
 
 
 def whole_text(text: str) -> str:
     """Text that may hold line ends, cleaned as a file would be, less its last line end."""
-    return clean(text).rstrip(" \t\n")
+    return (text if text.isascii() and text.isprintable() else clean(text)).rstrip(" \t\n")
 
 
 def cleaned(chunks: Iterable[str]) -> Iterator[str]:

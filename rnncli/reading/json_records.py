@@ -31,12 +31,17 @@ class _Problem(Exception):
 class JsonRecords(RecordFile):
     """A file whose records are JSON objects, however they are laid out in it."""
 
-    def records_of(self, line: int, raw: str, value: Any) -> Found:
+    def records_of(self, line: int, raw: str, value: Any) -> list[Record | Malformed]:
         """The records that a decoded JSON value holds, and what is wrong with any of them."""
+        if self.chosen and self.wanted.task == "lm" and type(value) is dict:
+            key = "text" if self.wanted.text is None else self.wanted.text
+            if type(given := value.get(key)) is str:  # the usual case, made quick
+                text = whole_text(given := _joined(given, key))
+                return [Record(self.name, line, raw, given, text, None, not text)]
         try:
-            yield from self._records(Record(self.name, line, raw, "", ""), value, "")
+            return list(self._records(Record(self.name, line, raw, "", ""), value, ""))
         except RecursionError:
-            yield Malformed(line, "the JSON is nested too deeply.")
+            return [Malformed(line, "the JSON is nested too deeply.")]
 
     def _records(self, blank: Record, value: Any, within: str) -> Found:
         """`within` is the path to the list that the value is an item of, with a dot after it."""

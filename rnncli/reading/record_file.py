@@ -17,7 +17,7 @@ from rnncli.reading.stream import Stream
 from rnncli.serialize import Row
 from rnncli.wording import counted, short
 
-GROUP = 1 << 16  # characters that are handed on together
+GROUP = 1 << 18  # characters that are handed on together
 KEY = "rnncli"  # of the results in a JSON record. In a table, their columns' names open with it.
 
 

@@ -120,8 +120,10 @@ def _line_rows(
 ) -> Iterator[tuple[Group, list[Row]]]:
     null, texts, words = result_names(options), 0, 0
     for group, line_scores in scored:
-        pairs = zip(group.records, line_scores, strict=True)
-        yield group, [_id_of(r) | (_line_row(s, paths) if s else null) for r, s in pairs]
+        rows = [_line_row(scores, paths) if scores else null for scores in line_scores]
+        if group.records and group.records[0].id is not None:
+            rows = [_id_of(record) | row for record, row in zip(group.records, rows, strict=True)]
+        yield group, rows
         if group.file.holds_results:
             texts += sum(not record.is_null for record in group.records)
             words += sum(_is_one_word(record.text) for record in group.records)
@@ -172,8 +174,8 @@ def _sentence_rows(
 
 
 def _line_row(scores: Sequence[LineScore], paths: Sequence[str]) -> Row:
-    row = keys.pick(scores[0], keys.LINE_SCORE)
-    if scores[1:]:
+    row = dict(zip(keys.LINE_SCORE, scores[0]))  # noqa: B905
+    if len(scores) > 1:
         best, margin = evaluate.compare(scores)
         row |= {"best": paths[best], "margin": margin}
     return row

@@ -128,7 +128,7 @@ class ScoredRecords:
             perplexity, per_char = np.exp(loss / tokens), bits / self.lengths
         columns = [c.tolist() for c in (0.0 - loss, tokens, unknown, perplexity, bits, per_char)]
         texts = (text.removesuffix("\n") for text in self.texts)
-        distinct = list(map(LineScore._make, zip(*columns, texts, strict=True)))
+        distinct = list(map(LineScore, *columns, texts))
         return [distinct[n] for n in self.which]
 
 

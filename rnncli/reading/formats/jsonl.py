@@ -44,7 +44,9 @@ class JsonLinesFile(JsonRecords):
         for number, line in self.stream.lines():
             content = line.strip(AROUND)
             try:
-                value = DECODER.decode(content) if content else None
+                value, end = DECODER.raw_decode(content) if content else (None, 0)
+                if end < len(content):
+                    raise json.JSONDecodeError("Extra data", content, end)
             except (ValueError, RecursionError) as error:
                 cause = getattr(error, "msg", "it is nested too deeply")
                 hint = " For another format, give --format" if number == 1 else ""

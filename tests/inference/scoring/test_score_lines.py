@@ -11,6 +11,8 @@ from project import COMMAND
 from pytest import approx
 from toys import cells, close_to, losses, records, toy
 
+from rnncli.reading import record_file
+
 PER_LINE = ["log_prob", "tokens", "unknown", "perplexity", "bits", "bits_per_char", "text"]
 
 
@@ -118,3 +120,15 @@ def test_keep_below_prints_the_cheaper_lines_unchanged(cli, flags, form):
     result = cli("eval", "--keep-below", bar, *flags, stdin="".join(lines))
     assert result.out == lines[0] + lines[2]
     assert cli("eval", "--keep-below", 0, *flags, stdin="".join(lines)).out == ""
+
+
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+def test_many_groups_come_out_in_order_whatever_the_threads(cli, monkeypatch, precision):
+    monkeypatch.setattr(record_file, "GROUP", 100)
+    toy(hidden=40, embedding=8)
+    texts = ["abc" * (n % 7) + "cb" * (n % 11) + "a" for n in range(200)]
+    given = "".join(f'{{"text": "{text}"}}\n' for text in texts) + "broken\n{}\n"
+    flags = "eval", "--field", "text", "--precision", precision, "--threads"
+    one, two = (cli(*flags, threads, stdin=given) for threads in (1, 2))
+    assert one == two and two.code == 1 and "line 201" in two.err
+    assert [json.loads(line)["text"] for line in two.out.splitlines()] == texts
