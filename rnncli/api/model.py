@@ -59,7 +59,7 @@ class Model(Scoring):
 
     @expected
     def export(self, path: FilePath = DEFAULT_ONNX_PATH, *, force: bool = False) -> Path | None:
-        """Write a language model as an ONNX graph, or any model's input vectors to a .vec file.
+        """Write an int8 copy (.npz), the input vectors (.vec or .vec.gz), or else an ONNX graph.
 
         An earlier file is kept as by `save`.
         """
