@@ -204,6 +204,12 @@ def pack_model(model: ModelData) -> tuple[Meta, Params]:
         "training": model.training,
         "history": [keys.pick(point, keys.POINT) for point in model.history],
     }
+    if model.words:
+        meta["words"] = len(model.words)
+        arrays["words"] = np.frombuffer("\n".join(model.words).encode(), np.uint8)
+        arrays["word_counts"] = (
+            np.array(list(model.words.values())).clip(max=2**31 - 1).astype("i4")
+        )
     if model.line_hashes is not None:
         arrays["line_hashes"] = model.line_hashes
     if model.ngrams is not None:
@@ -251,6 +257,7 @@ def unpack_model(file: Archive) -> ModelData:
         labels=labels,
         feature_names=features,
         line_hashes=file.array("line_hashes", "u4") if meta["hashed"] else None,
+        words=_unpack_words(file) if meta.get("words") else {},
         history=[checked_dataclass(Point, point) for point in meta["history"]],
         training=dict(meta["training"]),
         ngrams=_unpack_ngrams(file, config) if config.ngrams else None,
@@ -273,6 +280,14 @@ def _unpack_codes(file: Archive, config: ModelConfig, name: str) -> Quantized:
     if scales.min() < 0 or scales.max() > quantize.LARGEST_SCALE:
         raise ValueError(f"the scales of {name} are out of range")
     return Quantized(codes, scales, bits, by_column)
+
+
+def _unpack_words(file: Archive) -> dict[str, int]:
+    words = strings(file.array("words", "u1").tobytes().decode().split("\n"))
+    counts = file.array("word_counts", "i4", (len(words),))
+    if counts.min() < 1:
+        raise ValueError("a word's count is not positive")
+    return dict(zip(words, counts.tolist(), strict=True))
 
 
 def _unpack_ngrams(file: Archive, config: ModelConfig) -> Ngrams:

@@ -26,6 +26,7 @@ LAO = "\u0e80-\u0eff"
 TIBETAN = "\u0f00-\u0fd4"
 KHMER = "\u1780-\u17ff"
 MYANMAR = "\u1000-\u109f\ua9e0-\ua9ff\uaa60-\uaa7f"
+UNSPACED = f"{HAN}{KANA}{THAI}{LAO}{TIBETAN}{KHMER}{MYANMAR}"  # with no spaces between words
 
 
 def has_han(text: str) -> bool:
@@ -35,7 +36,7 @@ def has_han(text: str) -> bool:
 
 def has_unspaced_script(text: str) -> bool:
     """Whether the text has any character of a script that puts no spaces between its words."""
-    return re.search(f"[{HAN}{KANA}{THAI}{LAO}{TIBETAN}{KHMER}{MYANMAR}]", text) is not None
+    return re.search(f"[{UNSPACED}]", text) is not None
 
 
 class Tokenizer:

@@ -138,6 +138,7 @@ def new_model(
         labels=data.labels,
         feature_names=data.feature_names,
         line_hashes=data.line_hashes,
+        words=data.words,
         ngrams=None if ngrams is None else Ngrams(ngrams, config.inputs),
     )
 

@@ -18,10 +18,8 @@ from rnncli.options.eval_options import EvalOptions
 from rnncli.reading.inputs import Inputs
 from rnncli.reading.record import Record
 from rnncli.reading.record_file import Group
-from rnncli.text.subwords import SPACE
 from rnncli.text.tokenizers import UNK, Tokenizer
-
-SPACED = 0.02  # of its tokens hold a space, at least, in a text that has spaces between words
+from rnncli.text.word_list import writes_spaces
 
 
 class RowScore(NamedTuple):
@@ -36,7 +34,10 @@ def score_rows(
     model: ModelData, inputs: Inputs, options: EvalOptions, on_scored: OnScored
 ) -> Iterator[tuple[Group, list[RowScore | None]]]:
     """Each group of whole sentences, with the score of each row that has a word."""
-    scorer, space = scorer_for(model, options, with_boundary(LOSS)), " " * writes_spaces(model)
+    scorer, space = (
+        scorer_for(model, options, with_boundary(LOSS)),
+        " " * writes_spaces(model.vocabulary),
+    )
     for group, starts in _whole_sentences(inputs, options.sentence_column or ""):
         rows = [group.records[start:end] for start, end in pairwise([*starts, len(group.records)])]
         sentences = [[row for row in sentence if not row.is_null] for sentence in rows]
@@ -56,15 +57,6 @@ def score_rows(
             ]
         )
         yield group, [None if row.is_null else next(scores) for row in group.records]
-
-
-def writes_spaces(model: ModelData) -> bool:
-    """Whether the model expects a space between words. One of Chinese characters does not."""
-    vocabulary = model.vocabulary
-    spaces = vocabulary.counts[
-        [token.startswith((" ", SPACE)) for token in vocabulary.tokens]
-    ].sum()
-    return vocabulary.tokenizer.level == "word" or bool(spaces >= SPACED * vocabulary.counts.sum())
 
 
 def _sum_by_row(

@@ -19,11 +19,13 @@ from rnncli.text.line_hashes import distinct
 from rnncli.text.spool import SpooledText
 from rnncli.text.tokenizers import Tokenizer
 from rnncli.text.vocabulary import Vocabulary
+from rnncli.text.word_list import count_words, writes_spaces
 from rnncli.training.tasks.task import Task, TrainingData
 from rnncli.wording import short
 
 ENOUGH_LINES = 20  # to tell a list from prose
 SHORT_LINE = 24  # characters
+WORDS_SAMPLE = 5_000_000  # bytes in which words are counted
 SAMPLE = 100_000  # bytes, or lines, that advice is based on
 
 
@@ -74,7 +76,10 @@ class LanguageModel(Task):
         advise_on_vocabulary(vocabulary, inputs.warn)
         if inputs.is_plain and not lines and not old and _looks_like_a_list(text):
             inputs.warn("This looks like a list. With --lines, each line is learnt by itself.")
-        return TrainingData(corpus, replace(vocabulary, counts=corpus.counts), hashes)
+        vocabulary, words = replace(vocabulary, counts=corpus.counts), {}
+        if vocabulary.tokenizer.level == "char" and writes_spaces(vocabulary):
+            words = count_words(text.sample(WORDS_SAMPLE), old.words if old else {})
+        return TrainingData(corpus, vocabulary, hashes, words=words)
 
     def validate(
         self, predictor: Predictor, valid: Window, stop: Callable[[], bool]
