@@ -102,6 +102,8 @@ class CorrectKeywords(TypedDict, total=False):
 
     insert: str | None
     accents: bool | None
+    case: bool | None
+    words: FilePath | Sequence[FilePath] | None
     map: FilePath | None
     error_rate: float | None
     beam: int | None

@@ -1,6 +1,7 @@
 """The options of `correct`."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rnncli.errors import UsageError
@@ -17,6 +18,15 @@ class CorrectOptions(ReadOptions):
         str, "Only add these characters, such as punctuation or a space.", "Edits", metavar="TEXT"
     )
     accents: bool = option(bool, "Only restore accents.", "Edits", False)
+    case: bool = option(bool, "Only restore capital letters.", "Edits", False)
+    words: Sequence[str] = option(
+        list,
+        "A file with a word on each line. These words are never changed, and a typo may be "
+        "corrected to one. You can give several.",
+        "Edits",
+        (),
+        metavar="FILE",
+    )
     map: FilePath | None = option(
         os.PathLike,
         "Only make the replacements in this file. Each line has a text, a tab and its replacement.",
@@ -46,4 +56,9 @@ class CorrectOptions(ReadOptions):
         if self.insert == "":
             raise UsageError("--insert needs at least one character.")
         if self.map is None:  # the other edits cost next to nothing
-            self.exclude("error_rate", "insert", "accents")
+            self.exclude("error_rate", "insert", "accents", "case")
+
+    @property
+    def fixes_typos(self) -> bool:
+        """Whether no option names other edits."""
+        return not self.given("insert", "accents", "case", "map")

@@ -34,7 +34,9 @@ class Option:
         elif self.kind in (int, float):
             wanted, fits = self._range(value), self._in_range(value)
         elif self.kind is list:
-            value = [value] if isinstance(value, str) else value
+            value = [value] if isinstance(value, str | os.PathLike) else value
+            if isinstance(value, list | tuple):
+                value = [os.fspath(v) if isinstance(v, os.PathLike) else v for v in value]
             wanted = "text, or a list of texts"
             fits = isinstance(value, Sequence) and all(isinstance(v, str) for v in value)
             if fits and not all(value):

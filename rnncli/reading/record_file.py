@@ -134,8 +134,8 @@ class RecordFile(ABC):
             self._notices.topics.add(topic)
             self._notices.warn(f"{self.source} {advice}")
 
-    def groups(self) -> Iterator[Group]:
-        """All the records, blank ones too. No group waits for more input to arrive."""
+    def groups(self, most: int | None = None) -> Iterator[Group]:
+        """All the records, blank ones too, about `most` characters at a time. No group waits."""
         group, size = Group(self, [], {}), 0
         try:
             for item in self._checked(longest=limits.LINE):
@@ -146,7 +146,7 @@ class RecordFile(ABC):
                 else:
                     group.records.append(item)
                     size += len(item.raw)
-                if size >= GROUP or not self.stream.more_has_arrived:
+                if size >= (most or GROUP) or not self.stream.more_has_arrived:
                     yield group
                     group, size = Group(self, [], {}), 0
         except RnncliError:

@@ -43,6 +43,12 @@ def _cluster_pattern() -> "regex.Pattern[str]":
     return regex.compile(r"\X")
 
 
+def inner_clusters(text: str) -> list[tuple[int, int]]:
+    """The start and the end of each cluster that has several characters."""
+    found = () if text.isascii() else _cluster_pattern().finditer(text)
+    return [cluster.span() for cluster in found if len(cluster[0]) > 1]
+
+
 def split_between_clusters(pattern: re.Pattern[str], text: str) -> list[str]:
     """The matches of `pattern`, with those that share a grapheme cluster joined into one."""
     if text.isascii():

@@ -1,32 +1,39 @@
-"""Correcting text: each line becomes the likeliest one that the allowed edits can make of it."""
+"""Correcting text without harming it.
+
+The protected spans of a line are set aside, and the model judges a familiar copy of the rest. The
+changes that a search finds in that copy are then made in the original.
+"""
 
 import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-
-import numpy as np
+from itertools import chain
 
 from rnncli.errors import UsageError
-from rnncli.inference.correcting.channel import Channel
-from rnncli.inference.correcting.edit_search import Chosen, EditSearch
+from rnncli.inference.correcting import protected
+from rnncli.inference.correcting.channel import Restorations, typo_costs
+from rnncli.inference.correcting.familiar import ADDED, Familiar, Passage
+from rnncli.inference.correcting.judge import losses_after
+from rnncli.inference.correcting.letter_search import LetterSearch
+from rnncli.inference.correcting.lexicon import Lexicon, key, read_words
+from rnncli.inference.correcting.protected import Protector
+from rnncli.inference.correcting.word_search import Change, WordSearch
 from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
-from rnncli.nn.functional import Array
-from rnncli.nn.threads import parallel_map
 from rnncli.options.correct_options import CorrectOptions
 from rnncli.reading.inputs import Inputs
 from rnncli.reading.offsets import OffsetMap
 from rnncli.reading.record import Record
 from rnncli.reading.record_file import Group, RecordFile
-from rnncli.text.batches import NO_TARGET, Window, inputs_for
-from rnncli.text.tokenizers import LINE_END
+from rnncli.reading.source import Source
+from rnncli.text.graphemes import inner_clusters
+from rnncli.text.tokenizers import has_unspaced_script
+from rnncli.text.word_list import WORD
 
-PREDICTIONS_AT_ONCE = 1 << 22  # numbers, for the beams of one batch of lines
-MOST_LINES = 512  # in a batch
+GROUP = 1 << 16  # characters that are corrected before any is written
 BEFORE, AFTER = 100, 50  # characters around an edit that its gain is measured on
-GAINS_AT_ONCE = 64
 LINE_BREAK = re.compile("(\r\n?|\n)")
 
 
@@ -56,14 +63,28 @@ class Corrector:
     def __init__(self, model: ModelData, options: CorrectOptions, measures_gains: bool) -> None:
         """Without `measures_gains` it is faster, and each edit's `bits` is NaN."""
         model.require_characters("correct")
-        self._model, self._width, self._measures_gains = model, options.beam, measures_gains
-        self._channel = Channel(model.vocabulary, options)
+        self._options, self._measures_gains = options, measures_gains
         self._predictor = Predictor(model, options.threads)
-        self.restart()
+        self._costs = typo_costs(model.vocabulary, options.error_rate)
+        sources = [Source(path, options.encoding) for path in options.words]
+        self._lexicon = Lexicon(model.words, chain.from_iterable(map(read_words, sources)))
+        self._by_letters = LetterSearch(self._predictor, options.beam)
+        self._by_words = WordSearch(self._predictor, self._lexicon, self._costs)
+        self._restorations = None if options.fixes_typos else Restorations(model, options)
+        usual_forms = {word: forms[0] for word, forms in self._lexicon.forms.items()}
+        kept = self._restorations.characters if self._restorations else ()
+        self._familiar = Familiar(model, usual_forms, kept)
+        self._uncut = Protector(protected.WHOLE)
+        self._not_prose = Protector(
+            protected.WHOLE, protected.CODE, protected.NOT_WORDS * options.fixes_typos
+        )
+        self._is_new = True  # whether the next line opens a document
 
     def restart(self) -> None:
         """Forget the text so far, as at the start of a file."""
-        self._state = self._predictor.initial_state(1)
+        for part in self._familiar, self._uncut, self._not_prose:
+            part.restart()
+        self._is_new = True
 
     def correct_files(self, inputs: Inputs) -> Iterator[tuple[Group, list[Corrected]]]:
         """Each group of lines or records as it arrives, with its corrected texts."""
@@ -74,7 +95,7 @@ class Corrector:
                     "back. Correct the plain text instead."
                 )
             self.restart()
-            for group in file.groups():
+            for group in file.groups(GROUP):
                 texts = [record.given for record in group.records]
                 results = self.correct(texts, separate=not inputs.is_plain)
                 if not file.holds_results:
@@ -84,92 +105,141 @@ class Corrector:
     def correct(self, texts: Sequence[str], separate: bool = False) -> list[Corrected]:
         """Correct each text, which may have several lines.
 
-        A stream model reads each line after the uncorrected text before it, unless the texts are
-        `separate`. So no line has to wait for another's result.
+        Each line is judged after the uncorrected text before it, unless the texts are `separate`.
+        So no line has to wait for another's result.
         """
-        lines, states = [], []
+        lines, passages, owners, openings = (
+            list[OffsetMap](),
+            list[Passage](),
+            list[int](),
+            set[int](),
+        )
+        allowed = []
         for text in texts:
             if separate:
                 self.restart()
-            for raw in LINE_BREAK.split(text)[::2]:
-                lines.append(OffsetMap(raw))
-                states.append(self._state)
-                if not self._model.lines:
-                    self._state = self._predictor.read(
-                        inputs_for(self._ids(lines[-1])), self._state
-                    )
+            for line in map(OffsetMap, LINE_BREAK.split(text)[::2]):
+                if self._restorations:
+                    found = [self._familiar.whole_line(line.text)]
+                    allowed.append(self._allowed(line.text, found[0]))
+                else:
+                    found = self._familiar.passages(line.text, self._not_prose.spans(line.text))
+                if found and self._is_new:
+                    openings.add(len(passages))
+                    self._is_new = False
+                passages += found
+                owners += [len(lines)] * len(found)
+                lines.append(line)
 
-        with self._predictor.network.limit_blas(1):
-            chosen = self._search(lines, states)
-        found = iter(map(self._described, lines, chosen, self._gains(lines, states, chosen)))
-        return [_joined(text, [next(found) for _ in LINE_BREAK.split(text)[::2]]) for text in texts]
+        if self._restorations:
+            changes = self._by_letters.restore(passages, self._restorations, allowed)
+        else:
+            changes = self._typos(passages, openings)
+        edits: list[list[Edit]] = [[] for _ in lines]
+        for n, passage, some, gains in zip(
+            owners, passages, changes, self._gains(passages, changes), strict=True
+        ):
+            for change, bits in zip(some, gains, strict=True):
+                edit = _in_the_original(lines[n], passage, change, bits)
+                if edit and not (edits[n] and edit.start < edits[n][-1].end):
+                    edits[n].append(edit)
+        by_line = iter(edits)
+        return [
+            _joined(text, [next(by_line) for _ in LINE_BREAK.split(text)[::2]]) for text in texts
+        ]
 
-    def _search(self, lines: list[OffsetMap], states: list[Array]) -> list[list[Chosen]]:
-        """Share the lines among the threads, in batches of about the same length."""
-        threads, V = self._predictor.threads, len(self._model.vocabulary)
-        size = int(np.clip(PREDICTIONS_AT_ONCE // (2 * self._width * V), 1, MOST_LINES))
-        with_text = [n for n, line in enumerate(lines) if line.text]
-        by_length = sorted(with_text, key=lambda n: len(lines[n].text))
-        chosen: list[list[Chosen]] = [[] for _ in lines]
+    def _typos(self, passages: list[Passage], openings: set[int]) -> list[list[Change]]:
+        """By words where the model has a list of them, and otherwise by letters."""
+        has_list = bool(self._lexicon.counts)
+        by_words = (
+            self._by_words.run(passages, openings)
+            if has_list or self._lexicon.listed
+            else [[] for _ in passages]
+        )
+        rest = [n for n, p in enumerate(passages) if not has_list or has_unspaced_script(p.text)]
+        by_letters = self._by_letters.typos([passages[n] for n in rest], self._costs, self._lexicon)
+        for n, some in zip(rest, by_letters, strict=True):
+            taken = {i for change in by_words[n] for i in range(change.start, change.end + 1)}
+            by_words[n] = sorted(by_words[n] + [c for c in some if c.start not in taken])
+        return [
+            [_shortest(p.text, change) for change in some]
+            for p, some in zip(passages, by_words, strict=True)
+        ]
 
-        def search(numbers: list[int]) -> None:
-            for batch in (numbers[n : n + size] for n in range(0, len(numbers), size)):
-                moves = [self._channel.moves(lines[n].text) for n in batch]
-                state = self._predictor.join([states[n] for n in batch])
-                results = EditSearch(self._predictor, self._channel, self._width, moves).run(state)
-                for n, edits in zip(batch, results, strict=True):
-                    chosen[n] = edits
+    def _allowed(self, line: str, passage: Passage) -> tuple[list[int], set[int]]:
+        """The gaps in which a character may be inserted, and the letters that may be restored."""
+        uncut, fixed = self._uncut.spans(line), self._not_prose.spans(line)
+        listed = (
+            [w.span() for w in WORD.finditer(line) if self._lexicon.is_listed(key(w[0]))]
+            if self._lexicon.listed
+            else []
+        )
+        inside = {
+            n for start, end in uncut + listed + inner_clusters(line) for n in range(start + 1, end)
+        }
+        inside |= {len(line)} if self._uncut.is_in_code else set()
+        kept = {n for start, end in fixed + listed for n in range(start, end)}
+        indentation = len(passage.text) - len(passage.text.lstrip())
+        origin = passage.origin
+        gaps = [
+            i + 1
+            for i in range(indentation, len(origin))
+            if origin[i] != ADDED and origin[i] + 1 not in inside
+        ]
+        return gaps, {i for i, n in enumerate(origin) if n not in kept}
 
-        parallel_map(search, [by_length[n::threads] for n in range(min(threads, len(by_length)))])
-        return chosen
-
-    def _gains(
-        self, lines: list[OffsetMap], states: list[Array], chosen: list[list[Chosen]]
-    ) -> list[list[float]]:
-        """For each edit, how many more bits the corrected line would cost with it undone."""
+    def _gains(self, passages: list[Passage], changes: list[list[Change]]) -> list[list[float]]:
+        """For each change, how many more bits the corrected passage would cost with it undone."""
         if not self._measures_gains:
-            return [[math.nan] * len(edits) for edits in chosen]
-        pairs = []  # the two texts around each edit, and the state that they start from
-        for line, state, edits in zip(lines, states, chosen, strict=True):
-            ids, corrected, places, end = self._ids(line).tolist(), list[int](), [], 0
-            for edit in edits:
-                corrected += ids[end : edit.start]
-                places.append(len(corrected))
-                corrected += edit.tokens
-                end = edit.end
-            corrected += ids[end:]
-            for edit, place in zip(edits, places, strict=True):
-                before = corrected[max(0, place - BEFORE) : place]
-                after = corrected[place + len(edit.tokens) : place + len(edit.tokens) + AFTER]
-                for middle in edit.tokens, ids[edit.start : edit.end]:
-                    pairs.append(([*before, *middle, *after], state))
-        losses = np.zeros(len(pairs))
-        for n in range(0, len(pairs), GAINS_AT_ONCE):
-            losses[n : n + GAINS_AT_ONCE] = self._losses(pairs[n : n + GAINS_AT_ONCE])
-        gains = iter(((losses[1::2] - losses[::2]) / math.log(2)).tolist())
-        return [[next(gains) for _ in edits] for edits in chosen]
+            return [[math.nan] * len(some) for some in changes]
+        contexts, pairs = [], []
+        for passage, some in zip(passages, changes, strict=True):
+            pieces, places, end, length = [passage.before], [], 0, len(passage.before)
+            for change in some:
+                places.append(length + change.start - end)
+                pieces += passage.text[end : change.start], change.new
+                end, length = change.end, places[-1] + len(change.new)
+            corrected = "".join([*pieces, passage.text[end:], passage.closing])
+            for change, place in zip(some, places, strict=True):
+                after = corrected[place + len(change.new) : place + len(change.new) + AFTER]
+                contexts.append(corrected[max(0, place - BEFORE) : place])
+                pairs.append([change.new + after, passage.text[change.start : change.end] + after])
+        losses = losses_after(self._predictor, contexts, pairs)
+        gains = (float(old.sum() - new.sum()) / math.log(2) for new, old in losses)
+        return [[next(gains) for _ in some] for some in changes]
 
-    def _losses(self, texts: list[tuple[list[int], Array]]) -> Array:
-        """The summed loss of each list of ids, read from its own state."""
-        shape = max(len(ids) for ids, _ in texts), len(texts)
-        window = Window(np.full(shape, LINE_END), np.full(shape, NO_TARGET), np.zeros(shape, bool))
-        for b, (ids, _) in enumerate(texts):
-            window.x[1 : len(ids), b], window.y[: len(ids), b] = ids[:-1], ids
-        scores, _ = self._predictor.score(window, self._predictor.join([s for _, s in texts]))
-        return np.asarray(scores["loss"].sum(axis=0))
 
-    def _described(self, line: OffsetMap, chosen: list[Chosen], gains: list[float]) -> list[Edit]:
-        """A line's edits, with their offsets in the line as it was written."""
-        edits, tokens = [], self._model.vocabulary.tokens
-        for edit, bits in zip(chosen, gains, strict=True):
-            after = line.whole_end(edit.end)
-            start, end = line.span(edit.start, after)
-            new = "".join(tokens[token] for token in edit.tokens) + line.text[edit.end : after]
-            edits.append(Edit(start, end, line.given[start:end], new, bits))
-        return edits
+def _shortest(text: str, change: Change) -> Change:
+    """The change without the letters at its ends that stay the same."""
+    start, end, new = change
+    while new and start < end and text[start] == new[0]:
+        start, new = start + 1, new[1:]
+    while new and start < end and text[end - 1] == new[-1]:
+        end, new = end - 1, new[:-1]
+    return Change(start, end, new)
 
-    def _ids(self, line: OffsetMap) -> Array:
-        return self._model.vocabulary.encode(line.text + "\n")
+
+def _in_the_original(line: OffsetMap, passage: Passage, change: Change, bits: float) -> Edit | None:
+    """The edit in the line as it was written, or None if the copy differs from the line there."""
+    places = list(passage.origin[change.start : change.end])
+    if places:
+        start, end = places[0], places[-1] + 1
+    else:  # it joins the letter before it, or else what follows it
+        before, after = (
+            [*passage.origin[max(0, n) : n + 1], ADDED][0] for n in (change.start - 1, change.start)
+        )
+        joins_next = (
+            change.new.isalpha() and not passage.text[change.start - 1 : change.start].isalpha()
+        )
+        start = end = after if joins_next or before == ADDED else before + 1
+    if start == ADDED or places != list(range(start, end)):
+        return None
+    whole_end = line.whole_end(end)
+    new = (change.new.upper() if passage.is_upper else change.new) + line.text[end:whole_end]
+    start, end = line.span(start, whole_end)
+    return (
+        None if new == line.given[start:end] else Edit(start, end, line.given[start:end], new, bits)
+    )
 
 
 def _joined(original: str, edits_by_line: list[list[Edit]]) -> Corrected:

@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnncli.inference.correcting.channel import ANY_LETTER, Channel, Move
+from rnncli.inference.correcting.channel import ANY_LETTER, Move, Slots
 from rnncli.inference.predictor import Predictor
 from rnncli.nn.functional import Array
-from rnncli.text.tokenizers import LINE_END
 
 # A hypothesis is dropped if it is too far behind its line's best one. The margin, in nats, is about
 # the cost of the dearest edit, and at least this. A wider beam has a wider margin.
@@ -60,12 +59,14 @@ class EditSearch:
     """One search, over a batch of lines."""
 
     def __init__(
-        self, predictor: Predictor, channel: Channel, width: int, lines: Sequence[list[list[Move]]]
+        self, predictor: Predictor, dearest: float, width: int, lines: Sequence[Slots]
     ) -> None:
-        """`lines` has the moves at each slot of each line."""
+        """`lines` has the moves at each slot of each line, and `dearest` is their top cost."""
         self._predictor, self._width = predictor, width
-        self._letters = np.array(channel.letters, np.intp)
-        self._margin = max(LEAST_MARGIN, channel.dearest - 3) + width / 4
+        self._letters = np.flatnonzero(
+            [token.isalpha() for token in predictor.model.vocabulary.tokens]
+        )
+        self._margin = max(LEAST_MARGIN, dearest - 3) + width / 4
         self._edits: list[tuple[int, Chosen]] = []  # each with the index of the one before it
 
         # All the moves of all the slots, end to end.
@@ -82,10 +83,10 @@ class EditSearch:
         for n, move in enumerate(kinds):
             self._tokens[n, : len(move.tokens)] = move.tokens
 
-    def run(self, state: Array) -> list[list[Chosen]]:
-        """The best edits for each line. `state` has a row for each line, from before its start."""
+    def run(self, state: Array, x: Array) -> list[list[Chosen]]:
+        """The best edits for each line, which follows its row of `state` and its token of x."""
         count = len(self._slot_counts)
-        self._log_p, self._state = self._predictor.step(np.full(count, LINE_END), state)
+        self._log_p, self._state = self._predictor.step(x, state)
         beams = Beams(
             line=np.arange(count),
             slot=np.zeros(count, np.intp),
@@ -184,7 +185,7 @@ class EditSearch:
         return np.asarray(kept[fits])
 
     def _note_edits(self, children: Beams, kinds: Array, tokens: Array, slot: int) -> None:
-        edited = np.flatnonzero(self._cost[kinds] > 0)
+        edited = np.flatnonzero(self._cost[kinds] != 0)
         before, replaces = (
             children.last_edit[edited].tolist(),
             self._replaces[kinds[edited]].tolist(),
