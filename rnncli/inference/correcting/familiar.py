@@ -90,7 +90,7 @@ class Familiar:
             if not all(
                 c in self._index or c in "'’" for c in (word[0].lower() if is_upper else word[0])
             )
-            or (word[0][1:].isupper() and not (is_upper or self._writes_capitals))
+            or (word[0][1:2].isupper() and not (is_upper or self._writes_capitals))
         ]
 
     def _passage(self, line: str, start: int, end: int, is_upper: bool) -> Passage:

@@ -19,7 +19,7 @@ PREDICTIONS_AT_ONCE = 1 << 22  # numbers, for the beams of one batch
 MOST_STRETCHES = 512  # in a batch
 LONGEST, OVERLAP = 200, 24  # characters. A longer stretch is cut into pieces that overlap
 AFTER = 8  # characters after a suspect letter that are evidence about it
-SURPRISE = 1.0
+SURPRISE = 0.85  # of the usual loss, which three characters must pass by the cost of a typo
 
 
 class Stretch(NamedTuple):

@@ -22,7 +22,8 @@ WHOLE = [
 ]
 # Nor is the spelling of these changed.
 CODE = [
-    rf"{START}(?:{ALNUM}{{1,99}}+)?(?:(?:[.=/\\]|::|->)++{ALNUM}++)++",  # a.b, a/b, x=y, .git
+    # Names with a dot, a slash or another such mark inside, or before them.
+    rf"{START}(?:{ALNUM}{{1,99}}+)?(?:(?:[.=/\\]|::|->)++{ALNUM}++(?:-{ALNUM}++)*+)++",
     rf"{START}(?={ALNUM}{{0,99}}[\d_]){ALNUM}++",  # x2, snake_case
     rf"(?<![\w-])--?[a-z][\w-]*+(?:=\S+)?|[#$%@\\]{ALNUM}++|{START}{ALNUM}{{1,99}}+(?=\(\S|\[\S)",
     r"\$?\{[^{}]{0,99}\}+|(?<!\w):[a-z_]++:",  # templates, and the names of emoji

@@ -8,41 +8,45 @@ where the benefit of the doubt is larger for a word that is more likely to be me
 """
 
 import math
-import re
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
 
 from rnncli.inference.correcting.channel import TypoCosts
-from rnncli.inference.correcting.familiar import BEFORE, STOPS, Passage
+from rnncli.inference.correcting.familiar import STOPS, Passage
 from rnncli.inference.correcting.judge import losses_after, surprises
 from rnncli.inference.correcting.lexicon import Lexicon, key, typo_cost
 from rnncli.inference.predictor import Predictor
 from rnncli.nn.functional import Array
 from rnncli.text.word_list import LONGEST_WORD, WORD
 
-AFTER = 12  # characters after a word that are evidence about it
-CANDIDATES = 6  # that the model is asked about, for each word
+BEFORE, AFTER = 24, 8  # characters around a word that are evidence about it
+CANDIDATES = 4  # that the model is asked about, for each word
+RIGHT_LOSS = 7  # in nats: a word and what follows it hardly cost less, even once it is right
 
-# The benefit of the doubt, in nats.
-UNKNOWN, KNOWN = -1.0, 5.0
-FOR_EACH_LETTER = 0.0
-OPENING_CAPITAL, NAME = 3.0, 9.0  # more, for a capital at the start of a sentence or within one
-IN_A_COMPOUND = 3.0  # more, for a word with a hyphen beside it
-SECOND_EDIT = 0.0  # more, for a candidate that is two edits away
-SPACE = 0.0
-BY_COUNT = 0.0
-UPPER = 0.0
-SLACK = 3.0
+# The benefit of the doubt, in nats. These were tuned on held-out text with random typos.
+UNKNOWN, KNOWN = -1, 4
+OPENING_CAPITAL, NAME = 3, 9  # more for a capital: at the start of a sentence, and within one
+MAYBE_A_NAME = 0.7  # more in a line that is all in capitals
+IN_A_COMPOUND = 3  # more for a word with a hyphen beside it
+TWO_WORDS = 8  # for two known words that could be one
+RARE_WORD = 20  # uses. A rarer word is as likely to be a piece of another
+
+# These are added to a typo's cost.
+SPACE = -2  # a missing or an extra space
+SECOND_EDIT = 2
+RARE_HALVES = 4  # a missing space where neither half is a common word, since it may be a compound
+COMMON = -6.5  # the log of a common word's share of the text
 
 LEAST_FOR_TWO_EDITS = 5  # letters
-LISTED_LOSS = 8.0  # in nats, for a word to be any one of the user's words
+# The loss of one of the user's N words is at most a + b log N. A long list has many rare words.
+LISTED_LOSS = 8, 1.7
 OWN_USES, OWN_SHARE = 2, 0.1  # earlier uses that make a term, and their share of a rival's uses
 MOST_COUNTED = 1_000_000  # distinct words of a document
-MISSING_SPACE = re.compile("[,;!?]")
+MARKS_BEFORE_A_SPACE = ",", ";", "!", "?"  # a stop or a colon between words may be code
 
 
 class Change(NamedTuple):
@@ -77,7 +81,7 @@ class WordSearch:
 
     def __init__(self, predictor: Predictor, lexicon: Lexicon, costs: TypoCosts) -> None:
         self._predictor, self._lexicon, self._costs = predictor, lexicon, costs
-        self._listed_loss = LISTED_LOSS + math.log(max(1, len(lexicon.listed)))
+        self._listed_loss = LISTED_LOSS[0] + LISTED_LOSS[1] * math.log(max(1, len(lexicon.listed)))
         self._uses, self._total = Counter[str](), lexicon.counts.total() + 1
 
     def run(self, passages: Sequence[Passage], openings: Container[int]) -> list[list[Change]]:
@@ -86,13 +90,27 @@ class WordSearch:
         losses = [
             np.append(0, loss.cumsum()).tolist() for loss in surprises(self._predictor, passages)
         ]
-        near = self._near(passages, words, losses)
+        near = self._near(
+            {
+                (word.key, word.is_known)
+                for some, sums in zip(words, losses, strict=True)
+                for word in some
+                if self._room(word, sums)
+                > self._costs.slip + (KNOWN if word.is_known else UNKNOWN + SPACE)
+            }
+        )
         sites: list[Site] = []
         for n, passage in enumerate(passages):
             if n in openings:
                 self._uses.clear()
             for word, following in zip_longest(words[n], words[n][1:]):
-                sites += self._sites(n, passage, word, following, near, losses[n])
+                room = self._room(word, losses[n])
+                if candidates := self._replacements(passage, word, near.get(word.key, []), room):
+                    sites.append(Site(n, word.start, word.end, candidates))
+                if following and (found := self._between(passage, word, following)):
+                    cost, (start, end, new) = found
+                    if cost + RIGHT_LOSS < _surprise(losses[n], start, end):
+                        sites.append(Site(n, start, end, [(cost, new)]))
                 if len(self._uses) < MOST_COUNTED or word.key in self._uses:
                     self._uses[word.key] += 1
         return self._chosen(passages, sites)
@@ -104,50 +122,38 @@ class WordSearch:
             for m, k in found
         ]
 
-    def _room(self, passage: Passage, word: Word, losses: list[float]) -> float:
-        """About the most that a typo may cost, if the word's surprise is to pay for fixing it."""
+    def _room(self, word: Word, losses: list[float]) -> float:
+        """About the most that fixing a word could gain, to judge by how surprising it is."""
         if self._lexicon.is_listed(word.key) or not 1 < len(word.text) <= LONGEST_WORD:
             return -math.inf
-        surprise = losses[min(word.end + 4, len(losses) - 1)] - losses[word.start]
-        return surprise - SLACK - self._benefit(passage, word)
+        return _surprise(losses, word.start, word.end) - RIGHT_LOSS
 
-    def _benefit(self, passage: Passage, word: Word) -> float:
-        benefit = KNOWN if word.is_known else UNKNOWN + FOR_EACH_LETTER * len(word.text)
+    def _benefit(self, passage: Passage, word: Word, is_split: bool) -> float:
+        """The benefit of the doubt. Splitting keeps a name's letters, so it needs less."""
+        benefit: float = KNOWN if word.is_known else UNKNOWN
         before = passage.before[-2:] + passage.text[max(0, word.start - 2) : word.start]
         if passage.is_upper:
-            benefit += UPPER
+            benefit += MAYBE_A_NAME
         elif word.text[0].isupper():
-            benefit += OPENING_CAPITAL if before.rstrip(" ")[-1:] in STOPS + "\n" else NAME
+            opens_a_sentence = before.rstrip(" ")[-1:] in STOPS + "\n"
+            benefit += OPENING_CAPITAL if opens_a_sentence or is_split else NAME
         beside = before[-1] + passage.text[word.end : word.end + 1]
         return benefit + IN_A_COMPOUND * ("-" in beside)
 
-    def _near(
-        self, passages: Sequence[Passage], words: list[list[Word]], losses: list[list[float]]
-    ) -> dict[str, list[tuple[float, str]]]:
-        """The neighbours of each surprising word, with their costs, the most promising first."""
-        slip, stray = self._costs.slip, self._costs.stray
-        suspects = {
-            word.key: word.is_known
-            for passage, some, sums in zip(passages, words, losses, strict=True)
-            for word in some
-            if self._room(passage, word, sums) > slip
-        }
-        near = {}
-        far = {
-            k for k, is_known in suspects.items() if not is_known and len(k) >= LEAST_FOR_TWO_EDITS
-        }
-        for edits, keys in (1, [*suspects.keys() - far]), (2, [*far]):
+    def _near(self, suspects: set[tuple[str, bool]]) -> dict[str, list[tuple[float, str]]]:
+        """The most promising candidates, with their costs, for each key and whether it is known."""
+        near, (slip, stray) = {}, self._costs
+        unknown = {typed for typed, is_known in suspects if not is_known}
+        far = {typed for typed in unknown if len(typed) >= LEAST_FOR_TWO_EDITS}
+        for edits, keys in (1, [*{typed for typed, _ in suspects} - far]), (2, [*far]):
             for typed, others in zip(keys, self._lexicon.neighbours(keys, edits), strict=True):
-                others = [other for other in others if other.count("'") == typed.count("'")]
-                costs = [(typo_cost(typed, other, slip, stray, edits), other) for other in others]
-                costs = [
-                    (cost + SECOND_EDIT * (cost > stray), other)
-                    for cost, other in costs
-                    if cost < math.inf
-                ]
-                costs += [] if suspects[typed] else self._splits(typed)
-                costs.sort(key=lambda pair: pair[0] - self._log_share(pair[1]))
-                near[typed] = costs[:CANDIDATES]
+                found = self._splits(typed) if typed in unknown else []
+                for other in others:
+                    cost = typo_cost(typed, other, slip, stray, edits)
+                    if cost < math.inf and other.count("'") == typed.count("'"):
+                        found.append((cost + SECOND_EDIT * (cost > stray), other))
+                found.sort(key=lambda pair: pair[0] - self._log_share(pair[1]))
+                near[typed] = found[:CANDIDATES]
         return near
 
     def _log_share(self, words: str) -> float:
@@ -156,50 +162,46 @@ class WordSearch:
 
     def _splits(self, typed: str) -> list[tuple[float, str]]:
         """The ways in which it could be two words that lack the space between them."""
-        pairs = [(typed[:n], typed[n:]) for n in range(1, len(typed))]
-        return [
-            (self._costs.slip + SPACE, " ".join(pair))
-            for pair in pairs
-            if all(map(self._is_word, pair))
-        ]
+        splits = []
+        for halves in ((typed[:n], typed[n:]) for n in range(1, len(typed))):
+            if all(map(self._is_word, halves)):
+                are_rare = max(map(self._log_share, halves)) < COMMON
+                splits.append((self._costs.slip + SPACE + RARE_HALVES * are_rare, " ".join(halves)))
+        return splits
 
     def _is_word(self, word: str) -> bool:
         return word in self._lexicon.counts or (len(word) > 2 and word in self._lexicon.listed)
 
-    def _sites(
-        self,
-        n: int,
-        passage: Passage,
-        word: Word,
-        following: Word | None,
-        near: dict[str, list[tuple[float, str]]],
-        losses: list[float],
-    ) -> Iterator[Site]:
-        """What could replace the word, and what could replace it together with the next one."""
-        room, benefit = self._room(passage, word, losses), self._benefit(passage, word)
+    def _replacements(
+        self, passage: Passage, word: Word, near: list[tuple[float, str]], room: float
+    ) -> list[tuple[float, str]]:
+        """The candidates that could gain more than they cost, as they would be written."""
         candidates = [
-            (cost + benefit, _written_like(other, word.text))
-            for cost, other in (near[word.key] if room > self._costs.slip else ())
-            if cost < room and not self._is_own_term(word, other)
+            (cost + self._benefit(passage, word, " " in other), _written_like(other, word.text))
+            for cost, other in near
+            if cost + UNKNOWN < room and not self._is_own_term(word, other)
         ]
-        if candidates:
-            yield Site(n, word.start, word.end, candidates)
-        if following is None or following.start != word.end + 1:
-            return
-        between, slip = passage.text[word.end], self._costs.slip + SPACE
-        if between == " " and self._is_word(word.key + following.key) and following.text.islower():
-            parts = [
-                part
-                for part in (word, following)
-                if not self._lexicon.is_listed(part.key) or len(part.key) < 3
-            ]
-            wrong = [p for p in parts if not p.is_known or self._lexicon.counts[p.key] < 20]
-            cost = slip + (UNKNOWN if wrong else KNOWN)
-            surprise = losses[min(following.end + 4, len(losses) - 1)] - losses[word.start]
-            if parts and cost + SLACK < surprise:
-                yield Site(n, word.start, following.end, [(cost, word.text + following.text)])
-        elif MISSING_SPACE.match(between) and word.is_known and following.is_known:
-            yield Site(n, word.end, following.start, [(slip, between + " ")])
+        return [(cost, new) for cost, new in candidates if cost < room]
+
+    def _between(
+        self, passage: Passage, word: Word, following: Word
+    ) -> tuple[float, Change] | None:
+        """A space that may be extra between two words, or missing after a mark, with its cost."""
+        lexicon, cost = self._lexicon, self._costs.slip + SPACE
+        between, after = (
+            passage.text[word.end : following.start],
+            passage.text[following.end : following.end + 1],
+        )
+        if between in MARKS_BEFORE_A_SPACE and word.is_known and following.is_known:
+            return cost, Change(word.end, following.start, between + " ")
+        if between != " " or after == "-" or not following.text.islower():
+            return None
+        halves, whole = (word.key, following.key), word.key + following.key
+        if not self._is_word(whole) or any(map(lexicon.is_listed, halves)):
+            return None
+        is_piece = min(lexicon.counts[half] for half in halves) < RARE_WORD
+        cost += UNKNOWN if is_piece else TWO_WORDS
+        return cost, Change(word.start, following.end, word.text + following.text)
 
     def _is_own_term(self, word: Word, rival: str) -> bool:
         """Whether the document has used an unknown word too often for a typo of `rival`."""
@@ -217,7 +219,7 @@ class WordSearch:
             passage = passages[site.passage]
             before = passage.before + passage.text[max(0, site.start - BEFORE) : site.start]
             after = (passage.text[site.end : site.end + AFTER] + passage.closing)[:AFTER]
-            contexts.append(before[-24:])
+            contexts.append(before[-BEFORE:])
             middles.append(
                 [passage.text[site.start : site.end], *(new for _, new in site.candidates)]
             )
@@ -244,12 +246,14 @@ class WordSearch:
     def _loss(self, candidate: str, losses: Array) -> float:
         """A candidate's loss with the text after it. The model need not know the user's words."""
         own, rest = losses[: len(candidate) + 1].sum(), losses[len(candidate) + 1 :].sum()
-        own -= BY_COUNT * math.log(
-            1 + min([self._lexicon.counts[key(p)] for p in candidate.split()])
-        )
         return float(
             rest + (min(own, self._listed_loss) if key(candidate) in self._lexicon.listed else own)
         )
+
+
+def _surprise(losses: list[float], start: int, end: int) -> float:
+    """The loss of some characters and of the next few, from the running sums of the losses."""
+    return losses[min(end + 4, len(losses) - 1)] - losses[start]
 
 
 def _written_like(candidate: str, word: str) -> str:
