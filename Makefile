@@ -42,9 +42,9 @@ bench: peers release kenlm
 	$(BIN)/python benchmarks/growth.py
 	KENLM=$(KENLM) $(BIN)/python benchmarks/inference.py $(CORPORA) --release build/$(RELEASE)/bin/rnncli
 
-quality: peers
+quality: peers release
 	$(BIN)/python benchmarks/quality.py $(CORPORA)
-	$(BIN)/python benchmarks/correction.py $(CORPORA)
+	$(BIN)/python benchmarks/correction.py $(CORPORA) --release build/$(RELEASE)/bin/rnncli
 	$(BIN)/python benchmarks/selection.py $(CORPORA)
 
 peers: .venv/has-test .venv/has-peers

@@ -5,11 +5,11 @@ from typing import Any
 import click
 
 from rnncli import keys
-from rnncli.cli import flags, output
+from rnncli.cli import correct_files, flags, output
 from rnncli.inference.correcting.corrector import Corrected, Corrector
 from rnncli.inference.precision import at_precision
 from rnncli.options import LABEL_OPTIONS, OutputOptions
-from rnncli.options.correct_options import CorrectOptions
+from rnncli.options.correct_options import CorrectOptions, CorrectOutput
 from rnncli.reading.inputs import Inputs
 from rnncli.reading.record import Record
 from rnncli.reading.writer import RecordWriter
@@ -17,10 +17,14 @@ from rnncli.serialize import Row
 from rnncli.store import atomic
 from rnncli.store.npz import load_model
 
+FOUND_EDITS = 3  # the exit code of --check
+
 
 @flags.command(
     "correct",
     "rnncli correct ocr.txt",
+    "rnncli correct docs --check --words terms.txt",
+    "rnncli correct notes.md --in-place",
     'rnncli correct raw.txt --insert "，。"',
     "rnncli correct plain.txt --accents",
     "rnncli correct text.txt --map choices.tsv",
@@ -29,21 +33,34 @@ from rnncli.store.npz import load_model
 @flags.model("Input")
 @flags.option("--text", type=flags.TEXT, help="Correct this text instead of files.", group="Input")
 @flags.declared(CorrectOptions, but=LABEL_OPTIONS)
-@flags.output("json", group="Search")
-def command(
-    files: tuple[str, ...], path: str, text: str | None, style: OutputOptions, **given: Any
-) -> None:
+@flags.declared(CorrectOutput)
+def command(files: tuple[str, ...], path: str, text: str | None, **given: Any) -> None:
     """Fix typos, or restore punctuation, spaces or accents.
 
-    It needs a character model that was trained on clean text of the same kind. It fixes wrong,
-    missing, extra and swapped letters, unless --insert, --accents or --map names other edits.
+    It needs a character model that was trained on clean text of the same kind. It fixes typos,
+    unless --insert, --accents, --case or --map names other edits. It prints the corrected text.
+    To review the edits first, use --check or --diff. To change the files, use --in-place.
     """
+    wanted = CorrectOutput.of({name: given.pop(name) for name in CorrectOutput.declared()})
     options = CorrectOptions.of(given)
+    wanted.check_reading(options)
     sources = flags.sources(files, 'rnncli correct --text "teh river"', text)
     model = at_precision(load_model(path), options.precision)
-    corrector = Corrector(model, options, style.json or options.reads_records)
+    corrector = Corrector(model, options, wanted.json or options.reads_records)
     inputs = Inputs(sources, options, output.notify)
     atomic.check_standard_output(inputs.paths)
+    if wanted.check:
+        if correct_files.check(corrector, inputs):
+            raise click.exceptions.Exit(FOUND_EDITS)
+    elif wanted.diff:
+        correct_files.diff(corrector, inputs)
+    elif wanted.in_place:
+        correct_files.in_place(corrector, inputs, sources, wanted.force)
+    else:
+        _print(corrector, inputs, OutputOptions(json=wanted.json))
+
+
+def _print(corrector: Corrector, inputs: Inputs, style: OutputOptions) -> None:
     writer = RecordWriter(["text", "edits"], style.json)
     for group, corrected in corrector.correct_files(inputs):
         if group.file.holds_results:

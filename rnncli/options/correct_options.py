@@ -1,12 +1,14 @@
 """The options of `correct`."""
 
+import codecs
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from rnncli.errors import UsageError
-from rnncli.options import DEFAULT_ERROR_RATE, FilePath, PredictOptions, ReadOptions
-from rnncli.options.declare import option, same_as
+from rnncli.options import DEFAULT_ERROR_RATE, FilePath, OutputOptions, PredictOptions, ReadOptions
+from rnncli.options.declare import Options, flag, option, same_as
 from rnncli.options.train_options import TrainOptions
 
 
@@ -62,3 +64,38 @@ class CorrectOptions(ReadOptions):
     def fixes_typos(self) -> bool:
         """Whether no option names other edits."""
         return not self.given("insert", "accents", "case", "map")
+
+
+@dataclass(frozen=True)
+class CorrectOutput(Options):
+    """What the command does with the edits."""
+
+    check: bool = option(
+        bool,
+        "Change nothing, and list each edit with its file, line and column. The exit code is 3 if "
+        "there are any.",
+        "Output",
+        False,
+    )
+    diff: bool = option(bool, "Print the edits as a patch, for patch -p0.", "Output", False)
+    in_place: bool = option(
+        bool, "Rewrite the files, and keep a copy of each one that changes.", "Output", False
+    )
+    force: bool = option(bool, "With --in-place, keep no copies.", "Output", False)
+    json: bool = same_as(OutputOptions, "json", "Output")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.exclude("check", "diff", "in_place", "json")
+        self.exclude("diff", "in_place", "json")
+        self.exclude("in_place", "json")
+        if self.force and not self.in_place:
+            raise UsageError("--force needs --in-place.")
+
+    def check_reading(self, options: ReadOptions) -> None:
+        """Refuse a way of reading after which the file's own bytes could not be written."""
+        for name in self.given("diff", "in_place"):
+            options.refuse(f"{flag(name)}, since text could be lost", "encoding_errors", "skip_bad")
+        with suppress(LookupError, ValueError):  # the reader explains an unknown encoding
+            if self.diff and not codecs.lookup(options.encoding).name.startswith("utf-8"):
+                raise UsageError("--diff needs UTF-8 text. Use --check or --in-place instead.")
