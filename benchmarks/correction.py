@@ -1,25 +1,36 @@
-"""`correct` beside SymSpell, and `sample --pattern` beside free sampling: correction.py CORPORA
+"""`correct` and `sample --pattern` beside their baselines: correction.py CORPORA [ROW…]
 
-It needs the default models that quality.py leaves in build/quality/.
+It needs the default models that quality.py leaves in build/quality/. Two rows use Debian's
+packages, which are unpacked in build/debian/.
 """
 
+import argparse
+import json
+import os
 import random
 import re
 import string
 import subprocess
 import sys
+import textwrap
 import time
-from collections import Counter
+import unicodedata
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from functools import cached_property, partial
+from importlib.resources import files
 from pathlib import Path
 from statistics import mean, median
+from typing import NamedTuple
 
-from common import RNNCLI, header, machine, row
+from common import RNNCLI, THREADS, header, machine, ratio, row, run
 from symspellpy import SymSpell, Verbosity
 
 import rnncli
 
-MODELS = Path(__file__).parent.parent / "build/quality"
-WORD = re.compile(r"\b[a-z]{3,}\b")
+ROOT = Path(__file__).parent.parent
+DEBIAN = ROOT / "build/debian"
+WORD, LETTERS = re.compile(r"\b[a-z]{3,}\b"), re.compile(r"[^\W\d_]+")
 MARKS = "，。、；：？！"
 NAME, POEM = "[a-z]{3,6}(don|lyn)", r"(\w{5}，\w{4}[秋流愁樓舟頭]。){2}"
 
@@ -41,12 +52,87 @@ def with_typos(text, seed=0):
     return WORD.sub(lambda match: edited(match[0]) if rng.random() < 0.12 else match[0], text)
 
 
-def fixed_and_broken(clean, noisy, corrected):
-    """The share of wrong words that are now right, and of right words that are now wrong."""
-    words = list(zip(clean.split(), noisy.split(), corrected.split(), strict=True))
-    fixed = mean(after == true for true, before, after in words if before != true)
-    broken = mean(after != true for true, before, after in words if before == true)
-    return f"fixes {fixed:.1%}, breaks {broken:.2%}"
+def with_misspellings(text):
+    """One of codespell's misspellings in 12% of the lower-case words that have any."""
+    rng, known = random.Random(0), defaultdict(list)
+    listed = (files("codespell_lib") / "data/dictionary.txt").read_text("utf-8")
+    for wrong, right in re.findall("^([a-z]+)->([a-z]+)$", listed, re.MULTILINE):
+        known[right].append(wrong)
+    return WORD.sub(
+        lambda m: rng.choice(known[m[0]]) if m[0] in known and rng.random() < 0.12 else m[0], text
+    )
+
+
+def rewrapped(text):
+    fill = partial(textwrap.fill, width=40, break_long_words=False, break_on_hyphens=False)
+    return "\n\n".join(map(fill, text.split("\n\n"))) + "\n"
+
+
+def without_accents(text):
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
+
+
+FORMS = {"": str, "-upper": str.upper, "-rewrapped": rewrapped}
+POEM_FORMS = {
+    "": lambda n, poem: poem,
+    "-numbered": lambda n, poem: f"{n}.{poem}",
+    "-quoted": lambda n, poem: f"「{poem}」",
+    "-exclaimed": lambda n, poem: poem.replace("。", "！"),
+    "-ascii": lambda n, poem: poem.replace("，", ","),
+}
+
+
+class Trial(NamedTuple):
+    """A text to correct, where each of its words is, and what each should be."""
+
+    text: str
+    spans: list[tuple[int, int]]
+    truths: list[str]
+
+
+def word_for_word(clean, noisy):
+    return Trial(noisy, [word.span() for word in re.finditer(r"\S+", noisy)], clean.split())
+
+
+def with_wrong_spaces(clean):
+    """A space is dropped after 2.5% of words, and added in as many. Joined words count as one."""
+    rng, text, spans, truths = random.Random(0), "", [], []
+    parts = re.split(r"(\s+)", clean.strip() + "\n")[-2::-1]  # reversed, to be popped
+    while parts:
+        word = true = parts.pop()
+        chance, gaps = rng.random(), [m.start() for m in re.finditer(r"(?<=\w)\w", word)]
+        if chance < 0.025 and parts[-1] == " " and word[-1].isalpha():
+            space, following = parts.pop(), parts.pop()
+            word, true = word + following, word + space + following
+        elif chance > 0.975 and gaps:
+            gap = rng.choice(gaps)
+            word = f"{word[:gap]} {word[gap:]}"
+        spans.append((len(text), len(text) + len(word)))
+        truths.append(true)
+        text += word + parts.pop()
+    return Trial(text, spans, truths)
+
+
+def fixed_and_broken(trial, edits):
+    """The share of wrong words that are now right, and of right words that are now wrong.
+
+    An edit is a start, an end and a new text. It counts for each word that it touches, so one
+    that joins two right words breaks both.
+    """
+    starts, ends = [edit[0] for edit in edits], [edit[1] for edit in edits]
+    fixed, broken = [], []
+    for (start, end), true in zip(trial.spans, trial.truths, strict=True):
+        before = after = trial.text[start:end]
+        for a, b, new in reversed(edits[bisect_left(ends, start) : bisect_right(starts, end)]):
+            if a < start or b > end:
+                after = None
+                break
+            after = after[: a - start] + new + after[b - start :]
+        if before == true:
+            broken.append(after != true)
+        else:
+            fixed.append(after == true)
+    return (f"fixes {mean(fixed):.1%}, " if fixed else "") + f"breaks {mean(broken):.2%}"
 
 
 def f1_of_places(clean, restored, marks):
@@ -65,53 +151,215 @@ def f1_of_places(clean, restored, marks):
     return f"F1 {2 * len(true & guessed) / (len(true) + len(guessed)):.3f}"
 
 
-def timed(text, *arguments):
+def timed(text, *arguments, release=None):
     """What the command writes for that input, and the seconds that it takes."""
-    began, command = time.perf_counter(), [*RNNCLI, *map(str, arguments)]
-    done = subprocess.run(command, input=text, capture_output=True, encoding="utf-8", check=True)
+    env = {k: v for k, v in os.environ.items() if not (release and k == "PYTHONPATH")}
+    command = [*map(str, [*([release] if release else RNNCLI), *arguments, "--threads", THREADS])]
+    began = time.perf_counter()
+    done = subprocess.run(command, input=text, capture_output=True, encoding="utf-8", env=env)
+    if done.returncode:
+        sys.exit(f"Failed: {' '.join(command)}\n{done.stderr}")
     return done.stdout, time.perf_counter() - began
 
 
-def corrected(model, text, *flags):
-    """The corrected text, with its time and that time as a multiple of scoring's."""
-    scoring = median(timed(text, "eval", "--per-line", "-m", model)[1] for _ in range(3))
-    out, seconds = timed(text, "correct", "-m", model, *flags)
-    return out, f"{seconds:.1f} s", f"{seconds / scoring:.1f}×"
+def edits_of(model, text, *flags):
+    """The edits of `correct --json`, with offsets into the whole text."""
+    edits, start = [], 0
+    for line in map(
+        json.loads, timed(text, "correct", "-m", model, "--json", *flags)[0].split("\n")[:-1]
+    ):
+        edits += [(start + e["start"], start + e["end"], e["new"]) for e in line["edits"]]
+        start += len(line["original"]) + 1
+    return edits
 
 
-def symspell(train, noisy):
-    """Each lower-case word that training lacks becomes the commonest word one edit away."""
-    speller = SymSpell(max_dictionary_edit_distance=1)
-    for word, count in Counter(re.findall("[a-z]+", train.lower())).items():
+def replacements(pattern, replace, text):
+    """The edits that give each match its replacement."""
+    found = ((match, replace(match[0])) for match in re.finditer(pattern, text))
+    return [(*match.span(), new) for match, new in found if new != match[0]]
+
+
+def symspell(known, text, distance):
+    """Each unknown word in one letter case becomes the commonest word within so many edits."""
+    speller = SymSpell(max_dictionary_edit_distance=distance)
+    for word, count in Counter(re.findall("[a-z]+", known.lower())).items():
         speller.create_dictionary_entry(word, count)
 
-    def best(match):
-        return speller.lookup(match[0], Verbosity.TOP, include_unknown=True)[0].term
+    def best(word):
+        term = speller.lookup(word.lower(), Verbosity.TOP, include_unknown=True)[0].term
+        return term.upper() if word.isupper() else term
 
-    began = time.perf_counter()
-    return re.sub(r"\b[a-z]{2,}\b", best, noisy), f"{time.perf_counter() - began:.1f} s"
-
-
-def correction(corpora):
-    header("Test text", "Result", "Time", "Against `eval --per-line`")
-    train, clean = (Path(corpora, f"shakespeare/{n}.txt").read_text() for n in ("train", "test"))
-    noisy, model = with_typos(clean), MODELS / "shakespeare.npz"
-    out, *times = corrected(model, noisy)
-    row("`shakespeare` with typos", fixed_and_broken(clean, noisy, out), *times)
-    out, seconds = symspell(train, noisy)
-    row("The same, by SymSpell", fixed_and_broken(clean, noisy, out), seconds, "")
-    out, *times = corrected(model, clean.replace(" ", ""), "--insert", " ")
-    row("`shakespeare` without spaces", f1_of_places(clean, out, " "), *times)
-    clean = Path(corpora, "shiji/test.txt").read_text("utf-8")
-    out, *times = corrected(
-        MODELS / "shiji.npz", re.sub(f"[{MARKS}]", "", clean), "--insert", MARKS
-    )
-    row("`shiji` without punctuation", f1_of_places(clean, out, MARKS), *times)
+    return replacements(r"\b[A-Z]{2,}\b" if text.isupper() else r"\b[a-z]{2,}\b", best, text)
 
 
-def patterns():
+def debian(package):
+    """The folder in which a Debian package is unpacked. It is fetched if it is missing."""
+    if not (DEBIAN / package).exists():
+        DEBIAN.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["apt-get", "download", package], cwd=DEBIAN, check=True, stdout=sys.stderr)
+        subprocess.run(
+            ["dpkg-deb", "-x", max(DEBIAN.glob(f"{package}_*.deb")), DEBIAN / package], check=True
+        )
+    return DEBIAN / package
+
+
+class Bench:
+    """Each row's method returns rnncli's result, and one to compare it with."""
+
+    def __init__(self, settings):
+        self.settings, self.english = settings, settings.models / "shakespeare.npz"
+
+    def first_lines(self, text):
+        return "".join(text.splitlines(keepends=True)[: self.settings.lines])
+
+    def test(self, corpus):
+        return self.first_lines((self.settings.corpora / corpus / "test.txt").read_text("utf-8"))
+
+    @cached_property
+    def train(self):
+        return (self.settings.corpora / "shakespeare/train.txt").read_text()
+
+    def beside_symspell(self, trial, words=None, distance=1):
+        ours = edits_of(self.english, trial.text, *(["--words", words] if words else []))
+        theirs = symspell(
+            self.train + (words.read_text("utf-8") if words else ""), trial.text, distance
+        )
+        return fixed_and_broken(trial, ours), f"SymSpell {fixed_and_broken(trial, theirs)}"
+
+    def prose(self, damage, form=str, distance=1):
+        clean = self.test("shakespeare")
+        return self.beside_symspell(
+            word_for_word(form(clean), form(damage(clean))), distance=distance
+        )
+
+    def wrong_spaces(self):
+        return self.beside_symspell(with_wrong_spaces(self.test("shakespeare")))
+
+    def docs(self, with_list=False):
+        pages = sorted(ROOT.glob("docs/*.md"))
+        text = self.first_lines("".join(page.read_text("utf-8") for page in pages))
+        words = debian("wamerican") / "usr/share/dict/american-english" if with_list else None
+        return self.beside_symspell(word_for_word(text, text), words)
+
+    def poems(self, form, is_damaged):
+        """The wrong character is drawn from the training text, so common ones come more often."""
+        rng, clean = random.Random(0), self.test("tang").splitlines()
+        train = (self.settings.corpora / "tang/train.txt").read_text("utf-8")
+        characters = "".join(LETTERS.findall(train))
+
+        def damaged(poem):
+            n = rng.choice([n for n, character in enumerate(poem) if character.isalpha()])
+            wrong = poem[:n] + rng.choice(characters) + poem[n + 1 :]
+            return wrong if wrong != poem else damaged(poem)
+
+        given = map(damaged, clean) if is_damaged else clean
+        text = "".join(form(n, poem) + "\n" for n, poem in enumerate(given, 1))
+
+        def result(release=None):
+            out = timed(text, "correct", "-m", self.settings.models / "tang.npz", release=release)[
+                0
+            ]
+            pairs = enumerate(zip(out.splitlines(), clean, strict=True), 1)
+            right = mean(line == form(n, poem) for n, (line, poem) in pairs)
+            return f"fixes {right:.1%}" if is_damaged else f"changes {1 - right:.1%}"
+
+        release = self.settings.release
+        return result(), f"The last release {result(release)}" if release else ""
+
+    def inserted(self, corpus, marks):
+        clean, model = self.test(corpus), self.settings.models / f"{corpus}.npz"
+        out, _ = timed(re.sub(f"[{marks}]", "", clean), "correct", "-m", model, "--insert", marks)
+        return f1_of_places(clean, out, marks), ""
+
+    def restored(self, model, train, clean, strip, flag):
+        spellings = {
+            strip(word): word for word, _ in Counter(LETTERS.findall(train)).most_common()[::-1]
+        }
+        trial = word_for_word(clean, strip(clean))
+        ours = edits_of(model, trial.text, flag)
+        theirs = replacements(LETTERS, lambda word: spellings.get(word, word), trial.text)
+        return fixed_and_broken(
+            trial, ours
+        ), f"The commonest spelling {fixed_and_broken(trial, theirs)}"
+
+    def case(self):
+        return self.restored(
+            self.english, self.train, self.test("shakespeare"), str.lower, "--case"
+        )
+
+    def accents(self):
+        """Spanish sayings, of which every tenth is for the test."""
+        paths = sorted(debian("fortunes-es").glob("usr/share/games/fortunes/es/*.fortunes"))
+        sayings = [
+            s.strip() + "\n"
+            for p in paths
+            for s in p.read_text("utf-8").split("\n%\n")
+            if s.strip()
+        ]
+        train = "".join(saying for n, saying in enumerate(sayings) if n % 10)
+        model, path = self.settings.models / "spanish.npz", DEBIAN / "spanish.txt"
+        if not model.exists():
+            path.write_text(train, "utf-8")
+            run("train", path, "--epochs", 3, "--threads", THREADS, "-q", "-o", model)
+        clean = self.first_lines("".join(sayings[::10]))
+        return self.restored(model, train, clean, without_accents, "--accents")
+
+    def race(self, text, name, *arguments, release=None):
+        sides = partial(timed, text, "correct"), partial(timed, text, *arguments, release=release)
+        rounds = (
+            [side("-m", self.english)[1] for side in sides] for _ in range(self.settings.rounds)
+        )
+        ours, theirs = zip(*rounds, strict=True)
+        return f"{median(ours):.1f} s, {ratio(ours, theirs)}", f"{name} {median(theirs):.1f} s"
+
+    def time_of_typos(self):
+        noisy = with_typos(self.test("shakespeare"))
+        return self.race(noisy, "The last release", "correct", release=self.settings.release)
+
+    def time_of_clean(self):
+        return self.race(self.test("shakespeare"), "`eval --per-line`", "eval", "--per-line")
+
+
+# name: the method, and the target
+ROWS = {
+    **{
+        f"typos{name}": (
+            partial(Bench.prose, damage=with_typos, form=form),
+            "Fixes within 5 points of that" if name else "79%, 0.4%",
+        )
+        for name, form in FORMS.items()
+    },
+    "misspellings": (partial(Bench.prose, damage=with_misspellings, distance=2), ""),
+    **{
+        f"clean{name}": (partial(Bench.prose, damage=str, form=form), "0.4%")
+        for name, form in FORMS.items()
+    },
+    **{
+        f"tang{name}": (partial(Bench.poems, form=form, is_damaged=False), "3%")
+        for name, form in POEM_FORMS.items()
+    },
+    **{
+        f"tang-wrong{name}": (
+            partial(Bench.poems, form=form, is_damaged=True),
+            "The last release's plain poems",
+        )
+        for name, form in POEM_FORMS.items()
+    },
+    "wrong-spaces": (Bench.wrong_spaces, "80%"),
+    "docs": (Bench.docs, "1%"),
+    "docs-words": (partial(Bench.docs, with_list=True), "0.2%"),
+    "no-spaces": (partial(Bench.inserted, corpus="shakespeare", marks=" "), "0.990"),
+    "no-punctuation": (partial(Bench.inserted, corpus="shiji", marks=MARKS), "0.702"),
+    "case": (Bench.case, "Better than the baseline"),
+    "accents": (Bench.accents, "Better than the baseline"),
+    "time-typos": (Bench.time_of_typos, "0.2×"),
+    "time-clean": (Bench.time_of_clean, ""),
+}
+
+
+def patterns(models):
     header("Patterns", "With `--pattern`", "To compare")
-    names = rnncli.load(MODELS / "names.npz")
+    names = rnncli.load(models / "names.npz")
     free = names.samples(count=60_000, random_seed=0)
     kept = [sample for sample in free if re.fullmatch(NAME, sample.text)]
     cells = [
@@ -120,7 +368,7 @@ def patterns():
     ]
     row("Mean `log_prob` of names", cells[0], f"{cells[1]} (rejection, {len(kept)} kept)")
 
-    poems, seconds = rnncli.load(MODELS / "tang.npz"), {POEM: [], None: []}
+    poems, seconds = rnncli.load(models / "tang.npz"), {POEM: [], None: []}
     for seed in range(3):
         for pattern, times in seconds.items():
             began = time.perf_counter()
@@ -130,7 +378,36 @@ def patterns():
     row("100 poems", f"{bound:.2f} s, which is {bound / free:.1f}×", f"{free:.2f} s (free)")
 
 
-if __name__ == "__main__":
+def read_settings():
+    names = [*ROWS, "patterns"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("corpora", type=Path)
+    add("rows", nargs="*", default=names, help=f"any of: {', '.join(names)}")
+    add("--release", type=Path, help="the last release's command, which `make release` installs")
+    add("--models", type=Path, default=ROOT / "build/quality", help="the folder of the models")
+    add("--rounds", type=int, default=3, help="how many times each time is measured")
+    add("--lines", type=int, help="use only the first so many lines of each test text")
+    settings = parser.parse_intermixed_args()
+    for name in set(settings.rows) - set(names):
+        parser.error(f"There is no row {name}. There are: {', '.join(names)}.")
+    if "time-typos" in settings.rows and not settings.release:
+        parser.error("The row time-typos needs --release.")
+    return settings
+
+
+def main():
+    settings = read_settings()
     print(machine())
-    correction(sys.argv[1])
-    patterns()
+    bench = Bench(settings)
+    if chosen := [name for name in ROWS if name in settings.rows]:
+        header("Test text", "rnncli", "To compare", "Target")
+    for name in chosen:
+        measure, target = ROWS[name]
+        row(name, *measure(bench), target)
+    if "patterns" in settings.rows:
+        patterns(settings.models)
+
+
+if __name__ == "__main__":
+    main()

@@ -85,7 +85,6 @@ class CorrectOutput(Options):
     json: bool = same_as(OutputOptions, "json", "Output")
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         self.exclude("check", "diff", "in_place", "json")
         self.exclude("diff", "in_place", "json")
         self.exclude("in_place", "json")
