@@ -120,6 +120,7 @@ def test_check_shows_whole_words_and_exits_with_3(cli):
 def test_in_place_keeps_the_encoding_the_permissions_and_a_copy(cli, codec, flag, bom):
     path, before = Path("a.txt"), f"{bom}and teh café\r\nis open".encode(codec)
     path.write_bytes(before)
+    Path("map.tsv").write_text("teh\tthe\n", flag)
     path.chmod(0o640)
     mode = path.stat().st_mode
     assert cli("correct", path, "--in-place", "--encoding", flag, *MAP).code == 0
@@ -154,7 +155,7 @@ def test_in_place_follows_a_link_and_with_force_keeps_no_copy(cli):
         ("--in-place --text teh", "--text"),
         ("--in-place a.txt a.gz", "compressed"),
         ("--in-place a.txt --encoding-errors replace", "could be lost"),
-        ("--in-place a.txt --encoding ascii", "has no 'é'"),
+        ("--in-place a.txt --encoding ascii --accents", "has no 'é'"),
         ("--in-place a.txt --format csv --field 1", "CSV records"),
         ("--diff a.txt --encoding cp1252", "UTF-8"),
         ("--check --diff a.txt", "does not go with"),
@@ -165,6 +166,6 @@ def test_what_cannot_be_done_safely_is_refused(cli, arguments, cause):
     text = b"and the cafe is open\n"
     Path("a.txt").write_bytes(text)
     Path("a.gz").write_bytes(gzip.compress(text))
-    result = cli("correct", *arguments.split(), *MAP)
+    result = cli("correct", *arguments.split(), *(() if "--accents" in arguments else MAP))
     assert result.code in (1, 2) and cause in result.err
     assert Path("a.txt").read_bytes() == text and not Path("a.1.txt").exists()
