@@ -148,6 +148,23 @@ class Source:
         return self.encoding.removesuffix("-sig")
 
 
+def word_list(path: FilePath, encoding: str) -> Source:
+    """A list of words, which may be saved otherwise than the text, whose `encoding` is given.
+
+    A BOM settles its encoding. Without one it is UTF-8, unless its bytes rule that out.
+    """
+    source = Source(path)
+    if not source.is_file:  # a pipe can be read only once
+        return source
+    data = b"".join(unpacked(source.raw(), str(source), CHUNK))
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return Source(path, "utf-32")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return Source(path, "utf-16")
+    is_utf8 = b"\0" not in data and data.decode(errors="ignore").encode() == data
+    return source if is_utf8 else Source(path, encoding)
+
+
 def check_path(path: FilePath) -> None:
     """Refuse a text that was given in place of a path, without repeating all of it."""
     name = os.fsdecode(path)

@@ -169,3 +169,21 @@ def test_what_cannot_be_done_safely_is_refused(cli, arguments, cause):
     result = cli("correct", *arguments.split(), *(() if "--accents" in arguments else MAP))
     assert result.code in (1, 2) and cause in result.err
     assert Path("a.txt").read_bytes() == text and not Path("a.1.txt").exists()
+
+
+@pytest.mark.parametrize(
+    ("of_list", "of_text"),
+    [
+        ("utf-8-sig", "utf-8"),
+        ("utf-16", "utf-8"),
+        ("utf-8", "utf-16"),
+        ("utf-8", "cp1252"),
+        ("cp1252", "cp1252"),
+    ],
+)
+def test_a_list_of_words_need_not_have_the_encoding_of_the_text(cli, of_list, of_text):
+    Path("a.txt").write_text("I love the rivér and the kind queen.\n", of_text)
+    Path("words.txt").write_bytes("rivér\r\nother\r\n\r\n".encode(of_list))
+    command = "correct", "a.txt", "--check", "--encoding", of_text, *EAGER
+    assert "rivér -> river" in cli(*command).out
+    assert cli(*command, "--words", "words.txt").code == 0
