@@ -219,6 +219,20 @@ class Bench:
     def train(self):
         return (self.settings.corpora / "shakespeare/train.txt").read_text()
 
+    def model(self, corpus, release=None):
+        """The last release cannot read this version's models, so it trains its own."""
+        if not release:
+            return self.settings.models / f"{corpus}.npz"
+        path = self.settings.release_models / f"{corpus}.npz"
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            train, flags = (
+                self.settings.corpora / corpus / "train.txt",
+                ["--lines"] * (corpus == "tang"),
+            )
+            timed("", "train", train, *flags, "-q", "-o", path, release=release)
+        return path
+
     def beside_symspell(self, trial, words=None, distance=1):
         ours = edits_of(self.english, trial.text, *(["--words", words] if words else []))
         theirs = symspell(
@@ -256,9 +270,7 @@ class Bench:
         text = "".join(form(n, poem) + "\n" for n, poem in enumerate(given, 1))
 
         def result(release=None):
-            out = timed(text, "correct", "-m", self.settings.models / "tang.npz", release=release)[
-                0
-            ]
+            out = timed(text, "correct", "-m", self.model("tang", release), release=release)[0]
             pairs = enumerate(zip(out.splitlines(), clean, strict=True), 1)
             right = mean(line == form(n, poem) for n, (line, poem) in pairs)
             return f"fixes {right:.1%}" if is_damaged else f"changes {1 - right:.1%}"
@@ -267,7 +279,7 @@ class Bench:
         return result(), f"The last release {result(release)}" if release else ""
 
     def inserted(self, corpus, marks):
-        clean, model = self.test(corpus), self.settings.models / f"{corpus}.npz"
+        clean, model = self.test(corpus), self.model(corpus)
         out, _ = timed(re.sub(f"[{marks}]", "", clean), "correct", "-m", model, "--insert", marks)
         return f1_of_places(clean, out, marks), ""
 
@@ -305,10 +317,13 @@ class Bench:
         return self.restored(model, train, clean, without_accents, "--accents")
 
     def race(self, text, name, *arguments, release=None):
-        sides = partial(timed, text, "correct"), partial(timed, text, *arguments, release=release)
-        rounds = (
-            [side("-m", self.english)[1] for side in sides] for _ in range(self.settings.rounds)
+        sides = (
+            partial(timed, text, "correct", "-m", self.english),
+            partial(
+                timed, text, *arguments, "-m", self.model("shakespeare", release), release=release
+            ),
         )
+        rounds = ([side()[1] for side in sides] for _ in range(self.settings.rounds))
         ours, theirs = zip(*rounds, strict=True)
         return f"{median(ours):.1f} s, {ratio(ours, theirs)}", f"{name} {median(theirs):.1f} s"
 
@@ -386,6 +401,12 @@ def read_settings():
     add("rows", nargs="*", default=names, help=f"any of: {', '.join(names)}")
     add("--release", type=Path, help="the last release's command, which `make release` installs")
     add("--models", type=Path, default=ROOT / "build/quality", help="the folder of the models")
+    add(
+        "--release-models",
+        type=Path,
+        default=ROOT / "build/release-models",
+        help="the folder of the last release's models, which are trained if they are missing",
+    )
     add("--rounds", type=int, default=3, help="how many times each time is measured")
     add("--lines", type=int, help="use only the first so many lines of each test text")
     settings = parser.parse_intermixed_args()
