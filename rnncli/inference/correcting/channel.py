@@ -32,7 +32,6 @@ NAME_COST = 4  # more for editing a word with a capital, which may be a name tha
 SHIFT_COST = 6  # more for a missing or swapped Chinese character, since most typos are wrong ones
 USUAL_LETTERS = 0.998  # a stray letter is one of those that make up this share of all the letters
 UNSEEN_SPELLING = 0.1  # the count that a known word has for a spelling that it never had
-PRIOR = 1.0
 
 
 class Move(NamedTuple):
@@ -165,7 +164,7 @@ class Restorations:
                     )
                 if count or not spellings or (opens and letter.lower() == plain.lower()):
                     odds = (plain_count + UNSEEN_SPELLING) / (count + UNSEEN_SPELLING)
-                    costs[letter] = PRIOR * math.log(odds) or SMALL_COST
+                    costs[letter] = math.log(odds) or SMALL_COST
             moves.append([Move(1, (self._index[c],), cost) for c, cost in costs.items()])
         return moves
 

@@ -27,7 +27,7 @@ from rnncli.reading.inputs import Inputs
 from rnncli.reading.offsets import OffsetMap
 from rnncli.reading.record import Record
 from rnncli.reading.record_file import Group, RecordFile
-from rnncli.reading.source import Source
+from rnncli.reading.source import word_list
 from rnncli.text.graphemes import inner_clusters
 from rnncli.text.tokenizers import has_unspaced_script
 from rnncli.text.word_list import WORD
@@ -66,7 +66,7 @@ class Corrector:
         self._options, self._measures_gains = options, measures_gains
         self._predictor = Predictor(model, options.threads)
         self._costs = typo_costs(model.vocabulary, options.error_rate)
-        sources = [Source(path, options.encoding) for path in options.words]
+        sources = [word_list(path, options.encoding) for path in options.words]
         self._lexicon = Lexicon(model.words, chain.from_iterable(map(read_words, sources)))
         self._by_letters = LetterSearch(self._predictor, options.beam)
         self._by_words = WordSearch(self._predictor, self._lexicon, self._costs)
