@@ -6,11 +6,19 @@ import numpy as np
 
 from rnncli.inference.correcting.familiar import Passage
 from rnncli.inference.predictor import Predictor
+from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.text.batches import NO_TARGET, Window, pack
 
 ROWS = 256
+MOST_USUAL_LOSS = 5.0  # in nats
 PIECE, LEAD = 256, 8  # a long passage is scored in pieces, each after a few characters
+
+
+def usual_loss(model: ModelData) -> float:
+    """The loss of a character in text that is right. It is 0 if none was held out."""
+    loss = model.training.get("valid_loss")
+    return min(loss, MOST_USUAL_LOSS) if isinstance(loss, float) else 0
 
 
 def states_after(predictor: Predictor, contexts: Sequence[str]) -> tuple[Array, Array]:

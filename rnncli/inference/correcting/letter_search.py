@@ -8,7 +8,7 @@ import numpy as np
 from rnncli.inference.correcting.channel import Restorations, Slots, TypoCosts, add_typos, unedited
 from rnncli.inference.correcting.edit_search import EditSearch
 from rnncli.inference.correcting.familiar import BEFORE, Passage
-from rnncli.inference.correcting.judge import states_after, surprises
+from rnncli.inference.correcting.judge import states_after, surprises, usual_loss
 from rnncli.inference.correcting.lexicon import Lexicon, key
 from rnncli.inference.correcting.word_search import Change
 from rnncli.inference.predictor import Predictor
@@ -46,7 +46,7 @@ class LetterSearch:
         self, passages: Sequence[Passage], costs: TypoCosts, lexicon: Lexicon
     ) -> list[list[Change]]:
         """The likeliest typos. A letter is suspect only where the text surprises the model."""
-        usual = min(self._predictor.model.training.get("valid_loss") or 0, 5)
+        usual = usual_loss(self._predictor.model)
 
         def stretches() -> Iterator[Stretch]:
             for n, losses in enumerate(surprises(self._predictor, passages)):

@@ -17,7 +17,7 @@ import numpy as np
 
 from rnncli.inference.correcting.channel import TypoCosts
 from rnncli.inference.correcting.familiar import STOPS, Passage
-from rnncli.inference.correcting.judge import losses_after, surprises
+from rnncli.inference.correcting.judge import losses_after, surprises, usual_loss
 from rnncli.inference.correcting.lexicon import Lexicon, key, typo_cost
 from rnncli.inference.predictor import Predictor
 from rnncli.nn.functional import Array
@@ -25,7 +25,7 @@ from rnncli.text.word_list import LONGEST_WORD, WORD
 
 BEFORE, AFTER = 24, 8  # characters around a word that are evidence about it
 CANDIDATES = 4  # that the model is asked about, for each word
-RIGHT_LOSS = 7  # in nats: a word and what follows it hardly cost less, even once it is right
+RIGHT_LOSS = 5.5  # times a character's usual loss: a word and what follows it hardly cost less
 
 # The benefit of the doubt, in nats. These were tuned on held-out text with random typos.
 UNKNOWN, KNOWN = -1, 4
@@ -82,6 +82,7 @@ class WordSearch:
     def __init__(self, predictor: Predictor, lexicon: Lexicon, costs: TypoCosts) -> None:
         self._predictor, self._lexicon, self._costs = predictor, lexicon, costs
         self._listed_loss = LISTED_LOSS[0] + LISTED_LOSS[1] * math.log(max(1, len(lexicon.listed)))
+        self._right_loss = RIGHT_LOSS * usual_loss(predictor.model)
         self._uses, self._total = Counter[str](), lexicon.counts.total() + 1
 
     def run(self, passages: Sequence[Passage], openings: Container[int]) -> list[list[Change]]:
@@ -109,7 +110,7 @@ class WordSearch:
                     sites.append(Site(n, word.start, word.end, candidates))
                 if following and (found := self._between(passage, word, following)):
                     cost, (start, end, new) = found
-                    if cost + RIGHT_LOSS < _surprise(losses[n], start, end):
+                    if cost + self._right_loss < _surprise(losses[n], start, end):
                         sites.append(Site(n, start, end, [(cost, new)]))
                 if len(self._uses) < MOST_COUNTED or word.key in self._uses:
                     self._uses[word.key] += 1
@@ -126,7 +127,7 @@ class WordSearch:
         """About the most that fixing a word could gain, to judge by how surprising it is."""
         if self._lexicon.is_listed(word.key) or not 1 < len(word.text) <= LONGEST_WORD:
             return -math.inf
-        return _surprise(losses, word.start, word.end) - RIGHT_LOSS
+        return _surprise(losses, word.start, word.end) - self._right_loss
 
     def _benefit(self, passage: Passage, word: Word, is_split: bool) -> float:
         """The benefit of the doubt. Splitting keeps a name's letters, so it needs less."""

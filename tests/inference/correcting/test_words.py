@@ -39,7 +39,7 @@ def test_a_model_keeps_its_words_and_an_older_one_corrects_without_them(model):
     ("text", "expected"),
     [
         ("to the (knig)", "to the (king)"),
-        ("to the knig—he", "to the king—he"),
+        ("to the knig—and", "to the king—and"),
         ("THE KNIG IS DEAD", "THE KING IS DEAD"),
         ("Teh king is dead", "The king is dead"),
         ("say to the\nknig.", "say to the\nking."),
