@@ -56,7 +56,7 @@ RUN = (
 )
 
 # The events of `train --json`.
-START = ("step", "train_tokens", "valid_tokens", "baseline", "backend")
+START = ("step", "train_tokens", "valid_tokens", "baseline", "backend", "precision")
 STEP = ("step", "progress", "loss", "tokens", "seconds")
 VALIDATION = ("step", "progress", "valid_loss", "best")
 DONE = ("model", *OUTCOME)

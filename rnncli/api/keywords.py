@@ -14,6 +14,7 @@ from rnncli.options import (
     Precision,
     SoftmaxName,
     TaskName,
+    TrainPrecision,
 )
 
 
@@ -74,6 +75,7 @@ class TrainKeywords(TextKeywords, total=False):
     threads: int | None
     mpi: bool | None
     quantize: bool | None
+    precision: TrainPrecision | None
 
 
 class SampleKeywords(TypedDict, total=False):

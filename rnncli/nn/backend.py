@@ -10,6 +10,7 @@ import numpy as np
 
 from rnncli.errors import RnncliError, UsageError
 from rnncli.nn import heads, int8, layers, optim
+from rnncli.nn.bfloat16 import Bfloat16Array
 from rnncli.nn.bptt import RecurrentLayer, Stepper
 from rnncli.nn.cells.cell import Cell
 from rnncli.nn.functional import Array, Params
@@ -70,8 +71,20 @@ def _int8_layer(cell: Cell, start: Array, takes_ids: bool) -> Layer:
     return RecurrentLayer(type(cell)(cell.params | rounded), start)
 
 
+def _bfloat16_layer(cell: Cell, start: Array, takes_ids: bool) -> Layer:
+    weights = {name: cell.params[name].view(Bfloat16Array) for name in ("W_ax", "W_aa")}
+    return RecurrentLayer(type(cell)(cell.params | weights), start)
+
+
+def _bfloat16_cross_entropy(
+    W_ya: Array, b_y: Array, a: Array, y: Array
+) -> tuple[Array, Array, Params]:
+    return heads.cross_entropy(W_ya.view(Bfloat16Array), b_y, a, y)
+
+
 NUMPY_IN = {  # for each precision
     "float32": NUMPY,
+    "bfloat16": replace(NUMPY, layer=_bfloat16_layer, cross_entropy=_bfloat16_cross_entropy),
     "int8": replace(
         NUMPY,
         layer=_int8_layer,
@@ -92,7 +105,7 @@ def kernel_backend(c: library.Library, precision: str = "float32") -> Backend:
         embed_backward=partial(calls.embed_backward, c),
         dropout=partial(calls.dropout, c),
         output_layer=partial(calls.KernelOutputLayer, c, precision),
-        cross_entropy=partial(calls.cross_entropy, c),
+        cross_entropy=partial(calls.cross_entropy, c, precision),
         gradient_norm=partial(calls.gradient_norm, c),
         apply_update=partial(calls.apply_update, c),
     )
@@ -121,6 +134,15 @@ def choose_backend(
         )
     kernel = installed_kernel()
     return kernel_backend(kernel, precision) if kernel else NUMPY_IN[precision]
+
+
+def bfloat16_instructions(cell: str) -> str | None:
+    """What multiplies bfloat16 for such a network: `amx` or `bf16`. None means an emulation."""
+    kernel = installed_kernel()
+    if kernel is None or choose_backend(cell) is NUMPY:
+        return None
+    kernel.products("bfloat16")  # which finds out whether the system allows them
+    return None if kernel.parts["bfloat16"] == "baseline" else kernel.parts["bfloat16"]
 
 
 def kernel_is_missed(cell: str) -> bool:

@@ -45,7 +45,7 @@ def sum_by_id(ids: Array, dy: Array, V: int) -> Array:
         rows = slice(start, start + ONE_HOT_ROWS)
         present = np.unique(ids[rows])
         one_hot = (ids[rows, :, None] == present).sum(axis=1, dtype=dy.dtype)  # (rows, present)
-        total[present] += one_hot.T @ dy[rows]
+        total[present] += one_hot.T @ np.asarray(dy[rows])
     return total
 
 

@@ -19,6 +19,7 @@ from rnncli.options import (
     ReadOptions,
     SoftmaxName,
     TaskName,
+    TrainPrecision,
 )
 from rnncli.options.declare import option
 
@@ -219,6 +220,13 @@ class TrainOptions(TextOptions):
     )
     mpi: bool = option(
         bool, "Share the work among the processes that mpiexec has started.", "Run", False
+    )
+    precision: str | None = option(
+        get_args(TrainPrecision),
+        "The type that products take as input. Sums and weights are always float32. auto takes "
+        "bfloat16 on a processor where it is known to be faster.",
+        "Run",
+        shown="auto",
     )
     quantize: bool | None = option(
         bool,

@@ -34,6 +34,7 @@ class Start:
     valid_tokens: int
     baseline: float  # the loss of guessing from frequencies alone
     backend: str  # "c" for the compiled kernel, or "numpy"
+    precision: str = "float32"  # of the products' inputs, or "bfloat16"
 
 
 @dataclass(frozen=True)

@@ -106,5 +106,7 @@ def _announce(run: Run, data: Dataset, on_event: EventHandler) -> None:
     guess = -np.log((data.counts + 1) / (data.counts + 1).sum())
     held = data.valid.y[data.valid.y >= 0] if data.valid else np.zeros(0, int)
     baseline = guess[held].mean() if len(held) else guess @ data.counts / data.counts.sum()
-    backend = run.model.network().backend.name
-    on_event(Start(run.model, run.plan, run.step, data.tokens, len(held), float(baseline), backend))
+    arithmetic = run.model.network().backend.name, run.model.training["precision"]
+    on_event(
+        Start(run.model, run.plan, run.step, data.tokens, len(held), float(baseline), *arithmetic)
+    )

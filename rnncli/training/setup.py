@@ -27,6 +27,7 @@ from rnncli.training import checkpoint
 from rnncli.training.count_ngrams import count_ngrams, training_text
 from rnncli.training.parallel import Parallel
 from rnncli.training.plan import NGRAM_MIN_COUNT, Plan, make_plan
+from rnncli.training.precision import choose_precision, resume_precision
 from rnncli.training.run import Run
 from rnncli.training.tasks import TASKS
 from rnncli.training.tasks.task import TrainingData
@@ -44,6 +45,7 @@ NEWER_OPTIONS = (
     "label_names",
     "sentence_column",
     "quantize",
+    "precision",
 )
 
 
@@ -64,6 +66,7 @@ def new_run(inputs: Inputs, options: TrainOptions, parallel: Parallel) -> tuple[
     model = new_model(config, data, ngrams, options, old)
     model.training = keys.pick(plan, keys.PLAN) | {"corpus_tokens": data.dataset.tokens, "split": 2}
     model.training |= keys.pick(plan, keys.NGRAM_PLAN)
+    choose_precision(model, options.precision, inputs.warn)
 
     run = Run(model, plan, options_as_json(options), data.dataset.digest)
     if plan.minutes:  # the time that reading took counts too
@@ -77,6 +80,7 @@ def resumed_run(path: Path, inputs: Inputs, options: TrainOptions) -> tuple[Run,
     if options.quantize is not None:  # it matters only at the end, so the latest choice holds
         run.options["quantize"] = options.quantize
     options = resumed_options(run, options)
+    resume_precision(run.model, inputs.warn)
     dataset = read_data(inputs, options, run.model, run.model.vocabulary).dataset
     if dataset.digest != run.digest:
         names = str(inputs)
@@ -231,6 +235,8 @@ def resumed_options(run: Run, options: TrainOptions) -> TrainOptions:
     settings = _settings(run)
     for name, value in options_as_json(options).items():
         before = settings.get(name)
+        if name == "precision" and value in ("auto", run.model.training.get(name, "float32")):
+            continue
         if name in MAY_CHANGE or value in (None, before):
             continue
         had = (
@@ -257,6 +263,7 @@ def _settings(run: Run) -> dict[str, Any]:
         **model.vocabulary.tokenizer.settings,
         "softmax": "sampled" if run.plan.samples else "full",
         "lines": model.lines,
+        "precision": model.training.get("precision", "float32"),
         "min_count": 1,
         **{name: value for name, value in run.options.items() if value is not None},
     }

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from rnncli.inference.predictor import Predictor
+from rnncli.nn.backend import choose_backend
 from rnncli.nn.batch import Batch
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.layers import Dropout
@@ -27,6 +28,7 @@ def train(
     At every yield, `run` holds all that is needed to resume from there.
     """
     model, plan, optimizer = run.model, run.plan, make_optimizer(run)
+    backend = choose_backend(model.config.cell, precision=model.training["precision"])
     began = time.monotonic() - run.seconds
     while not run.finished:
         while not run.validation_due:
@@ -35,7 +37,7 @@ def train(
 
             # Draw a batch. For a sampled softmax, keep only the candidate tokens' weights.
             batch, active = draw_batch(run, data)
-            network = Network(model.config, active.weights(model.params))
+            network = Network(model.config, active.weights(model.params), backend)
 
             # Run forward to the loss, and backward to the gradients. Threads share the rows.
             losses, grads, state = parallel.run(

@@ -6,9 +6,11 @@
 #define TILE_ROWS 6
 #define INT8_ROWS 4
 #define OFFSET 0
+#define HAS_BFLOAT16 0
 #define NAME(function) baseline_##function
 #include "kernel.h"
 
+#include "bfloat16_dot.h"
 #include "int8.h"
 
 /* Pack Wᵀ, for products x Wᵀ that use the same W many times. W is (outputs, inputs). */

@@ -94,7 +94,7 @@ EXPORT bool NAME(layer_backward)(const Layer *layer, const Window *w, const floa
                                  const Gradients *d) {
     FLUSH_DENORMALS;
     size H = layer->H, N = layer->N, GH = layer->G * H, n = w->T * w->B, states = w->B * layer->S;
-    const Products *kind = NAME(float32)();
+    const Products *kind = layer->packed_W_aa.kind;
     float *dstate = allocate(states + kind->packed_size(GH, H));
     if (!dstate) return false;
     Packed packed_W_aa = kind->pack(matrix(layer->W_aa, GH, H), dstate + states);

@@ -171,7 +171,7 @@ def dropout(c: Library, dropout: Dropout, x: Array) -> Array:
 
 
 def cross_entropy(
-    c: Library, W_ya: Array, b_y: Array, a: Array, y: Array
+    c: Library, precision: str, W_ya: Array, b_y: Array, a: Array, y: Array
 ) -> tuple[Array, Array, Params]:
     """The counterpart of `heads.cross_entropy`."""
     (V, F), n = W_ya.shape, len(a)
@@ -180,7 +180,15 @@ def cross_entropy(
     results = losses, da, dW_ya, db_y = empty(n), empty(n, F), empty(V, F), empty(V)
     require_memory(
         c.cross_entropy(
-            address(W_ya), address(b_y), V, F, address(a), address(y), n, *map(address, results)
+            c.products(precision),
+            address(W_ya),
+            address(b_y),
+            V,
+            F,
+            address(a),
+            address(y),
+            n,
+            *map(address, results),
         )
     )
     return losses, da, {"W_ya": dW_ya, "b_y": db_y}
@@ -225,7 +233,10 @@ def _id_columns(x: Array, V: int) -> Array:
 
 def pack(c: Library, precision: str, W: Array) -> Packed:
     """A copy of a checked W, laid out for fast products x Wᵀ."""
-    kind, packed = c.products[precision if int8.fits(W) else "float32"], Packed()
+    kind, packed = (
+        c.products("float32" if precision == "int8" and not int8.fits(W) else precision),
+        Packed(),
+    )
     packed.memory = empty(c.packed_weights_size(kind, *W.shape))
     c.pack_weights(kind, address(W), *W.shape, address(packed.memory), byref(packed))
     return packed

@@ -6,6 +6,7 @@ The library is plain C, called through ctypes, which releases the GIL for the le
 import ctypes
 from ctypes import c_bool, c_double, c_float, c_int, c_int64, c_void_p
 from enum import IntEnum
+from functools import cache
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from typing import Any
@@ -14,13 +15,17 @@ import numpy as np
 
 from rnncli.nn.functional import Array
 
-# From the slowest to the fastest. Each has a C file of its name, and takes the rest from others.
+# From the slowest to the fastest, with the C file that has its code for each precision. The one
+# for float32 has all the rest of the kernel too. The baseline's bfloat16 is an emulation.
+PRECISIONS = "float32", "int8", "bfloat16"
 INSTRUCTION_SETS = {
-    "baseline": {"kernel": "baseline", "int8": "baseline"},
-    "dotprod": {"kernel": "baseline", "int8": "dotprod"},
-    "avx2": {"kernel": "avx2", "int8": "avx2"},
-    "avx512": {"kernel": "avx512", "int8": "avx2"},
-    "vnni": {"kernel": "avx512", "int8": "vnni"},
+    "baseline": ("baseline", "baseline", "baseline"),
+    "dotprod": ("baseline", "dotprod", "baseline"),
+    "avx2": ("avx2", "avx2", "baseline"),
+    "avx512": ("avx512", "avx2", "baseline"),
+    "vnni": ("avx512", "vnni", "baseline"),
+    "bf16": ("avx512", "vnni", "bf16"),
+    "amx": ("avx512", "vnni", "amx"),
 }
 FLOAT32, INT64, BOOL = np.dtype(np.float32), np.dtype(np.int64), np.dtype(bool)
 
@@ -38,7 +43,7 @@ SIGNATURES: Signatures = {
     "network_sample": (c_bool, "pnnpppppp"),
     "layer_backward": (c_bool, "pppp"),
     "log_softmax": (None, "ppnnpnp"),
-    "cross_entropy": (c_bool, "ppnnppnpppp"),
+    "cross_entropy": (c_bool, "pppnnppnpppp"),
     "sum_of_squares": (c_double, "pn"),
     "update_all": (None, "ppppnp"),
     "update_rows": (None, "pppnpnpnp"),
@@ -123,15 +128,22 @@ class Library:
     """The C functions for one instruction set, each as an attribute."""
 
     def __init__(self, file: ctypes.CDLL, instruction_set: str) -> None:
-        self.instruction_set, parts = instruction_set, INSTRUCTION_SETS[instruction_set]
+        self.instruction_set, self._file = instruction_set, file
+        self.parts = dict(zip(PRECISIONS, INSTRUCTION_SETS[instruction_set], strict=True))
         for name, signature in SIGNATURES.items():
-            setattr(self, name, _function(file, f"{parts['kernel']}_{name}", *signature))
+            setattr(self, name, _function(file, f"{self.parts['float32']}_{name}", *signature))
         for name, signature in SHARED_SIGNATURES.items():
             setattr(self, name, _function(file, name, *signature))
-        self.products: dict[str, int] = {  # for each precision, the address of its struct Products
-            precision: _function(file, f"{prefix}_{precision}", c_void_p, "")()
-            for precision, prefix in {"float32": parts["kernel"], "int8": parts["int8"]}.items()
-        }
+        self.products = cache(self._products)
+
+    def _products(self, precision: str) -> int:
+        """The address of the struct Products for a precision."""
+        found: int | None = _function(
+            self._file, f"{self.parts[precision]}_{precision}", c_void_p, ""
+        )()
+        if found is None:  # the system does not allow AMX
+            self.parts[precision] = "bf16"
+        return found or self._products(precision)
 
     def __getattr__(self, name: str) -> Any:  # tells a type checker that there are such attributes
         raise AttributeError(name)

@@ -27,6 +27,18 @@ typedef int64_t size; /* of every dimension and index */
 #define X86 0
 #endif
 
+/* Older compilers know neither bfloat16 nor AMX. Only Linux is known to allow AMX. */
+#if X86 && (defined(__clang__) ? __clang_major__ >= 13 : __GNUC__ >= 11)
+#define NEW_X86 1
+#else
+#define NEW_X86 0
+#endif
+#if NEW_X86 && defined(__linux__)
+#define AMX 1
+#else
+#define AMX 0
+#endif
+
 #if defined(__aarch64__) && !defined(PORTABLE)
 #define ARM 1
 #include <arm_neon.h>

@@ -2,7 +2,9 @@
 
 #include "platform.h"
 
-#if ARM && defined(__linux__)
+#if X86
+#include <cpuid.h>
+#elif ARM && defined(__linux__)
 #include <sys/auxv.h>
 #endif
 
@@ -15,13 +17,18 @@ EXPORT bool can_run(const char *name) {
     bool avx512 = avx2 && __builtin_cpu_supports("avx512f");
     if (is(name, "avx2")) return avx2;
     if (is(name, "avx512")) return avx512;
-    if (is(name, "vnni")) return avx512 && __builtin_cpu_supports("avx512vnni");
+    bool vnni = avx512 && __builtin_cpu_supports("avx512vnni");
+    if (is(name, "vnni")) return vnni;
+    unsigned a, b, c, d; /* some compilers have no name for these two features */
+    bool bf16 = NEW_X86 && vnni && __get_cpuid_count(7, 1, &a, &b, &c, &d) && a >> 5 & 1;
+    if (is(name, "bf16")) return bf16;
+    if (is(name, "amx")) return AMX && bf16 && __get_cpuid_count(7, 0, &a, &b, &c, &d) && d >> 22 & 1;
 #elif ARM && defined(__linux__)
     if (is(name, "dotprod")) return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
 #elif ARM && defined(__APPLE__)
     if (is(name, "dotprod")) return true;
 #elif defined(PORTABLE)
-    if (!is(name, "dotprod")) return true;
+    if (!is(name, "dotprod") && !is(name, "amx")) return true;
 #endif
     return is(name, "baseline");
 }

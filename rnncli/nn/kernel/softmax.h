@@ -57,11 +57,10 @@ static float row_loss(float *z, const float *b_y, size V, size y) {
 }
 
 /* The loss of each row of a, (n, F), whose targets are y, and the gradients of their sum. */
-EXPORT bool NAME(cross_entropy)(const float *W_ya, const float *b_y, size V, size F, const float *a,
-                                const size *y, size n, float *losses, float *da, float *dW_ya,
-                                float *db_y) {
+EXPORT bool NAME(cross_entropy)(const Products *kind, const float *W_ya, const float *b_y, size V,
+                                size F, const float *a, const size *y, size n, float *losses,
+                                float *da, float *dW_ya, float *db_y) {
     FLUSH_DENORMALS;
-    const Products *kind = NAME(float32)();
     size logits_size = min(n, BLOCK) * V, forward_size = kind->packed_size(F, V);
     float *z = allocate(logits_size + forward_size + kind->packed_size(V, F));
     if (!z) return false;

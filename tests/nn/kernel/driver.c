@@ -44,8 +44,8 @@ static bool train(CellKind cell, size G) {
         pack_weights(NAME(float32)(), W + W_aa, GH, H, memory_W_aa, &layer.packed_W_aa);
         NAME(embed)(W, N, ids, n, 1, x);
         NAME(layer_forward)(&layer, &window, state, S, a);
-        if (!NAME(cross_entropy)(W + W_ya, W + b_y, V, H, a, y, n, losses, da, grad + W_ya,
-                                 grad + b_y) ||
+        if (!NAME(cross_entropy)(NAME(float32)(), W + W_ya, W + b_y, V, H, a, y, n, losses, da,
+                                 grad + W_ya, grad + b_y) ||
             !NAME(layer_backward)(&layer, &window, da, &gradients)) {
             return false;
         }
