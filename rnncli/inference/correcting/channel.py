@@ -12,8 +12,6 @@ from collections.abc import Container, Iterable
 from functools import cache
 from typing import NamedTuple
 
-import numpy as np
-
 from rnncli.errors import RnncliError, UsageError
 from rnncli.inference.correcting.lexicon import key
 from rnncli.model_data import ModelData
@@ -30,7 +28,6 @@ ANY_LETTER = -1  # in place of a token: the search tries the letters that the mo
 SMALL_COST = 0.01  # so that, between equally likely texts, the one as it was written wins
 NAME_COST = 4  # more for editing a word with a capital, which may be a name that the model lacks
 SHIFT_COST = 6  # more for a missing or swapped Chinese character, since most typos are wrong ones
-USUAL_LETTERS = 0.998  # a stray letter is one of those that make up this share of all the letters
 UNSEEN_SPELLING = 0.1  # the count that a known word has for a spelling that it never had
 
 
@@ -55,12 +52,8 @@ class TypoCosts(NamedTuple):
 def typo_costs(vocabulary: Vocabulary, error_rate: float | None) -> TypoCosts:
     """The costs for text in which this share of the letters is wrong."""
     slip = -math.log((error_rate or DEFAULT_ERROR_RATE) / 4)
-    letters = Counter[str]()
-    for token in filter(str.isalpha, vocabulary.index):
-        letters[token.lower()] += int(vocabulary.counts[vocabulary.index[token]])
-    sums = np.cumsum(sorted(letters.values(), reverse=True))
-    alphabet = 1 + int(np.count_nonzero(sums < USUAL_LETTERS * letters.total()))
-    return TypoCosts(slip, slip + math.log(alphabet))
+    alphabet = {token.lower() for token in vocabulary.index if token.isalpha()}
+    return TypoCosts(slip, slip + math.log(max(1, len(alphabet))))
 
 
 def unedited(vocabulary: Vocabulary, text: str) -> Slots:

@@ -20,7 +20,7 @@ from rnncli.inference.correcting.letter_search import LetterSearch
 from rnncli.inference.correcting.lexicon import Lexicon, key, read_words
 from rnncli.inference.correcting.protected import Protector
 from rnncli.inference.correcting.word_search import Change, WordSearch
-from rnncli.inference.predictor import Predictor
+from rnncli.inference.predictor import BEST, Predictor
 from rnncli.model_data import ModelData
 from rnncli.options.correct_options import CorrectOptions
 from rnncli.reading.inputs import Inputs
@@ -64,7 +64,7 @@ class Corrector:
         """Without `measures_gains` it is faster, and each edit's `bits` is NaN."""
         model.require_characters("correct")
         self._options, self._measures_gains = options, measures_gains
-        self._predictor = Predictor(model, options.threads)
+        self._predictor = Predictor(model, options.threads, BEST)
         self._costs = typo_costs(model.vocabulary, options.error_rate)
         sources = [word_list(path, options.encoding) for path in options.words]
         self._lexicon = Lexicon(model.words, chain.from_iterable(map(read_words, sources)))

@@ -53,7 +53,7 @@ def losses_after(
 
 
 def surprises(predictor: Predictor, passages: Sequence[Passage]) -> list[Array]:
-    """The loss of each character of each passage and its closing, to show where to search."""
+    """The scores of each character of each passage and its closing, to show where to search."""
     pieces, leads = list[str](), list[int]()
     for passage in passages:
         text = passage.before[-LEAD:] + passage.text + passage.closing
@@ -67,8 +67,8 @@ def surprises(predictor: Predictor, passages: Sequence[Passage]) -> list[Array]:
     within = np.arange(len(y)) - np.repeat(lengths.cumsum() - lengths, lengths)
     y = np.where(within + 1 < np.repeat(leads, lengths), NO_TARGET, y)
     window, places = pack(x, y, lengths, ROWS // 2)
-    losses = predictor.score(window)[0]["loss"][places][y != NO_TARGET]
-    return np.split(losses, np.cumsum([len(p.text + p.closing) for p in passages[:-1]], dtype=int))
+    scores = predictor.score(window)[0][places][y != NO_TARGET]
+    return np.split(scores, np.cumsum([len(p.text + p.closing) for p in passages[:-1]], dtype=int))
 
 
 def _in_columns(predictor: Predictor, texts: Sequence[str]) -> Array:

@@ -49,9 +49,11 @@ class LetterSearch:
         usual = usual_loss(self._predictor.model)
 
         def stretches() -> Iterator[Stretch]:
-            for n, losses in enumerate(surprises(self._predictor, passages)):
+            for n, scores in enumerate(surprises(self._predictor, passages)):
                 text = passages[n].text
-                surprise = np.convolve(losses, np.ones(3))[2 : len(text) + 2]  # of three characters
+                surprise = np.convolve(scores["loss"], np.ones(3))[
+                    2 : len(text) + 2
+                ]  # of three characters
                 listed = {
                     i
                     for w in WORD.finditer(text)

@@ -13,8 +13,6 @@ from collections.abc import Container, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-import numpy as np
-
 from rnncli.inference.correcting.channel import TypoCosts
 from rnncli.inference.correcting.familiar import STOPS, Passage
 from rnncli.inference.correcting.judge import losses_after, surprises, usual_loss
@@ -24,11 +22,11 @@ from rnncli.nn.functional import Array
 from rnncli.text.word_list import LONGEST_WORD, WORD
 
 BEFORE, AFTER = 24, 8  # characters around a word that are evidence about it
-CANDIDATES = 4  # that the model is asked about, for each word
-RIGHT_LOSS = 5.5  # times a character's usual loss: a word and what follows it hardly cost less
+CANDIDATES = 5  # that the model is asked about, for each word
+RIGHT_LOSS = 4.5  # times a character's usual loss: a word and what follows it hardly cost less
 
 # The benefit of the doubt, in nats. These were tuned on held-out text with random typos.
-UNKNOWN, KNOWN = -1, 4
+UNKNOWN, KNOWN = -1, 3
 OPENING_CAPITAL, NAME = 3, 9  # more for a capital: at the start of a sentence, and within one
 MAYBE_A_NAME = 0.7  # more in a line that is all in capitals
 IN_A_COMPOUND = 3  # more for a word with a hyphen beside it
@@ -38,10 +36,12 @@ RARE_WORD = 20  # uses. A rarer word is as likely to be a piece of another
 # These are added to a typo's cost.
 SPACE = -2  # a missing or an extra space
 SECOND_EDIT = 2
+NO_WORD = 3  # for a candidate that no list has
 RARE_HALVES = 4  # a missing space where neither half is a common word, since it may be a compound
 COMMON = -6.5  # the log of a common word's share of the text
 
-LEAST_FOR_TWO_EDITS = 5  # letters
+LONG_WORD = 5  # letters. A shorter word gets only candidates from the list, one edit away
+PEAK = 8  # the loss of a letter at which the model may guess what was meant
 # The loss of one of the user's N words is at most a + b log N. A long list has many rare words.
 LISTED_LOSS = 8, 1.7
 OWN_USES, OWN_SHARE = 2, 0.1  # earlier uses that make a term, and their share of a rival's uses
@@ -88,9 +88,8 @@ class WordSearch:
     def run(self, passages: Sequence[Passage], openings: Container[int]) -> list[list[Change]]:
         """The changes to each passage. Those numbered in `openings` start another document."""
         words = [self._words(passage.text) for passage in passages]
-        losses = [
-            np.append(0, loss.cumsum()).tolist() for loss in surprises(self._predictor, passages)
-        ]
+        scores = surprises(self._predictor, passages)
+        losses = [[0.0, *some["loss"].cumsum().tolist()] for some in scores]
         near = self._near(
             {
                 (word.key, word.is_known)
@@ -106,10 +105,11 @@ class WordSearch:
                 self._uses.clear()
             for word, following in zip_longest(words[n], words[n][1:]):
                 room = self._room(word, losses[n])
-                if candidates := self._replacements(passage, word, near.get(word.key, []), room):
+                found = near.get(word.key, []) + self._guesses(word, scores[n], room)
+                if candidates := self._replacements(passage, word, found, room):
                     sites.append(Site(n, word.start, word.end, candidates))
-                if following and (found := self._between(passage, word, following)):
-                    cost, (start, end, new) = found
+                if following and (space := self._between(passage, word, following)):
+                    cost, (start, end, new) = space
                     if cost + self._right_loss < _surprise(losses[n], start, end):
                         sites.append(Site(n, start, end, [(cost, new)]))
                 if len(self._uses) < MOST_COUNTED or word.key in self._uses:
@@ -145,7 +145,7 @@ class WordSearch:
         """The most promising candidates, with their costs, for each key and whether it is known."""
         near, (slip, stray) = {}, self._costs
         unknown = {typed for typed, is_known in suspects if not is_known}
-        far = {typed for typed in unknown if len(typed) >= LEAST_FOR_TWO_EDITS}
+        far = {typed for typed in unknown if len(typed) >= LONG_WORD}
         for edits, keys in (1, [*{typed for typed, _ in suspects} - far]), (2, [*far]):
             for typed, others in zip(keys, self._lexicon.neighbours(keys, edits), strict=True):
                 found = self._splits(typed) if typed in unknown else []
@@ -172,6 +172,30 @@ class WordSearch:
 
     def _is_word(self, word: str) -> bool:
         return word in self._lexicon.counts or (len(word) > 2 and word in self._lexicon.listed)
+
+    def _guesses(self, word: Word, scores: Array, room: float) -> list[tuple[float, str]]:
+        """The model's own ideas for a long unknown word, since the list lacks many right words.
+
+        Each is one edit at the letter that is the most surprising.
+        """
+        (slip, stray), typed = self._costs, word.key
+        if word.is_known or room < slip + NO_WORD or not LONG_WORD <= len(typed) == len(word.text):
+            return []
+        losses = scores["loss"][word.start + 1 : word.end]
+        n = 1 + int(losses.argmax())
+        expected = self._predictor.model.vocabulary.tokens[scores["predicted"][word.start + n]]
+        head, tail = typed[:n], typed[n:]
+        guesses = {
+            head + tail[1:],
+            head + tail[1::-1] + tail[2:],
+            head[:-1] + tail[0] + head[-1] + tail[1:],
+        }
+        if expected.isalpha():
+            guesses |= {head + expected.lower() + tail, head + expected.lower() + tail[1:]}
+        if losses[n - 1] < PEAK or "'" in typed:
+            return []
+        new = sorted(guess for guess in guesses - {typed} if not self._is_word(guess))
+        return [(typo_cost(typed, guess, slip, stray, 1) + NO_WORD, guess) for guess in new]
 
     def _replacements(
         self, passage: Passage, word: Word, near: list[tuple[float, str]], room: float
