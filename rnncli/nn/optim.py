@@ -8,8 +8,11 @@ import numpy as np
 
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.sampled_softmax import ActiveSet, token_rows
+from rnncli.nn.threads import parallel_map
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.99, 1e-8
+LEAST_UPDATES = 200_000  # weights, that are worth another thread
+SCATTERED_COST = 2  # of a weight in a large table, whose rows are far apart
 
 
 @np.errstate(all="ignore")  # an overflow shows in the result
@@ -98,6 +101,7 @@ class Optimizer:
     weight_decays: dict[str, float]
     state: Params = field(default_factory=dict)  # what lasts between steps, such as `v/W_aa`
     apply: Callable[[Update], None] = apply_update  # or the kernel's version of it
+    threads: int = 1
 
     def step(
         self,
@@ -113,7 +117,7 @@ class Optimizer:
         The gradient is `scale` times `grads`, and the learning rates are `schedule` times their
         peaks. For an array that `active` has cut down, `grads` has only those tokens.
         """
-        sparse = active.ids_by_array
+        sparse, updates = active.ids_by_array, []
         for name, grad in grads.items():
             W, is_sparse = params[name], name in sparse
             if is_sparse:
@@ -128,10 +132,26 @@ class Optimizer:
             if self.kind == "adamw":
                 update.v = self._kept(f"v/{name}", W.shape, W.dtype)
                 update.m = None if is_sparse else self._kept(f"m/{name}", W.shape, W.dtype)
-            self.apply(update)
+            updates.append(update)
+        parallel_map(lambda some: [*map(self.apply, some)], _shared(updates, self.threads))
 
     def _kept(self, key: str, shape: tuple[int, ...], dtype: np.dtype) -> Array:
         """An array of the optimizer's state. It starts as zeros."""
         if key not in self.state:
             self.state[key] = np.zeros(shape, dtype)
         return self.state[key]
+
+
+def _shared(updates: list[Update], threads: int) -> list[list[Update]]:
+    """A share of the updates for each thread that is worth starting, of about the same work."""
+
+    def work(update: Update) -> int:
+        return update.grad.size * (1 if update.ids is None else SCATTERED_COST)
+
+    count = max(1, min(threads, len(updates), sum(map(work, updates)) // LEAST_UPDATES))
+    if count == 1:
+        return [updates]
+    shares: list[list[Update]] = [[] for _ in range(count)]
+    for update in sorted(updates, key=work, reverse=True):
+        min(shares, key=lambda share: sum(map(work, share))).append(update)
+    return shares

@@ -162,7 +162,7 @@ class Corpus:
         ids = np.ascontiguousarray(rows.T, np.intp)  # (T + 1, B)
         ends_record = ids == (self._record_end or -1)
         ids[ends_record] = LINE_END
-        ids = np.where(rng.random(ids.shape) < self._swap[ids], np.intp(UNK), ids)
+        ids[rng.random(ids.shape) < self._swap.take(ids)] = UNK
         x, y = ids[:-1].copy(), ids[1:]  # (T, B)
         if self.lines:
             return Window(x, y, line_resets(x, self.lines))
@@ -174,8 +174,10 @@ class Corpus:
             line_ends = x == LINE_END
             first_line_end = line_ends & (line_ends.cumsum(axis=0) == 1)
             reset = first_line_end & (rng.random(B) < RESTART * (N >= TINY))
-        places = (first[:, None] + np.arange(T)) % N  # (B, T); in this order they are found faster
-        reset |= (self._starts[np.searchsorted(self._starts, places)] == places).T
+        following = self._starts[np.searchsorted(self._starts, first)]  # each row's next passage
+        for b in np.flatnonzero(following < first + T).tolist():  # the last start is N
+            places = (first[b] + np.arange(T)) % N
+            reset[:, b] |= self._starts[np.searchsorted(self._starts, places)] == places
         x[reset] = LINE_END
         return Window(x, y, reset)
 

@@ -135,7 +135,8 @@ def make_optimizer(run: Run) -> Optimizer:
     if config.tied:  # it shrinks twice as fast as the rest, or rare tokens would overfit
         weight_decays["E"] = 2 * plan.weight_decay * plan.lr / plan.input_lr
     apply = run.model.network().backend.apply_update
-    return Optimizer(plan.optimizer, learning_rates, weight_decays, run.optimizer_state, apply)
+    state = run.optimizer_state
+    return Optimizer(plan.optimizer, learning_rates, weight_decays, state, apply, plan.threads)
 
 
 def _step_event(run: Run, batch: Batch, loss: float, losses: Array) -> Step:

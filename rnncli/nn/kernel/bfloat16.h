@@ -10,10 +10,6 @@
 #define DEPTH (2 * WIDTH)     /* the numbers along k in a block */
 #define STRIP_DEPTH 512       /* a strip of A is PANEL rows by this many numbers, in the L1 cache */
 
-typedef struct {
-    bits vectors[WIDTH];
-} Block;
-
 EXPORT const Products *NAME(bfloat16)(void);
 
 /* PANEL × PANEL numbers of C, or as many as it has, from two rows of `depth` blocks of each. */
@@ -27,22 +23,6 @@ INLINE bits pairs_of(vec even, vec odd) {
     bits lane = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     bits places = lane | (lane + 16) << 16;
     return (bits)_mm512_permutexvar_epi16((__m512i)places, (__m512i)pairs_in_order(even, odd));
-}
-
-/* Each round swaps the two quarters that are off the diagonal, in squares of twice `half`. */
-INLINE void transpose(Block *block) {
-    bits lane = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}, *v = block->vectors;
-#pragma GCC unroll 4
-    for (int half = 8; half; half /= 2) {
-        bits upper = lane + ((bits)((lane & half) != 0) & (16 - half)), lower = upper + half;
-#pragma GCC unroll 16
-        for (int i = 0; i < 16; i++) {
-            if (i & half) continue;
-            __m512i top = (__m512i)v[i], bottom = (__m512i)v[i + half];
-            v[i] = (bits)_mm512_permutex2var_epi32(top, (__m512i)upper, bottom);
-            v[i + half] = (bits)_mm512_permutex2var_epi32(top, (__m512i)lower, bottom);
-        }
-    }
 }
 #else
 /* To the nearest bfloat16, and from a tie to the even one. A NaN stays a NaN. */
@@ -60,13 +40,6 @@ INLINE bits pairs_in_order(vec first, vec second) {
         odd[lane] = both[2 * lane / WIDTH][2 * lane % WIDTH + 1];
     }
     return pairs_of(even, odd);
-}
-
-INLINE void transpose(Block *block) {
-    Block before = *block;
-    for (int i = 0; i < WIDTH; i++) {
-        for (int j = 0; j < WIDTH; j++) block->vectors[i][j] = before.vectors[j][i];
-    }
 }
 #endif
 

@@ -12,8 +12,6 @@
 #define STRIP_BYTES 65536   /* of A are rounded at a time. Python checks that one row fits */
 #define STRIP_ROWS 64
 
-typedef int32_t lanes __attribute__((vector_size(4 * WIDTH)));
-
 /* Write the lowest byte of each lane. */
 INLINE void store_low_bytes(uint8_t *to, lanes v) {
 #if X86 && WIDTH == 16

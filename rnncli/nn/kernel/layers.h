@@ -41,11 +41,10 @@ EXPORT void NAME(dropout)(const float *restrict x, size rows, size columns,
                           const uint8_t *restrict noise, size noise_stride, size threshold,
                           float *restrict y) {
     float scale = 256.0f / (256 - threshold);
-    uint8_t lowest_kept = threshold;
     for (size i = 0; i < rows; i++, x += columns, y += columns, noise += noise_stride) {
-        for (size j = 0; j < columns; j++) {
-            int32_t kept = noise[j] >= lowest_kept;
-            y[j] = x[j] * (float)kept * scale;
+        for (size j = 0, n = columns; n > 0; j += WIDTH, n -= WIDTH) {
+            vec kept = where((bits)(load_bytes(noise + j, n) >= (int32_t)threshold), splat(scale), splat(0));
+            store(y + j, n, load(x + j, n) * kept);
         }
     }
 }

@@ -6,12 +6,21 @@
  */
 
 #define BLOCK 256 /* B is used BLOCK × BLOCK numbers at a time, which stay in the L2 cache */
+#define FETCH_ROWS 16
 #define STRIP (4 * TILE_ROWS) /* the rows of a transposed A that are copied at a time */
 
 EXPORT const Products *NAME(float32)(void);
 
 /* The floats that a packed matrix needs, with room to start it on a cache line. */
 static size packed_size(size rows, size columns) { return rows * whole_panels(columns) + 16; }
+
+/* Copy a square, whose rows are `stride` apart, into a panel with its rows as columns. */
+INLINE void copy_transposed(float *to, const float *from, size stride) {
+    Block block;
+    for (int n = 0; n < WIDTH; n++) block.vectors[n] = (bits)load(from + n * stride, WIDTH);
+    transpose(&block);
+    for (int n = 0; n < WIDTH; n++) store(to + n * PANEL, WIDTH, (vec)block.vectors[n]);
+}
 
 /* Copy B into `memory`: for each block of rows, each panel, and in it each row. */
 static Packed pack(Matrix B, float *memory) {
@@ -21,12 +30,17 @@ static Packed pack(Matrix B, float *memory) {
         size depth = min(BLOCK, B.rows - k0);
         for (size j0 = 0; j0 < B.columns; j0 += PANEL) {
             size width = min(PANEL, B.columns - j0);
-            for (size k = k0; k < k0 + depth; k++, to += PANEL) {
+            size k = k0;
+            bool has_columns = width == PANEL && B.row_stride == 1; /* each in one run of memory */
+            for (; has_columns && k + WIDTH <= k0 + depth; k += WIDTH, to += WIDTH * PANEL) {
+                for (size j = 0; j < PANEL; j += WIDTH) {
+                    copy_transposed(to + j, B.data + k + (j0 + j) * B.column_stride, B.column_stride);
+                }
+            }
+            for (; k < k0 + depth; k++, to += PANEL) {
                 const float *from = B.data + k * B.row_stride + j0 * B.column_stride;
                 if (width == PANEL && B.column_stride == 1) {
                     copy(to, from, PANEL);
-                } else if (width == PANEL) {
-                    for (int j = 0; j < PANEL; j++) to[j] = from[j * B.column_stride];
                 } else {
                     for (int j = 0; j < PANEL; j++)
                         to[j] = j < width ? from[j * B.column_stride] : 0;
@@ -46,6 +60,10 @@ INLINE void tile(int rows, int panels, Matrix A, const float *panel, Output C, s
     for (int i = 0; i < rows; i++) __builtin_prefetch(C.data + i * C.stride + j, 1);
 
     for (size k = 0; k < A.columns; k++) {
+        if (rows > 1 && WIDTH == 16) { /* the processor would not fetch these early enough */
+            __builtin_prefetch(panel + (k + FETCH_ROWS) * PANEL);
+            __builtin_prefetch(panel + (k + FETCH_ROWS) * PANEL + WIDTH);
+        }
         for (int i = 0; i < rows; i++) {
             float a = A.data[i * A.row_stride + k * A.column_stride];
             for (int v = 0; v < vectors; v++) {

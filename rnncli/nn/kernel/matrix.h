@@ -27,6 +27,36 @@ INLINE Output write_to(float *data, size columns) {
 
 INLINE Output add_to(float *data, size columns) { return (Output){data, columns, columns, true}; }
 
+/* A square of WIDTH × WIDTH lanes. */
+typedef struct {
+    bits vectors[WIDTH];
+} Block;
+
+#if X86 && WIDTH == 16
+/* Each round swaps the two quarters that are off the diagonal, in squares of twice `half`. */
+INLINE void transpose(Block *block) {
+    bits lane = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}, *v = block->vectors;
+#pragma GCC unroll 4
+    for (int half = 8; half; half /= 2) {
+        bits upper = lane + ((bits)((lane & half) != 0) & (16 - half)), lower = upper + half;
+#pragma GCC unroll 16
+        for (int i = 0; i < 16; i++) {
+            if (i & half) continue;
+            __m512i top = (__m512i)v[i], bottom = (__m512i)v[i + half];
+            v[i] = (bits)_mm512_permutex2var_epi32(top, (__m512i)upper, bottom);
+            v[i + half] = (bits)_mm512_permutex2var_epi32(top, (__m512i)lower, bottom);
+        }
+    }
+}
+#else
+INLINE void transpose(Block *block) {
+    Block before = *block;
+    for (int i = 0; i < WIDTH; i++) {
+        for (int j = 0; j < WIDTH; j++) block->vectors[i][j] = before.vectors[j][i];
+    }
+}
+#endif
+
 typedef struct Products Products;
 
 /* A matrix that is ready to be the B of a product. Only its `kind` looks inside it. */

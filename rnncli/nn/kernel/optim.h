@@ -51,10 +51,17 @@ EXPORT void NAME(update_rows)(float *W, const float *grad, float *v, size N, con
                               size count, size *last, size t, const Rates *rates) {
     FLUSH_DENORMALS;
     for (size i = 0; i < count; i++) {
-        size id = ids[i];
+        size id = ids[i], later = ids[min(i + FETCH_AHEAD, count - 1)];
+        __builtin_prefetch(last + later, 1);
+        for (size j = 0; j < N; j += 16) {
+            __builtin_prefetch(W + later * N + j, 1);
+            if (v) __builtin_prefetch(v + later * N + j, 1);
+        }
         Rates r = *rates;
-        r.shrink = powf(r.shrink, t - last[id]); /* catch up on the steps that it missed */
-        r.beta_2 = powf(r.beta_2, t - last[id]);
+        if (t - last[id] != 1) { /* catch up on the steps that it missed */
+            r.shrink = powf(r.shrink, t - last[id]);
+            r.beta_2 = powf(r.beta_2, t - last[id]);
+        }
         last[id] = t;
         if (v) update(W + id * N, grad + i * N, NULL, v + id * N, N, r);
         else update(W + id * N, grad + i * N, NULL, NULL, N, r);

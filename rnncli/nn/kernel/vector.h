@@ -2,6 +2,7 @@
 
 typedef float vec __attribute__((vector_size(4 * WIDTH)));
 typedef uint32_t bits __attribute__((vector_size(4 * WIDTH)));
+typedef int32_t lanes __attribute__((vector_size(4 * WIDTH)));
 
 INLINE size min(size a, size b) { return a < b ? a : b; }
 
@@ -24,6 +25,18 @@ INLINE vec load_or(const float *p, size n, float fill) {
 }
 
 INLINE vec load(const float *p, size n) { return load_or(p, n, 0); }
+
+/* Read the first n bytes at p, or WIDTH if n is larger, each into a lane. */
+INLINE lanes load_bytes(const uint8_t *p, size n) {
+#if X86 && WIDTH == 16
+    if (n >= WIDTH) return (lanes)_mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)p));
+#elif X86 && WIDTH == 8
+    if (n >= WIDTH) return (lanes)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)p));
+#endif
+    lanes part = {0};
+    for (size lane = 0; lane < min(n, WIDTH); lane++) part[lane] = p[lane];
+    return part;
+}
 
 /* Write the first n lanes to p, or the whole vector if n is larger. */
 INLINE void store(float *p, size n, vec v) {
