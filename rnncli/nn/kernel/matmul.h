@@ -145,13 +145,19 @@ static void multiply_transposed(Matrix A, Packed B, Output C) {
             size rows = min(STRIP, A.rows - first);
             for (size k = 0; k < depth; k++) {
                 const float *from = A.data + (k0 + k) * A.column_stride + first;
-                if (rows == STRIP) copy(strip + k * STRIP, from, STRIP); /* which is inlined */
-                else copy(strip + k * STRIP, from, rows);
+                for (size i = 0; i < rows; i += TILE_ROWS) { /* each tile's numbers are together */
+                    float *to = strip + i * BLOCK + k * TILE_ROWS;
+                    if (rows == STRIP) copy(to, from + i, TILE_ROWS); /* which is inlined */
+                    else copy(to, from + i, min(TILE_ROWS, rows - i));
+                }
                 __builtin_prefetch(from + STRIP, 0, 2);
                 __builtin_prefetch(from + STRIP + 16, 0, 2);
             }
-            Output out = {C.data + first * C.stride, C.columns, C.stride, C.add || k0 > 0};
-            multiply_blocks((Matrix){strip, rows, depth, 1, STRIP}, block, out);
+            for (size i = 0; i < rows; i += TILE_ROWS) {
+                Matrix part = {strip + i * BLOCK, min(TILE_ROWS, rows - i), depth, 1, TILE_ROWS};
+                float *c = C.data + (first + i) * C.stride;
+                multiply_blocks(part, block, (Output){c, C.columns, C.stride, C.add || k0 > 0});
+            }
         }
     }
 }
