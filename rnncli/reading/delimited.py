@@ -70,6 +70,19 @@ def quoted(text: str, delimiter: str) -> str:
     return in_quotes(text) if needs_quotes else text
 
 
+def usual_row(delimiter: str, width: int, column: int, spaced: bool) -> re.Pattern[str]:
+    """A line of CSV that is a whole row, with quotes only round whole cells.
+
+    Its one group is the cell in that column, as it was written.
+    """
+    mark, skipped = re.escape(delimiter), " *+" if spaced else ""
+    cell = f'(?:"{INSIDE_QUOTES}"|[^"{mark}\r\n]*+)'
+    before, after = f"{skipped}{cell}{mark}", f"{mark}{skipped}{cell}"
+    return re.compile(
+        f"(?:{before}){{{column}}}{skipped}({cell})(?:{after}){{{width - column - 1}}}\r?\n?"
+    )
+
+
 @cache
 def _csv_patterns(delimiter: str, spaced: bool) -> tuple[re.Pattern[str], re.Pattern[str]]:
     """A cell with the delimiter after it, and a line that ends inside a cell's quotes."""

@@ -33,15 +33,23 @@ class JsonRecords(RecordFile):
 
     def records_of(self, line: int, raw: str, value: Any) -> list[Record | Malformed]:
         """The records that a decoded JSON value holds, and what is wrong with any of them."""
-        if self.chosen and self.wanted.task == "lm" and type(value) is dict:
-            key = "text" if self.wanted.text is None else self.wanted.text
-            if type(given := value.get(key)) is str:  # the usual case, made quick
-                text = whole_text(given := _joined(given, key))
-                return [Record(self.name, line, raw, given, text, None, not text)]
+        if self.chosen and (given := self.usual_given(value)):
+            text = whole_text(given)
+            return [Record(self.name, line, raw, given, text, None, not text)]
         try:
             return list(self._records(Record(self.name, line, raw, "", ""), value, ""))
         except RecursionError:
             return [Malformed(line, "the JSON is nested too deeply.")]
+
+    def usual_given(self, value: Any) -> str:
+        """The text in the usual case, where only a string at the top is wanted, or nothing."""
+        if type(value) is not dict or self.wanted.task != "lm":
+            return ""
+        key = self.wanted.text
+        given = value.get("text" if key is None else key)
+        if type(given) is not str:
+            return ""
+        return given if given.isascii() else LONE_SURROGATE.sub("\ufffd", given)
 
     def _records(self, blank: Record, value: Any, within: str) -> Found:
         """`within` is the path to the list that the value is an item of, with a dot after it."""

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import compress
@@ -93,6 +93,9 @@ class RecordFile(ABC):
         self.decimal_mark = "."
         self.hint = ""  # another way to read the file, to suggest if a record is malformed
         self.is_for_learning = False  # or for grading: in either case, nothing is written back
+        # `parse` may set this, if it never reads past the record that it yields. It gives the text
+        # of a line that is one ordinary record, and "" for a line that `parse` must look at.
+        self.usual_text: Callable[[str], str] | None = None
 
     @abstractmethod
     def parse(self) -> Parsed:
@@ -168,6 +171,16 @@ class RecordFile(ABC):
                 yield record
             else:
                 notices.empty += 1
+
+    def texts(self) -> Iterator[list[str]]:
+        """The text of each of `records`, many at a time. An ordinary line needs no `Record`."""
+        for record in self.records():
+            texts = [record.text]
+            if self.usual_text and not self.wanted.others:
+                with self._naming():
+                    texts += self.stream.take_texts(self.usual_text)
+                self._notices.records += len(texts) - 1
+            yield texts
 
     def text(self, given: list[str] | None = None) -> Iterator[str]:
         """The clean text of the whole file, in pieces. `given` collects it as it came."""

@@ -3,6 +3,7 @@
 import io
 import re
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, count, islice
 
@@ -25,6 +26,7 @@ class Stream:
         self.has_bom = first.startswith(BOM)
         self._ahead = [first.removeprefix(BOM)]  # chunks that have been read, but not yet taken
         self.opening = self._ahead[0][:OPENING]
+        self._arrived = deque[str]()  # the lines of the latest chunk that have not been taken
         self.more_has_arrived = False  # whether the next line can be had without waiting
 
     @property
@@ -56,12 +58,25 @@ class Stream:
 
     def lines(self, longest: int = limits.RECORD) -> Iterator[tuple[int, str]]:
         """Each line as it was written, with its number. It keeps its line end."""
-        number = 0
+        done, arrived = 0, self._arrived
         for group in _split_lines(self.chunks(), self.source, longest):
-            self.more_has_arrived = True
-            yield from enumerate(group[:-1], number + 1)
-            number, self.more_has_arrived = number + len(group), False
-            yield number, group[-1]
+            arrived.extend(group)
+            done += len(group)
+            while arrived:
+                line = arrived.popleft()
+                self.more_has_arrived = bool(arrived)
+                yield done - len(arrived), line
+
+    def take_texts(self, text_of: Callable[[str], str]) -> list[str]:
+        """Take the lines that have arrived, for as long as `text_of` finds a text in each."""
+        texts = []
+        for line in self._arrived:
+            if not 0 < len(text := text_of(line)) <= limits.RECORD:
+                break
+            texts.append(text)
+        for _ in texts:
+            self._arrived.popleft()
+        return texts
 
     def _next(self) -> str:
         chunk = next(self._chunks, "")

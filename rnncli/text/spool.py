@@ -44,6 +44,19 @@ class SpooledIds:
         return np.frombuffer(b"".join(rows), self._dtype).reshape(len(starts), count)
 
 
+def _gathered(groups: Iterator[list[str]], least: int) -> Iterator[list[str]]:
+    """The same texts, in groups that have at least that many characters, apart from the last."""
+    texts, size = list[str](), 0
+    for group in groups:
+        texts += group
+        size += sum(map(len, group))
+        if size >= least:
+            yield texts
+            texts, size = [], 0
+    if texts:
+        yield texts
+
+
 class SpooledText:
     """The clean text of some sources, which are read once, so that a pipe will do."""
 
@@ -74,17 +87,13 @@ class SpooledText:
         if self.record_ends is None:
             yield from file.text()
             return
-        texts, ends, size = [], bytearray(), 0
-        for record in file.records():
-            texts.append(record.text + "\n")
-            ends += bytes(record.text.count("\n")) + b"\1"
-            size += len(record.text) + 1
-            if size >= CHUNK // 8:
-                self.record_ends.write(bytes(ends))
-                yield "".join(texts)
-                texts, ends, size = [], bytearray(), 0
-        self.record_ends.write(bytes(ends))
-        yield "".join(texts)
+        for texts in _gathered(file.texts(), CHUNK // 8):
+            piece = "\n".join(texts) + "\n"
+            if piece.count("\n") == len(texts):
+                self.record_ends.write(b"\1" * len(texts))
+            else:
+                self.record_ends.write(b"".join(bytes(text.count("\n")) + b"\1" for text in texts))
+            yield piece
 
     def chunks(self, stage: str) -> Iterator[str]:
         """The whole text in pieces. Progress is reported under the name `stage`."""

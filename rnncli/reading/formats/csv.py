@@ -1,13 +1,21 @@
 """CSV: a table with a record in each row. Its delimiter may also be a semicolon, a tab or a bar."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import islice
 from typing import Any, ClassVar
 
 from rnncli.errors import RnncliError
 from rnncli.reading.cleanup import BOM, clean, clean_line, whole_text
-from rnncli.reading.delimited import QUOTED, TableRow, quoted, read_rows, unquoted, written_cells
+from rnncli.reading.delimited import (
+    QUOTED,
+    TableRow,
+    quoted,
+    read_rows,
+    unquoted,
+    usual_row,
+    written_cells,
+)
 from rnncli.reading.layout import (
     CSV_DELIMITERS,
     Layout,
@@ -52,7 +60,10 @@ class CsvFile(RecordFile):
         takes_the_rest = self._delimiter == "\t" and (label, text) == (0, 1)
         takes_the_rest &= self._width <= 2 or not (layout.has_header or wanted.text or wanted.label)
 
-        for row in self._rows(layout):
+        rows = self._rows(layout)
+        if label is None and self._delimiter != "\t":  # the reader of TSV looks ahead
+            self.usual_text = self._usual_text_in(text)
+        for row in rows:
             if isinstance(row, Malformed):
                 yield row
             elif is_empty(row) and (self.is_for_learning or not row.raw.strip(" \xa0\r\n" + BOM)):
@@ -154,6 +165,17 @@ class CsvFile(RecordFile):
             self._header = first
             self._names[: len(first.cells)] = first.cells[: self._width]
         return rows
+
+    def _usual_text_in(self, column: int) -> Callable[[str], str]:
+        match = usual_row(self._split_at, self._width, column, self._spaced).fullmatch
+        names = set(map(whole_text, self._names))
+
+        def usual_text(line: str) -> str:
+            row = match(line)
+            text = whole_text(unquoted(row[1])) if row else ""
+            return "" if text in names else text  # it may be a copy of the header
+
+        return usual_text
 
     def _is_header(self, row: TableRow) -> bool:
         if not self._header or clean_line(row.cells[0]) != clean_line(self._names[0]):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
+from rnncli.reading.cleanup import whole_text
 from rnncli.reading.json_paths import text_paths
 from rnncli.reading.json_records import JsonRecords, value_at
 from rnncli.reading.record import Malformed, Parsed, Record
@@ -41,6 +42,8 @@ class JsonLinesFile(JsonRecords):
     holds_results = True
 
     def parse(self) -> Parsed:
+        if "." not in (self.wanted.text or ""):
+            self.usual_text = self._usual_text
         for number, line in self.stream.lines():
             content = line.strip(AROUND)
             try:
@@ -53,6 +56,14 @@ class JsonLinesFile(JsonRecords):
                 yield Malformed(number, f"not JSON ({cause}). Expected one object a line.{hint}")
             else:
                 yield from self.records_of(number, line, value) if content else [line]
+
+    def _usual_text(self, line: str) -> str:
+        content = line.strip(AROUND)
+        try:
+            value, end = DECODER.raw_decode(content)
+        except (ValueError, RecursionError):
+            return ""
+        return whole_text(self.usual_given(value)) if end == len(content) else ""
 
     def with_results(self, record: Record, results: Row, as_json: bool) -> str:
         raw = record.raw.strip(AROUND) + "\n" if as_json else record.raw
