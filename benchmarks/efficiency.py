@@ -57,13 +57,14 @@ def timed_steps(corpus, steps, clock, **options):
 
 
 def share_of_peak(corpus, steps, options):
-    best = peak()
+    best, options = peak(), options | {"precision": "float32"}  # as the peak is
     time.sleep(0.3)  # BLAS's threads spin for a while after their work
     model, seconds = timed_steps(corpus, steps, time.perf_counter, threads=THREADS, **options)
     return steps * options["batch_size"] * T * multiplications(model.data.config) / seconds / best
 
 
-def share_under_gil(corpus, steps, options):
+def share_under_gil(corpus, steps, options, precision):
+    options = options | {"precision": precision}
     c, inside = library.load(library.installed_path())[-1], 0.0
 
     def timed(function):
@@ -88,13 +89,17 @@ def share_under_gil(corpus, steps, options):
 
 def main(corpora):
     print(f"{machine()}; BLAS peaks at {2 * peak() / 1e9:.0f} GFLOP/s")
-    header("Training", "Share of the peak", "Share under the GIL")
+    header("Training", "Share of the peak", "Share under the GIL", "Under the GIL in bfloat16")
     for name, (folder, steps, options) in RUNS.items():
         run = Path(corpora, folder, "train.txt"), steps, options
         of_peak = "–"  # a sampled softmax does a different amount of work in each step
         if folder != "ptb":
             of_peak = f"{median(share_of_peak(*run) for _ in range(ROUNDS)):.0%}"
-        row(name, of_peak, f"{median(share_under_gil(*run) for _ in range(ROUNDS)):.1%}")
+        shares = (
+            median(share_under_gil(*run, precision) for _ in range(ROUNDS))
+            for precision in ("float32", "bfloat16")
+        )
+        row(name, of_peak, *(f"{share:.1%}" for share in shares))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Train with the flags shown and score the test split: quality.py CORPORA [ROW…]
 
 The models stay in build/quality/, where the rows `adapt`, `copying` and `plot` find them.
+The row `bfloat16` trains on each corpus in both precisions, and `bfloat16:ROW` does so for one row.
 """
 
 import sys
@@ -44,18 +45,27 @@ ROWS = {
     "surnames": ("surnames", "--task classify", "accuracy", LETTERS),
 }
 ADAPTED = "lstm", "ptb", "shiji"
+ROUNDED = "shakespeare", "ptb", "shiji", "tang", "names", "ud-chinese", "weibo-ner"
+ROUNDED += "trec", "surnames"
 COPIED_RUN, SAMPLE_LENGTH = 40, 50_000  # characters
 
 
-def measure(corpora, name):
-    corpus, flags, key, baseline = ROWS[name]
+def files_and_flags(corpora, name):
+    """A row's training file, its test file, and the flags for `train`."""
+    corpus, flags, _, _ = ROWS[name]
     train = next(Path(corpora, corpus).glob("train.*"))
-    valid, test, model = train.with_stem("valid"), train.with_stem("test"), MODELS / f"{name}.npz"
+    valid, test = train.with_stem("valid"), train.with_stem("test")
     if name == "400-names":
         names, train = train.read_text().splitlines(keepends=True), MODELS / "400-names.txt"
         train.write_text("".join(names[:: len(names) // 400][:400]))
     given = [valid if flag == "VALID" else flag for flag in flags.split()]
-    training = run("train", train, *given, "-o", model, "--threads", THREADS, "--force", "-q")
+    return train, test, [*given, "--threads", THREADS, "--force", "-q"]
+
+
+def measure(corpora, name):
+    (_, flags, key, baseline), model = ROWS[name], MODELS / f"{name}.npz"
+    train, test, given = files_and_flags(corpora, name)
+    training = run("train", train, *given, "-o", model)
     score = run("eval", test, "-m", model).records[0][key]
     notes = []
     if baseline:  # in a process of its own, or later runs would inherit its peak memory
@@ -71,6 +81,19 @@ def measure(corpora, name):
     notes += [f"file {model.stat().st_size / 1e6:.0f} MB"]
     cost = f"{training.seconds:.0f} s", f"{training.megabytes:.0f} MB"
     row(name, f"`{flags}`" if flags else "none", f"{key} {score:#.4g}", *cost, ", ".join(notes))
+
+
+def rounding(corpora, names):
+    """The rise in test loss from training in bfloat16, with the same seed and the same plan."""
+    header("Run", "Test loss in float32", "In bfloat16", "Rise", "Time in float32", "In bfloat16")
+    for name in names:
+        (train, test, given), losses, times = files_and_flags(corpora, name), [], []
+        for precision in "float32", "bfloat16":
+            model = MODELS / f"{name}-trained-in-{precision}.npz"
+            training = run("train", train, *given, "--precision", precision, "-o", model)
+            losses.append(run("eval", test, "-m", model).records[0]["loss"])
+            times.append(f"{training.seconds:.0f} s")
+        row(name, *(f"{loss:.4f}" for loss in losses), f"{losses[1] - losses[0]:+.4f}", *times)
 
 
 def adaptation(corpora):
@@ -121,9 +144,10 @@ def main(corpora, *names):
     print(machine())
     header("Run", "Flags", "Test split", "Time", "Memory", "")
     others = {"adapt": partial(adaptation, corpora), "copying": partial(copying, corpora)}
-    others |= {"plot": plot}
+    others |= {"plot": plot, "bfloat16": partial(rounding, corpora, ROUNDED)}
+    one_row = {f"bfloat16:{name}": partial(rounding, corpora, [name]) for name in ROWS}
     for name in names or [*ROWS, *others]:
-        others.get(name, partial(measure, corpora, name))()
+        (others | one_row).get(name, partial(measure, corpora, name))()
 
 
 if __name__ == "__main__":
