@@ -14,6 +14,7 @@ from rnncli.reading.source import Source
 
 HEAD_LINES = 50  # a reader looks at this many lines to find a file's layout
 OPENING = 1 << 16  # characters that are kept, to tell what the file looks like
+TEXTS_AT_ONCE = 128  # more would take memory, and save no time
 LINE_END = re.compile("\r\n?|\n")
 
 
@@ -70,7 +71,7 @@ class Stream:
     def take_texts(self, text_of: Callable[[str], str]) -> list[str]:
         """Take the lines that have arrived, for as long as `text_of` finds a text in each."""
         texts = []
-        for line in self._arrived:
+        for line in islice(self._arrived, TEXTS_AT_ONCE):
             if not 0 < len(text := text_of(line)) <= limits.RECORD:
                 break
             texts.append(text)
