@@ -25,6 +25,8 @@ class Bfloat16Array(np.ndarray):  # type: ignore[type-arg,unused-ignore]
     all of its products in this way, forward and backward.
     """
 
+    __array_priority__ = 1  # so that stacking such arrays gives one too
+
     def __matmul__(self, other: Any) -> Any:
         return (rounded(np.asarray(self)) @ rounded(np.asarray(other))).view(Bfloat16Array)
 
