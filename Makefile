@@ -6,7 +6,7 @@ CORPORA ?= corpora
 RELEASE = 1d5a848
 KENLM ?= build/kenlm
 
-.PHONY: demo test test-arm test-windows lint bench quality peers release kenlm
+.PHONY: demo wheels test test-arm test-windows lint bench quality peers release kenlm
 
 demo: .venv/has-rnncli
 	$(BIN)/rnncli train samples/corpus.txt -o .venv/demo.npz --force
@@ -14,6 +14,16 @@ demo: .venv/has-rnncli
 
 test: .venv/has-test
 	$(BIN)/python -m pytest -n auto --maxprocesses 4
+
+# Each wheel is built from the sdist, so that nothing is left over from another platform.
+PLATFORMS = manylinux2014_x86_64 manylinux2014_aarch64 macosx_11_0_x86_64 macosx_11_0_arm64 win_amd64
+wheels: .venv/has-wheels
+	rm -f dist/rnncli-*
+	$(BIN)/python -m build --sdist
+	for platform in $(PLATFORMS); do \
+		RNNCLI_WHEEL_PLATFORM=$$platform $(BIN)/python -m pip wheel --quiet \
+			--disable-pip-version-check --no-deps --no-cache-dir -w dist dist/rnncli-*.tar.gz || exit; \
+	done
 
 # This needs Debian's gcc-aarch64-linux-gnu, libc6-dev-arm64-cross and qemu-user.
 DRIVER = -std=gnu11 -O3 -Wall -Wextra -Werror -static tests/nn/kernel/driver.c \

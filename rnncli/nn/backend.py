@@ -20,7 +20,7 @@ from rnncli.nn.ngrams import Ngrams
 
 KERNEL_CELLS = [kind.name.lower() for kind in library.CellKind]
 COMPILER = "MinGW-w64's GCC on the PATH" if os.name == "nt" else "GCC or Clang"
-HOW_TO_GET_THE_KERNEL = f"install {COMPILER}, then install rnncli again"
+HOW_TO_GET_THE_KERNEL = f"install rnncli again, either online or with {COMPILER}"
 
 
 StepFunction = Callable[[Array, Array], tuple[Array, Array]]  # `bptt.Stepper` explains it
