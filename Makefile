@@ -46,7 +46,7 @@ lint: .venv/has-lint .venv/has-test
 	$(BIN)/lint-imports
 
 bench: peers release kenlm
-	$(BIN)/python benchmarks/speed.py $(CORPORA)
+	$(BIN)/python benchmarks/speed.py $(CORPORA) --release build/$(RELEASE)/bin/rnncli
 	$(BIN)/python benchmarks/efficiency.py $(CORPORA)
 	$(BIN)/python benchmarks/scale.py $(CORPORA)
 	$(BIN)/python benchmarks/growth.py

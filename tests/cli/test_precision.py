@@ -40,9 +40,9 @@ CALLS = {
 
 @pytest.fixture(autouse=True)
 def _files():
-    Path("abc.txt").write_text(ABC)
-    Path("rows.csv").write_text("id,text\n1,abc\n1,cab\n2,b\n")
-    Path("tags.tsv").write_text(TAGGED, "utf-8")
+    Path("abc.txt").write_text(ABC, newline="\n")
+    Path("rows.csv").write_text("id,text\n1,abc\n1,cab\n2,b\n", newline="\n")
+    Path("tags.tsv").write_text(TAGGED, "utf-8", newline="\n")
 
 
 @pytest.fixture
@@ -113,7 +113,7 @@ def filtered(cli, monkeypatch):
         monkeypatch.setattr(rnncli.cli.eval, "time", clock)
         files = [] if piped else [f"{n}.txt" for n in range(20)]
         for name in files:
-            Path(name).write_text(ABC)
+            Path(name).write_text(ABC, newline="\n")
         result = cli("eval", *files, "--keep-below", 99, *flags, stdin=ABC * 20)
         assert (result.code, result.out) == (0, ABC * 20)
         return result.err
