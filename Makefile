@@ -52,7 +52,7 @@ bench: peers release kenlm
 	$(BIN)/python benchmarks/growth.py
 	KENLM=$(KENLM) $(BIN)/python benchmarks/inference.py $(CORPORA) --release build/$(RELEASE)/bin/rnncli
 
-quality: peers release
+quality: peers release kenlm
 	$(BIN)/python benchmarks/quality.py $(CORPORA)
 	$(BIN)/python benchmarks/correction.py $(CORPORA) --release build/$(RELEASE)/bin/rnncli
 	$(BIN)/python benchmarks/selection.py $(CORPORA)

@@ -15,6 +15,7 @@ import numpy as np
 from threadpoolctl import threadpool_info
 
 THREADS = 2
+DEBIAN = Path(__file__).parent.parent / "build/debian"
 RNNCLI = [str(Path(sys.executable).with_name("rnncli"))]
 
 
@@ -60,3 +61,14 @@ def ratio(ours, theirs) -> str:
     """The median of the rounds' ratios, and their range."""
     ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
     return f"{median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})"
+
+
+def debian(package):
+    """The folder in which a Debian package is unpacked. It is fetched if it is missing."""
+    if not (DEBIAN / package).exists():
+        DEBIAN.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["apt-get", "download", package], cwd=DEBIAN, check=True, stdout=sys.stderr)
+        subprocess.run(
+            ["dpkg-deb", "-x", max(DEBIAN.glob(f"{package}_*.deb")), DEBIAN / package], check=True
+        )
+    return DEBIAN / package

@@ -23,13 +23,12 @@ from pathlib import Path
 from statistics import mean, median
 from typing import NamedTuple
 
-from common import RNNCLI, THREADS, header, machine, ratio, row, run
+from common import DEBIAN, RNNCLI, THREADS, debian, header, machine, ratio, row, run
 from symspellpy import SymSpell, Verbosity
 
 import rnncli
 
 ROOT = Path(__file__).parent.parent
-DEBIAN = ROOT / "build/debian"
 WORD, LETTERS = re.compile(r"\b[a-z]{3,}\b"), re.compile(r"[^\W\d_]+")
 MARKS = "，。、；：？！"
 NAME, POEM = "[a-z]{3,6}(don|lyn)", r"(\w{5}，\w{4}[秋流愁樓舟頭]。){2}"
@@ -190,17 +189,6 @@ def symspell(known, text, distance):
         return term.upper() if word.isupper() else term
 
     return replacements(r"\b[A-Z]{2,}\b" if text.isupper() else r"\b[a-z]{2,}\b", best, text)
-
-
-def debian(package):
-    """The folder in which a Debian package is unpacked. It is fetched if it is missing."""
-    if not (DEBIAN / package).exists():
-        DEBIAN.mkdir(parents=True, exist_ok=True)
-        subprocess.run(["apt-get", "download", package], cwd=DEBIAN, check=True, stdout=sys.stderr)
-        subprocess.run(
-            ["dpkg-deb", "-x", max(DEBIAN.glob(f"{package}_*.deb")), DEBIAN / package], check=True
-        )
-    return DEBIAN / package
 
 
 class Bench:

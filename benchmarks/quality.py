@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import baselines
+import gcide
 from common import THREADS, header, machine, row, run
 
 import rnncli
@@ -29,6 +30,9 @@ ROWS = {
     "ptb-characters": ("ptb", "", "loss", None),
     "ptb": ("ptb", "--pretokenized --valid VALID --epochs 4", "perplexity", None),
     "ptb-long": ("ptb", "--pretokenized --valid VALID --minutes 15", "perplexity", None),
+    "gcide": ("gcide", "", "loss", None),
+    "gcide-subwords": ("gcide", "--level subword", "loss", None),
+    **{f"gcide-{n}": ("gcide", f"--minutes {n}", "loss", None) for n in gcide.MINUTES},
     "shiji": ("shiji", "", "perplexity_known", None),
     "tang": ("tang", "--lines", "perplexity_known", None),
     "names": ("names", "--lines", "loss", None),
@@ -53,7 +57,7 @@ COPIED_RUN, SAMPLE_LENGTH = 40, 50_000  # characters
 def files_and_flags(corpora, name):
     """A row's training file, its test file, and the flags for `train`."""
     corpus, flags, _, _ = ROWS[name]
-    train = next(Path(corpora, corpus).glob("train.*"))
+    train = next((gcide.corpus() if corpus == "gcide" else Path(corpora, corpus)).glob("train.*"))
     valid, test = train.with_stem("valid"), train.with_stem("test")
     if name == "400-names":
         names, train = train.read_text().splitlines(keepends=True), MODELS / "400-names.txt"
@@ -67,6 +71,8 @@ def measure(corpora, name):
     train, test, given = files_and_flags(corpora, name)
     training = run("train", train, *given, "-o", model)
     score = run("eval", test, "-m", model).records[0][key]
+    if name.startswith("gcide"):
+        gcide.note(name, score)
     notes = []
     if baseline:  # in a process of its own, or later runs would inherit its peak memory
         with ProcessPoolExecutor(1) as pool:
@@ -81,6 +87,15 @@ def measure(corpora, name):
     notes += [f"file {model.stat().st_size / 1e6:.0f} MB"]
     cost = f"{training.seconds:.0f} s", f"{training.megabytes:.0f} MB"
     row(name, f"`{flags}`" if flags else "none", f"{key} {score:#.4g}", *cost, ", ".join(notes))
+
+
+def kenlm(name, order):
+    """KenLM on the large corpus, with the tokens of the row of that name."""
+    with ProcessPoolExecutor(1) as pool:
+        loss, seconds, size = pool.submit(gcide.kenlm, order, MODELS / f"{name}.npz").result()
+    gcide.note(f"{name}-kenlm", loss)
+    cost = f"{seconds:.0f} s", "", f"file {size / 1e6:.0f} MB"
+    row(f"{name}, by KenLM", f"order {order}", f"loss {loss:#.4g}", *cost)
 
 
 def rounding(corpora, names):
@@ -145,6 +160,9 @@ def main(corpora, *names):
     header("Run", "Flags", "Test split", "Time", "Memory", "")
     others = {"adapt": partial(adaptation, corpora), "copying": partial(copying, corpora)}
     others |= {"plot": plot, "bfloat16": partial(rounding, corpora, ROUNDED)}
+    others |= {"gcide-kenlm": partial(kenlm, "gcide", 10)}
+    others |= {"gcide-subwords-kenlm": partial(kenlm, "gcide-subwords", 5)}
+    others |= {"gcide-plot": partial(gcide.plot, ROOT / "docs/images/loss-against-minutes.png")}
     one_row = {f"bfloat16:{name}": partial(rounding, corpora, [name]) for name in ROWS}
     for name in names or [*ROWS, *others]:
         (others | one_row).get(name, partial(measure, corpora, name))()

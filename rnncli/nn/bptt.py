@@ -99,7 +99,8 @@ class Stepper:
         if self.ngrams is not None:  # each layer's state is followed by the last few ids
             S -= len(self.ngrams.R) - 1
             context = np.concatenate([ids[:, None], state[0, :, S:].astype(np.int64)], axis=1)
-            x += linear(self.params["E_ngrams"], self.ngrams.find(context)[None])[0]
+            E_ngrams = self.params["E_ngrams"]
+            x[:, : len(E_ngrams)] += linear(E_ngrams, self.ngrams.find(context)[None])[0]
             new_state[:, :, S:] = context[:, :-1]
         for n, layer in enumerate(self.layers):
             x, new_state[n, :, :S] = layer.step(x, state[n, :, :S])

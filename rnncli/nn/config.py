@@ -32,6 +32,7 @@ class ModelConfig:
     initial_state: str = "zeros"
     ngrams: int = 0  # the longest n-gram that has a vector; 0 is none
     ngram_count: int = 0  # how many n-grams have one
+    ngram_width: int = 0  # of those vectors, if they are added to only the first numbers of x
 
     @cached_property
     def directions(self) -> tuple[str, ...]:
@@ -72,7 +73,7 @@ class ModelConfig:
         if self.embedding:
             shapes["E"] = (self.embedding, self.inputs)
         if self.ngrams:
-            shapes["E_ngrams"] = (self.embedding, 1 + self.ngram_count)
+            shapes["E_ngrams"] = (self.ngram_width or self.embedding, 1 + self.ngram_count)
         for depth, layer in enumerate(self.prefixes):
             N = self.width if depth else self.embedding or self.inputs
             for prefix in layer:

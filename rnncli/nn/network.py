@@ -97,7 +97,8 @@ class Network:
         if self.config.embedding:
             x = self.backend.embed(self.params["E"], x)  # (T, B, N)
             if batch.ngrams is not None:
-                x += self.backend.embed(self.params["E_ngrams"], batch.ngrams)
+                E_ngrams = self.params["E_ngrams"]
+                x[:, :, : len(E_ngrams)] += self.backend.embed(E_ngrams, batch.ngrams)
                 new_state[:, :, S:] = batch.recent
             x = self._drop(batch, "embedding", x)
         for depth, prefixes in enumerate(self.config.prefixes, 1):
@@ -142,6 +143,7 @@ class Network:
             grads["E"] = self.backend.embed_backward(self.params["E"], batch.x, de)
             if batch.ngrams is not None:
                 E_ngrams = self.params["E_ngrams"]
+                de = de[:, :, : len(E_ngrams)]
                 grads["E_ngrams"] = self.backend.embed_backward(E_ngrams, batch.ngrams, de)
                 grads["E_ngrams"][:, NO_NGRAM] = 0
         if self.config.tied:

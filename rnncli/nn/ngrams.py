@@ -2,7 +2,8 @@
 
 x<t> = E[:, token<t>] + Σₙ E_ngrams[:, the n-gram that ends at t], for n from 2 to N
 
-An n-gram that is not in the table adds nothing. None reaches back past a reset.
+An n-gram that is not in the table adds nothing. None reaches back past a reset. If its vector
+is shorter than the token's, it is added to the first numbers.
 """
 
 from functools import cached_property
@@ -26,10 +27,16 @@ class Ngrams:
         """`table`, (M, N), has each n-gram's token ids from its last token to its first."""
         self.table, N = table, table.shape[1]
         self.R = np.random.default_rng(0).integers(1, 2**62 // (N * V), N)
-        self.hashes = (table + 1) @ self.R
 
     def __len__(self) -> int:
         return len(self.table)
+
+    def hashes(self) -> Array:
+        """The hash of each row of the table."""
+        total = np.zeros(len(self), np.int64)
+        for ids, R_k in zip(self.table.T, self.R, strict=True):
+            total += (ids.astype(np.int64) + 1) * R_k
+        return total
 
     def find(self, context: Array) -> Array:
         """The columns, (…, N - 1), of the n-grams that end at each context, (…, N)."""
@@ -47,8 +54,9 @@ class Ngrams:
     @cached_property
     def in_order(self) -> tuple[Array, Array]:
         """The hashes and their columns. The last is above every hash, so each search lands."""
-        order = np.argsort(self.hashes, kind="stable")
-        return np.append(self.hashes[order], 2**62), np.append(order + 1, NO_NGRAM)
+        hashes = self.hashes()
+        order = np.argsort(hashes, kind="stable")
+        return np.append(hashes[order], 2**62), np.append(order + 1, NO_NGRAM)
 
 
 def contexts(x: Array, reset: Array, recent: Array) -> Array:

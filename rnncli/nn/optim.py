@@ -11,6 +11,7 @@ from rnncli.nn.sampled_softmax import ActiveSet, token_rows
 from rnncli.nn.threads import parallel_map
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.99, 1e-8
+LARGE_TABLE = 8_100_000  # numbers. To save memory, each row of a larger one shares one v
 LEAST_UPDATES = 200_000  # weights, that are worth another thread
 SCATTERED_COST = 2  # of a weight in a large table, whose rows are far apart
 
@@ -37,7 +38,7 @@ class Update:
     weight_decay: float
     t: int
     m: Array | None = None  # AdamW's running sums, shaped like W
-    v: Array | None = None
+    v: Array | None = None  # a table may have just one for each row, (V, 1)
     ids: Array | None = None  # if only these rows of W move, and `grad` has only these rows
     last: Array | None = None  # the step in which each row last moved
 
@@ -66,7 +67,7 @@ def sgd_or_adamw(u: Update, gap: Array | int = 1) -> None:
         direction = u.m * bias_correction(BETA_1, u.t)
     if u.v is not None:
         u.v *= BETA_2**gap
-        u.v += g**2
+        u.v += g**2 if u.v.shape == g.shape else (g**2).mean(axis=1, keepdims=True)
         direction = direction / (np.sqrt(u.v * bias_correction(BETA_2, u.t)) + EPSILON)
     if u.weight_decay:
         u.W *= (1 - u.learning_rate * u.weight_decay) ** gap
@@ -130,7 +131,8 @@ class Optimizer:
                 update.ids = sparse[name]
                 update.last = self._kept(f"last/{name}", (len(W), 1)[: W.ndim], np.dtype(np.int64))
             if self.kind == "adamw":
-                update.v = self._kept(f"v/{name}", W.shape, W.dtype)
+                v_shape = (len(W), 1) if name == "E_ngrams" and W.size > LARGE_TABLE else W.shape
+                update.v = self._kept(f"v/{name}", v_shape, W.dtype)
                 update.m = None if is_sparse else self._kept(f"m/{name}", W.shape, W.dtype)
             updates.append(update)
         parallel_map(lambda some: [*map(self.apply, some)], _shared(updates, self.threads))

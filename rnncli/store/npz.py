@@ -190,8 +190,8 @@ def unpack_vocabulary(file: Archive) -> Vocabulary:
     return Vocabulary({"char": Tokenizer(), "word": words}[meta["level"]], tokens, counts)
 
 
-def pack_model(model: ModelData) -> tuple[Meta, Params]:
-    """A model as the `meta` and the arrays of a file."""
+def pack_model(model: ModelData, is_new: bool = False) -> tuple[Meta, Params]:
+    """A model as the `meta` and the arrays of a file. With `is_new` it takes the newest format."""
     meta, arrays = pack_vocabulary(model.vocabulary)
     meta |= {
         "kind": "model",
@@ -215,6 +215,10 @@ def pack_model(model: ModelData) -> tuple[Meta, Params]:
     if model.ngrams is not None:
         meta["format"] = 2
         meta["config"] |= keys.pick(model.config, keys.NGRAM_CONFIG)
+    if model.config.ngram_width:
+        meta["format"], meta["config"]["ngram_width"] = 3, model.config.ngram_width
+    if is_new:
+        meta["format"] = FORMAT
     if quantized := quantize.current_codes(model):
         meta |= {"format": 3, "quantized": {name: q.bits for name, q in quantized.items()}}
     if model.ngrams is not None:
@@ -311,6 +315,7 @@ def _suits(config: ModelConfig, task: str, labels: list[str], features: list[str
     return (
         config.whole_line == (task == "classify")
         and config.hidden >= 1
+        and 0 <= config.ngram_width <= config.embedding
         and 1 <= config.layers <= (1 if config.cell == "jordan" else limits.LAYERS)
         and config.parameters <= limits.PARAMETERS
     )

@@ -66,7 +66,10 @@ def to_onnx(model: ModelData) -> bytes:
         before, ids = graph.several(2, "Split", "state", [len(start), config.recent_tokens], axis=1)
         columns, ids = _find_ngrams(graph, model.ngrams, ids)
         vectors = graph("Gather", model.params["E_ngrams"].T, columns)  # (N - 1, T, B, embedding)
-        a = graph("Add", a, graph("ReduceSum", vectors, [0], keepdims=0))
+        total = graph("ReduceSum", vectors, [0], keepdims=0)
+        if config.ngram_width:
+            total = graph("Pad", total, [0, 0, 0, 0, 0, config.embedding - config.ngram_width])
+        a = graph("Add", a, total)
         recent = [graph("Unsqueeze", ids, [0])]
     before = graph("Unsqueeze", before, [0])
     parts = graph.several(len(start) // config.hidden, "Split", before, axis=2)

@@ -12,8 +12,10 @@ import numpy as np
 from rnncli.model_data import ModelData, Quantized
 from rnncli.nn.config import ModelConfig
 from rnncli.nn.functional import Array
+from rnncli.nn.threads import split
 
 LARGEST_SCALE = np.finfo(np.float32).max / 128  # so that no code can overflow
+NUMBERS_AT_ONCE = 1 << 20
 
 
 def with_small_ngrams(model: ModelData) -> ModelData:
@@ -42,7 +44,7 @@ def current_codes(model: ModelData) -> dict[str, Quantized]:
     return {
         name: model.quantized[name]
         for name, W in model.params.items()
-        if name in model.quantized and np.array_equal(model.quantized[name].weights(), W)
+        if name in model.quantized and _gives(model.quantized[name], W)
     }
 
 
@@ -58,15 +60,30 @@ def _rounded(model: ModelData, bits: dict[str, int]) -> ModelData:
 
 def _quantize(W: Array, bits: int, by_column: bool) -> Quantized:
     vectors, top = W.T if by_column else W, 2 ** (bits - 1) - 1
-    scales = np.minimum(np.abs(vectors).max(axis=1) / top, LARGEST_SCALE).astype(np.float32)
-    steps = vectors / np.where(scales > 0, scales, 1)[:, None]
-    codes = np.rint(steps, out=steps).clip(-top, top, out=steps).astype(np.int8, order="C")
+    scales, codes = np.empty(len(vectors), np.float32), np.empty(vectors.shape, np.int8)
+    for rows in _blocks(vectors):
+        scales[rows] = np.minimum(np.abs(vectors[rows]).max(axis=1) / top, LARGEST_SCALE)
+        steps = vectors[rows] / np.where(scales[rows] > 0, scales[rows], 1)[:, None]
+        codes[rows] = np.rint(steps).clip(-top, top)
     return Quantized(codes, scales, bits, by_column)
+
+
+def _gives(q: Quantized, W: Array) -> bool:
+    vectors = W.T if q.by_column else W
+    return vectors.shape == q.codes.shape and all(
+        np.array_equal(q.codes[rows] * q.scales[rows, None], vectors[rows])
+        for rows in _blocks(vectors)
+    )
+
+
+def _blocks(vectors: Array) -> list[slice]:
+    """A few rows at a time, since another copy of a large table would raise the peak of memory."""
+    return split(slice(0, len(vectors)), 1 + vectors.size // NUMBERS_AT_ONCE)
 
 
 def pack_halves(codes: Array) -> Array:
     """Codes of 4 bits, two to a byte. Each has 8 added, and the first takes the low bits."""
-    halves = np.pad(codes + 8, [(0, 0), (0, codes.shape[1] % 2)]).astype(np.uint8)
+    halves = np.pad(codes + 8, [(0, 0), (0, codes.shape[1] % 2)]).view(np.uint8)
     packed: Array = halves[:, 0::2] | halves[:, 1::2] << 4
     return packed
 

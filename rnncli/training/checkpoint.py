@@ -21,7 +21,8 @@ CHECKPOINT_SECONDS = 30
 
 def save(run: Run, path: Path) -> None:
     """Write all that is needed to resume `run`. It replaces the earlier checkpoint."""
-    meta, arrays = npz.pack_model(run.model)
+    is_rounded = run.model.training.get("precision") == "bfloat16"  # which format 2 cannot say
+    meta, arrays = npz.pack_model(run.model, is_new=is_rounded)
     meta["kind"] = "checkpoint"
     meta["run"] = keys.pick(run, keys.RUN) | {
         "plan": keys.pick(run.plan, keys.PLAN + keys.NGRAM_PLAN),

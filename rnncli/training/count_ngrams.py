@@ -1,25 +1,28 @@
 """Choosing a model's n-grams: the most frequent ones in the text that it will train on."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from rnncli.nn.functional import Array
 from rnncli.nn.ngrams import NO_TOKEN
 from rnncli.text.batches import Dataset
 
-MOST_TOKENS = 4_000_000  # that are counted, which bounds the time and the memory
-TOKENS_AT_ONCE = 1 << 16
+MOST_TOKENS = 50_000_000  # that are counted, which bounds the time and the memory
+TOKENS_AT_ONCE = 1 << 18  # that are read
+PLACES_AT_ONCE = 1 << 20  # at which n-grams are counted
 
 
 def training_text(data: Dataset, B: int, tokens: int) -> tuple[Array, Array]:
-    """The first inputs that a run on B rows reads, row after row, and where it resets."""
+    """The inputs that a run on B rows reads, row after row, and where it resets."""
     T = max(1, min(tokens, data.tokens, MOST_TOKENS) // B)
-    x, reset = np.empty((T, B), np.int32), np.empty((T, B), bool)
+    x, reset = np.empty((B, T), np.min_scalar_type(len(data.counts))), np.empty((B, T), bool)
     rng, stride = np.random.default_rng(0), min(T, max(1, TOKENS_AT_ONCE // B))
     for step, t in enumerate(range(0, T, stride)):
         window = data.window(step, B, stride, rng).steps(0, T - t)
-        x[t : t + stride], reset[t : t + stride] = window.x, window.reset
-    reset[0] = True
-    return x.T.ravel(), reset.T.ravel()
+        x[:, t : t + stride], reset[:, t : t + stride] = window.x.T, window.reset.T
+    reset[:, 0] = True
+    return x.ravel(), reset.ravel()
 
 
 def count_ngrams(x: Array, reset: Array, N: int, min_count: int, most: int) -> Array:
@@ -29,31 +32,49 @@ def count_ngrams(x: Array, reset: Array, N: int, min_count: int, most: int) -> A
     so each round takes the frequent ones of the round before, and adds a token at their start.
     """
     V = int(x.max()) + 1
-    ngrams = np.full((V, N), NO_TOKEN, np.int32)  # those of the last round; at first, the tokens
-    ngrams[:, 0] = np.arange(V)
-    starts, rows = np.arange(len(x), dtype=np.int32), x  # where each occurs, and its row in ngrams
-    tables, all_counts = [], []
-    for n in range(2, N + 1):
-        can_grow = ~reset[starts]
-        starts = starts[can_grow] - 1
-        keys = rows[can_grow].astype(np.int64) * V + x[starts]
-        frequent, counts = _most_frequent(keys, min_count, most)
-        ngrams = ngrams[frequent // V]
-        ngrams[:, n - 1] = frequent % V
-        tables.append(ngrams)
-        all_counts.append(counts)
-
-        rows = np.searchsorted(frequent, keys)
-        is_frequent = np.append(frequent, -1)[rows] == keys
-        starts, rows = starts[is_frequent], rows[is_frequent].astype(np.int32)
-    order = np.argsort(-np.concatenate(all_counts), kind="stable")  # a tie goes to the shorter
-    table: Array = np.concatenate(tables)[order[:most]]
+    table, counts = np.zeros((0, N), np.min_scalar_type(-V)), np.zeros(0, np.int64)
+    for starts, weight in _parts(x):
+        ngrams = np.full((V, N), NO_TOKEN, table.dtype)  # of the last round; at first, the tokens
+        ngrams[:, 0], rows = np.arange(V), x[starts]  # for each place, its row in `ngrams`
+        tables, all_counts = [table], [counts]
+        for n in range(2, N + 1):
+            can_grow = ~reset[starts]
+            starts = starts[can_grow] - 1
+            keys = rows[can_grow].astype(np.int64) * V + x[starts]
+            keys, rows, new_counts = np.unique(keys, return_inverse=True, return_counts=True)
+            is_frequent = new_counts * weight >= min_count
+            ngrams = ngrams[keys[is_frequent] // V]
+            ngrams[:, n - 1] = keys[is_frequent] % V
+            tables.append(ngrams)
+            all_counts.append(new_counts[is_frequent] * weight)
+            goes_on = is_frequent[rows]
+            starts, rows = starts[goes_on], (is_frequent.cumsum() - 1)[rows[goes_on]]
+        table, counts = np.concatenate(tables), np.concatenate(all_counts)
+        lengths = np.count_nonzero(table != NO_TOKEN, axis=1)  # a tie goes to the shorter
+        order = np.argsort(lengths - (N + 1) * counts, kind="stable")[:most]
+        table, counts = table[order], counts[order]
+        if len(counts) == most:  # so nothing rarer than these can get in any more
+            min_count = counts[-1]
     return table
 
 
-def _most_frequent(keys: Array, min_count: int, most: int) -> tuple[Array, Array]:
-    """The `most` frequent keys that occur at least `min_count` times, sorted, and their counts."""
-    distinct, counts = np.unique(keys, return_counts=True)
-    kept = np.flatnonzero(counts >= min_count)
-    kept = np.sort(kept[np.argsort(-counts[kept], kind="stable")[:most]])
-    return distinct[kept], counts[kept]
+def _parts(x: Array) -> Iterator[tuple[Array, int]]:
+    """The places in x, in parts that share no n-gram, each with what one of its places counts for.
+
+    A place's part depends on its last two tokens. Where one pair fills much of the text, only a
+    sample of its part is taken.
+    """
+    count = min(255, 1 + 2 * (len(x) - 1) // PLACES_AT_ONCE)
+    part, sizes = np.zeros(len(x), np.uint8), np.zeros(count, np.int64)
+    blocks = [(t, min(t + PLACES_AT_ONCE, len(x))) for t in range(1, len(x), PLACES_AT_ONCE)]
+    for start, end in blocks:
+        pairs = x[start:end].astype(np.uint32) * 40_503 + x[start - 1 : end - 1].astype(np.uint32)
+        part[start:end] = (pairs * np.uint32(2_654_435_761) >> 12) % count
+        sizes += np.bincount(part[start:end], minlength=count)
+    rng = np.random.default_rng(0)
+    for n in np.flatnonzero(sizes).tolist():
+        weight, found = 1 + int(sizes[n]) // (2 * PLACES_AT_ONCE), []
+        for start, end in blocks:
+            places = start + np.flatnonzero(part[start:end] == n).astype(np.int32)
+            found.append(places[rng.random(len(places)) * weight < 1] if weight > 1 else places)
+        yield np.concatenate(found), weight

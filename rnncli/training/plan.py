@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 # The length of a run. A pair named RANGE is the least and the most.
 SPEED = 57e9  # multiplications a second in training, on two ordinary cores
-BACKEND_SPEEDS = {"numpy": 0.8, "c": 1.2}  # each as a multiple of SPEED
+BACKEND_SPEEDS = {"numpy": 0.8, "c": 1.25}  # each as a multiple of SPEED
 SECONDS, SECONDS_RANGE = 180, (4, 750)  # for a million tokens; and what a user will wait
 SHORT_TEXT_POWER, LONG_TEXT_POWER = 0.75, 0.35  # time grows slower than text, most past a million
 ENOUGH_EPOCHS = 12  # after which a text has little left to teach,
@@ -73,10 +73,15 @@ FEW_NGRAMS = 10_000  # a table with room for fewer is not worth its time
 NGRAM_SHRINKS, LINE_NGRAM_SHRINKS = 6, 3  # in an epoch at most, or the vectors learn nothing
 MOST_NGRAM_SHRINK = 0.5  # in one step, so that decay never overshoots 0
 
+# In a long text, many narrow vectors learn more than a few wide ones, and longer n-grams repeat.
+LONG_TEXT = 2_000_000  # tokens that a run reads, without repeats
+NARROW_NGRAMS, NARROW_LARGE_NGRAMS = (10, 24), (4, 48)  # the longest, and the width of a vector
+TOKENS_FOR_AN_NGRAM, NARROW_NUMBERS = 5, 19_200_000  # the table grows with the text, up to this
+
 # The cost of a token. Work that is not a product is counted as the multiplications that it equals.
 PASSES = 3  # each product of the forward pass has two more in the backward pass
 ONE_HOT_COST, GATE_COST, OUTPUT_COST = 100, 80, 30  # a look-up, a sigmoid or tanh, and an exp
-TOKEN_COST, NGRAM_COST = 200_000, 60_000  # the rest of a step, and each length of n-gram
+TOKEN_COST, NGRAM_COST = 200_000, 30_000  # the rest of a step, and each length of n-gram
 WHOLE_LINE_SLOWDOWN = 4  # whole lines make narrow, slow products
 PROBE_SIZE, PROBE_RUNS = 512, 8  # the product that --minutes times; the fastest run counts
 PROBE_SHARE, CORES_POWER = 0.75, 0.8  # training is slower than that, and cores wait for each other
@@ -125,7 +130,7 @@ def make_plan(
         if old:
             return replace(old, inputs=inputs, outputs=V)
         config = _config(options, task, cell, inputs, dataset, tokens)
-        return _with_ngrams(options, task, dataset, config)
+        return _with_ngrams(options, task, dataset, config, tokens)
 
     def cost(tokens: float) -> float:
         return tokens * token_cost(config_for(tokens), min(V, SAMPLED_OUTPUTS) if samples else V)
@@ -231,20 +236,31 @@ def _config(
 
 
 def _with_ngrams(
-    options: TrainOptions, task: Task, data: Dataset, config: ModelConfig
+    options: TrainOptions, task: Task, data: Dataset, config: ModelConfig, tokens: float
 ) -> ModelConfig:
     """The network with n-gram inputs, where they pay. `ngram_count` is the most that it may get."""
-    large = config.outputs > LARGE_VOCABULARY
-    longest = options.ngrams or (LONGEST_LARGE_NGRAM if large else LONGEST_NGRAM)
+    large, read = config.outputs > LARGE_VOCABULARY, round(min(tokens, data.tokens))
     embedded = replace(config, embedding=config.embedding or NGRAM_EMBEDDING)
-    each = embedded.embedding + longest  # numbers: a vector, and its tokens' ids
-    if options.ngrams:
-        return replace(embedded, ngrams=longest, ngram_count=NGRAM_NUMBERS // each)
-    room = min(NGRAM_NUMBERS, MODEL_NUMBERS - embedded.parameters) // each
+    if read < LONG_TEXT:
+        longest, width = options.ngrams or (LONGEST_LARGE_NGRAM if large else LONGEST_NGRAM), 0
+        numbers = (
+            NGRAM_NUMBERS
+            if options.ngrams
+            else min(NGRAM_NUMBERS, MODEL_NUMBERS - embedded.parameters)
+        )
+        room = numbers // (embedded.embedding + longest)  # each has a vector, and its tokens' ids
+    else:
+        longest, width = NARROW_LARGE_NGRAMS if large else NARROW_NGRAMS
+        longest, room = (
+            options.ngrams or longest,
+            min(read // TOKENS_FOR_AN_NGRAM, NARROW_NUMBERS // width),
+        )
     is_wanted = task.predicts_tokens and 0 not in (options.ngrams, options.embedding)
-    if is_wanted and config.cell != "jordan" and data.tokens >= NGRAM_TEXT and room >= FEW_NGRAMS:
-        return replace(embedded, ngrams=longest, ngram_count=room)
-    return config
+    is_wanted &= config.cell != "jordan" and data.tokens >= NGRAM_TEXT and room >= FEW_NGRAMS
+    if not (options.ngrams or is_wanted):
+        return config
+    width = width if width < embedded.embedding else 0
+    return replace(embedded, ngrams=longest, ngram_count=room, ngram_width=width)
 
 
 def _learning_rates(

@@ -87,11 +87,13 @@ class Run:
         if history[-1].step != self.step:
             history.append(Point(self.step, round(self.seconds, 2), None))
         history[-1] = replace(history[-1], valid_loss=loss)
+        self.validated = self._validations_reached
         is_best = self.valid_loss is None or loss < self.valid_loss
         if is_best:
-            self.valid_loss, self.best = loss, laid_out(self.model.config, params)
+            self.valid_loss, self.best = loss, {}  # which frees the old copy first
+            is_final = self.finished and params is self.model.params  # nothing will change them
+            self.best = params if is_final else laid_out(self.model.config, params)
         event = Validation(self.step, self.progress, loss, is_best)
-        self.validated = self._validations_reached
         self.validation_seconds, self.seconds = seconds - self.seconds, seconds
         return event
 

@@ -18,8 +18,9 @@ SETTINGS = [
     {"cell": "lstm", "embedding": 4},
     {"cell": "gru", "embedding": 2, "layers": 2, "initial_state": "random"},
     {"cell": "elman", "embedding": 3, "tied": True},
+    {"cell": "lstm", "embedding": 5, "ngram_width": 2},
 ]
-each_network = pytest.mark.parametrize("settings", SETTINGS, ids=["lstm", "gru", "elman"])
+each_network = pytest.mark.parametrize("settings", SETTINGS, ids=["lstm", "gru", "elman", "narrow"])
 
 
 def network_with_ngrams(settings, backend=NUMPY, dtype=np.float64):

@@ -20,6 +20,7 @@ NETWORKS = [
     {"embedding": 6, "tied": True, "initial_state": "random", "level": "word"},
     {"embedding": 3, "layers": 2, "initial_state": "random", "ngrams": 4},
     {"embedding": 6, "tied": True, "level": "word", "ngrams": 2},
+    {"embedding": 30, "ngrams": 3},  # whose n-grams are narrower
 ]
 CORPUS = "a b c\nc a b\n" * 20
 
@@ -27,7 +28,9 @@ CORPUS = "a b c\nc a b\n" * 20
 @pytest.mark.parametrize("network", NETWORKS, ids=str)
 @pytest.mark.parametrize("cell", ["elman", "gru", "lstm"])
 @pytest.mark.parametrize("runtime", ["onnxruntime", "reference"])
-def test_it_matches_eval_whole_and_step_by_step(cli, runtime, cell, network):
+def test_it_matches_eval_whole_and_step_by_step(cli, monkeypatch, runtime, cell, network):
+    if network["embedding"] == 30:
+        monkeypatch.setattr("rnncli.training.plan.LONG_TEXT", 0)
     model = toy(CORPUS, cell=cell, **network)
     [written] = records(cli("export", "--json"))
     onnx.checker.check_model("model.onnx", full_check=True)

@@ -47,7 +47,8 @@ def ngram_vectors(p, table, x):
     columns = {tuple(row[row >= 0][::-1]): m + 1 for m, row in enumerate(table)}
     for t in range(len(x)):
         ngrams = [tuple(x[start : t + 1]) for start in range(t)]
-        yield sum(p["E_ngrams"][:, columns[ngram]] for ngram in ngrams if ngram in columns)
+        padded = np.pad(p["E_ngrams"], [(0, len(p["E"]) - len(p["E_ngrams"])), (0, 0)])
+        yield sum(padded[:, columns[ngram]] for ngram in ngrams if ngram in columns)
 
 
 def line_losses(config, p, x, y, table=None):

@@ -1,6 +1,7 @@
 """Which n-grams a model gets, against a count by hand."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rnncli
+from rnncli.nn import optim
 from rnncli.training import count_ngrams as counting
+from rnncli.training import plan
 from rnncli.training.count_ngrams import count_ngrams
 
 SMALL = {"hidden": 4, "embedding": 4, "threads": 1, "ngrams": 3, "epochs": 1}
@@ -72,3 +75,34 @@ def test_counting_stops_at_its_limit_or_at_the_end_of_the_run(monkeypatch, limit
     Path("a.txt").write_text("".join(chr(0x4E00 + n) * 10 for n in range(1_000)), "utf-8")
     options = {"ngrams": 2, "epochs": None, "steps": steps, "batch_size": 4, "window": 20}
     assert 35 <= len(ngrams_of(rnncli.train("a.txt", **SMALL | options))) <= 48
+
+
+def test_counting_in_parts_gives_the_same_counts(monkeypatch):
+    x = np.random.default_rng(0).integers(9, size=3000).astype(np.uint8)
+    reset = np.arange(3000) % 50 == 0
+    whole = count_ngrams(x, reset, 4, 3, 10_000)
+    monkeypatch.setattr(counting, "PLACES_AT_ONCE", 500)
+    assert sorted(as_tuples(count_ngrams(x, reset, 4, 3, 10_000))) == sorted(as_tuples(whole))
+    x[1000:] = 0  # one pair fills most of the text, so only a sample of it is counted
+    assert as_tuples(count_ngrams(x, reset, 4, 3, 3)) == [(0, 0), (0, 0, 0), (0, 0, 0, 0)]
+
+
+def test_a_long_text_gets_narrow_vectors_that_work_everywhere(monkeypatch):
+    monkeypatch.setattr(plan, "LONG_TEXT", 500)
+    monkeypatch.setattr(optim, "LARGE_TABLE", 100)
+    Path("a.txt").write_text("the king is kind, the kin sing.\n" * 60)
+    model = rnncli.train("a.txt", output="model.npz", ngrams=4, hidden=8, epochs=30, threads=1)
+    narrow, text = model.data.params["E_ngrams"], "the kind king"
+    assert narrow.shape[0] == 24 < model.data.config.embedding and narrow.any()
+    padded = np.pad(narrow, [(0, model.data.config.embedding - 24), (0, 0)])
+    config, params = (
+        replace(model.data.config, ngram_width=0),
+        model.data.params | {"E_ngrams": padded},
+    )
+    expected = rnncli.Model(replace(model.data, config=config, params=params)).score(text).log_prob
+    assert rnncli.load().score(text).log_prob == pytest.approx(expected, rel=1e-5)
+    assert -model.trace(text + "\n").losses.sum() == pytest.approx(expected, rel=1e-4)
+    assert model.score(text, precision="int8").log_prob == pytest.approx(expected, rel=0.05)
+    sample = model.sample(random_seed=0, length=40)
+    monkeypatch.setenv("RNNCLI_BACKEND", "numpy")
+    assert model.sample(random_seed=0, length=40) == sample

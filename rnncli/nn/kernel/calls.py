@@ -115,8 +115,8 @@ class KernelOutputLayer:
 def ngram_index(c: Library, ngrams: Ngrams) -> NgramIndex:
     """The kernel's hash table for these n-grams. It is made once."""
     if ngrams not in _indices:
-        log_slots, R = (3 * len(ngrams) + 1).bit_length(), ngrams.R.astype(INT64)
-        slots, hashes = np.zeros(1 << log_slots, np.uint64), ngrams.hashes.astype(INT64)
+        log_slots, R = (2 * len(ngrams) + 1).bit_length(), ngrams.R.astype(INT64)
+        slots, hashes = np.zeros(1 << log_slots, np.uint64), ngrams.hashes()
         index = NgramIndex(len(R), address(R), address(slots), log_slots)
         index.memory = R, slots
         c.index_ngrams(byref(index), address(hashes), len(hashes))
@@ -203,7 +203,9 @@ def gradient_norm(c: Library, grads: Params) -> float:
 def apply_update(c: Library, update: optim.Update) -> None:
     """The counterpart of `optim.apply_update`."""
     W = writable(update.W, update.W.shape)
-    m, v = (None if A is None else writable(A, W.shape) for A in (update.m, update.v))
+    by_rows = update.ids is not None and update.v is not None and update.v.shape == (len(W), 1)
+    m = None if update.m is None else writable(update.m, W.shape)
+    v = None if update.v is None else writable(update.v, (len(W), 1) if by_rows else W.shape)
     rates = Rates(
         update.scale,
         update.learning_rate,
@@ -220,7 +222,7 @@ def apply_update(c: Library, update: optim.Update) -> None:
         return
     ids, last = checked_ids(update.ids, len(W)), writable(update.last, (len(W), 1)[: W.ndim], INT64)
     grad = checked(update.grad, (ids.size, *W.shape[1:]))
-    rows = W[0].size, address(ids), ids.size, address(last)
+    rows = W[0].size, 1 if by_rows else W[0].size, address(ids), ids.size, address(last)
     c.update_rows(address(W), address(grad), address(v), *rows, update.t, byref(rates))
 
 

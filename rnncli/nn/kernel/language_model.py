@@ -45,15 +45,16 @@ class KernelStepper:
         self._c, self._depth, self._V = c, len(layers), output.V
         self._inputs, self._stride = bottom.N if E is None else E.shape[1], bottom.S
         table = None if E is None else checked(E.T, (self._inputs, bottom.N))
-        E_ngrams = index = None
+        E_ngrams, index, width = None, None, 0
         if ngrams is not None and E is not None:
-            E_ngrams = checked(params["E_ngrams"].T, (1 + len(ngrams), bottom.N))
+            width = min(len(params["E_ngrams"]), bottom.N)
+            E_ngrams = checked(params["E_ngrams"].T, (1 + len(ngrams), width))
             index = ngram_index(c, ngrams)
             self._stride += index.longest - 1
         structs = (Layer * len(layers))(*(layer.struct for layer in layers))
         inputs = address(table), address(E_ngrams), index and addressof(index)
         pointers = *inputs, addressof(structs), *output.pointers
-        self._network = byref(Network(output.V, len(layers), self._stride, *pointers))
+        self._network = byref(Network(output.V, len(layers), self._stride, width, *pointers))
         self._keep_alive = layers, table, E_ngrams, index, structs, output
 
     def __call__(self, x: Array, state: Array) -> tuple[Array, Array]:

@@ -46,7 +46,7 @@ SIGNATURES: Signatures = {
     "cross_entropy": (c_bool, "pppnnppnpppp"),
     "sum_of_squares": (c_double, "pn"),
     "update_all": (None, "ppppnp"),
-    "update_rows": (None, "pppnpnpnp"),
+    "update_rows": (None, "pppnnpnpnp"),
 }
 SHARED_SIGNATURES: Signatures = {  # these are the same for every instruction set
     "packed_weights_size": (c_int64, "pnn"),
@@ -105,7 +105,7 @@ class NgramIndex(ctypes.Structure):
 class Network(ctypes.Structure):
     """The struct of the same name in network.h."""
 
-    _fields_ = _fields(c_int64, "V depth stride") + _fields(
+    _fields_ = _fields(c_int64, "V depth stride ngram_width") + _fields(
         c_void_p, "E E_ngrams ngrams layers W_ya b_y"
     )
 

@@ -6,6 +6,7 @@
 typedef struct {
     size V, depth;         /* tokens, and layers */
     size stride;           /* of a state's rows: a layer's S numbers, and then the recent tokens */
+    size ngram_width;      /* at most the width of E */
     const float *E;        /* with a row for each token, or NULL for one-hot input */
     const float *E_ngrams; /* with a row for each n-gram, or NULL */
     const Ngrams *ngrams;
@@ -17,17 +18,17 @@ typedef struct {
 /* Room to read n inputs, and to make `predictions` predictions. Freeing `columns` frees it all. */
 typedef struct {
     size *columns; /* (n, N - 1): of the n-grams */
-    float *x, *z, *extra, *a, *log_y_hat;
+    float *x_ngrams, *x, *z, *extra, *a, *log_y_hat;
 } Scratch;
 
 static Scratch scratch_for(const Network *network, size n, size predictions) {
     const Layer *bottom = network->layers;
     size columns = network->ngrams ? 2 * n * network->ngrams->longest : 0;
     size x = network->E ? round_up(n * bottom->N, 16) : 0, z = round_up(n * bottom->G * bottom->H, 16);
-    float *memory = allocate(columns + 16 + x + 3 * z + predictions * network->V);
+    float *memory = allocate(columns + 16 + 2 * x + 3 * z + predictions * network->V);
     if (!memory) return (Scratch){0};
-    float *at = on_cache_line(memory + columns);
-    return (Scratch){(size *)memory, at, at + x, at + x + z, at + x + 2 * z, at + x + 3 * z};
+    float *at = on_cache_line(memory + columns) + x;
+    return (Scratch){(size *)memory, at - x, at, at + x, at + x + z, at + x + 2 * z, at + x + 3 * z};
 }
 
 /* Read the ids, (T, B), and move `state`, (depth, B, stride), on. The top layer's a is in s.a. */
@@ -37,8 +38,12 @@ static void read_window(const Network *network, size T, size B, const size *ids,
     Window window = {T, B, 1, network->E ? s.x : NULL, ids, reset, s.z, NULL, s.extra};
     if (network->ngrams) {
         NAME(find_ngrams)(network->ngrams, T, B, ids, reset, state + S, stride, s.columns);
-        NAME(embed)(network->E_ngrams, N, s.columns, T * B, network->ngrams->longest - 1, s.x);
-        for (size i = 0; i < T * B; i++) add(s.x + i * N, network->E + ids[i] * N, N);
+        size K = network->ngrams->longest - 1, width = network->ngram_width;
+        NAME(embed)(network->E_ngrams, width, s.columns, T * B, K, s.x_ngrams);
+        for (size i = 0; i < T * B; i++) {
+            copy(s.x + i * N, network->E + ids[i] * N, N);
+            add(s.x + i * N, s.x_ngrams + i * width, width);
+        }
         for (size row = B; row < network->depth * B; row++) {
             copy(state + row * stride + S, state + row % B * stride + S, stride - S);
         }

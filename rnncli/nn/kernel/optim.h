@@ -1,15 +1,15 @@
 /* The gradient's norm and the optimizer's update, as in optim.py. */
 
+INLINE float squares(const float *x, size count) {
+    vec sum = splat(0);
+    for (size j = 0, n = count; n > 0; j += WIDTH, n -= WIDTH) sum += load(x + j, n) * load(x + j, n);
+    return sum_of_lanes(sum);
+}
+
 EXPORT double NAME(sum_of_squares)(const float *x, size count) {
     FLUSH_DENORMALS;
     double total = 0;
-    for (size start = 0; start < count; start += BLOCK) {
-        vec sum = splat(0);
-        for (size j = start, n = min(BLOCK, count - start); n > 0; j += WIDTH, n -= WIDTH) {
-            sum += load(x + j, n) * load(x + j, n);
-        }
-        total += sum_of_lanes(sum);
-    }
+    for (size j = 0; j < count; j += BLOCK) total += squares(x + j, min(BLOCK, count - j));
     return total;
 }
 
@@ -46,16 +46,17 @@ EXPORT void NAME(update_all)(float *W, const float *grad, float *m, float *v, si
     else update(W, grad, NULL, NULL, n, *rates);
 }
 
-/* Update only the rows `ids` of W, (V, N), in step t. `last` is when each row last moved. */
-EXPORT void NAME(update_rows)(float *W, const float *grad, float *v, size N, const size *ids,
-                              size count, size *last, size t, const Rates *rates) {
+/* Update only the rows `ids` of W, (V, N), in step t. `last` is when each row last moved.
+ * v is (V, v_width), where that is N, or 1 for the mean square of a row. */
+EXPORT void NAME(update_rows)(float *W, const float *grad, float *v, size N, size v_width,
+                              const size *ids, size count, size *last, size t, const Rates *rates) {
     FLUSH_DENORMALS;
     for (size i = 0; i < count; i++) {
         size id = ids[i], later = ids[min(i + FETCH_AHEAD, count - 1)];
         __builtin_prefetch(last + later, 1);
         for (size j = 0; j < N; j += 16) {
             __builtin_prefetch(W + later * N + j, 1);
-            if (v) __builtin_prefetch(v + later * N + j, 1);
+            if (v) __builtin_prefetch(v + later * v_width + min(j, v_width - 1), 1);
         }
         Rates r = *rates;
         if (t - last[id] != 1) { /* catch up on the steps that it missed */
@@ -63,7 +64,11 @@ EXPORT void NAME(update_rows)(float *W, const float *grad, float *v, size N, con
             r.beta_2 = powf(r.beta_2, t - last[id]);
         }
         last[id] = t;
-        if (v) update(W + id * N, grad + i * N, NULL, v + id * N, N, r);
+        if (v && v_width < N) {
+            v[id] = r.beta_2 * v[id] + r.scale * r.scale * squares(grad + i * N, N) / N;
+            r.scale /= sqrtf(v[id] * r.v_correction) + r.epsilon;
+        }
+        if (v && v_width == N) update(W + id * N, grad + i * N, NULL, v + id * N, N, r);
         else update(W + id * N, grad + i * N, NULL, NULL, N, r);
     }
 }

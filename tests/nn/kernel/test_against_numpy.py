@@ -179,6 +179,19 @@ def test_updates(kernel, kind, V, N, sparse):
         np.testing.assert_allclose(kept, reference.state[name], rtol=1e-4, atol=1e-6)
 
 
+def test_a_row_of_a_large_table_shares_one_second_moment(kernel):
+    """In the first step, m̂ / √v̂ is the gradient over its own root mean square."""
+    grad, ids = np.array([[3, -4, 0, 0], [0, 0, 0, 1]], np.float32), np.array([2, 0])
+    for backend in kernel, NUMPY:
+        W, v, last = (
+            np.zeros((3, 4), np.float32),
+            np.zeros((3, 1), np.float32),
+            np.zeros((3, 1), np.int64),
+        )
+        backend.apply_update(Update(W, grad, 0.5, 0.1, 0, 1, v=v, ids=ids, last=last))
+        assert_close(W, np.array([[0, 0, 0, -0.2], [0, 0, 0, 0], [-0.12, 0.16, 0, 0]]))
+
+
 def test_tanh_is_precise_from_tiny_inputs_to_huge_ones(kernel):
     z = np.geomspace(1e-30, 1e30, 2000, dtype=np.float32)
     z = np.concatenate([z, -z, np.linspace(-9, 9, 2000, dtype=np.float32), [np.inf, -np.inf]])
