@@ -91,8 +91,8 @@ def plan(start: Start) -> Facts:
         text += f", {held} held out"
     facts = [("text", f"{text}; {vocabulary(model.vocabulary)}"), *_labels(model, 6)]
     settings = dict(_settings(model, keys.pick(start.plan, keys.PLAN)))
-    settings["run"] += " on NumPy" if start.backend == "numpy" else " on the C kernel"
-    settings["run"] += "" if start.precision == "float32" else f" in {start.precision}"
+    where = "on NumPy" if start.backend == "numpy" else "on the C kernel"
+    settings["run"] += f" {where}" if start.precision == "float32" else f" in {start.precision}"
     facts += [("network", network(model)), *settings.items()]
     if start.step:
         facts.append(("resumed", f"from step {start.step:,}"))

@@ -59,6 +59,7 @@ def test_the_keywords_have_the_names_and_types_of_the_options(keywords, declared
 def test_the_keywords_of_correct_are_its_options_but_for_those_about_files():
     declared, about_files = CorrectOptions.declared(), ReadOptions.declared()
     expected = {name: expected_type(declared[name]) for name in declared.keys() - about_files}
+    expected["words"] = FilePath | Sequence[FilePath] | None  # one path, or several
     assert get_type_hints(CorrectKeywords) == expected
 
 

@@ -102,6 +102,7 @@ def test_only_a_length_that_is_not_given_depends_on_the_back_end(use):
 )
 def test_a_run_resumes_on_either_back_end(use, first, second, sample, options):
     options = options | {"hidden": 8, "steps": 12, "dropout": 0.2, "valid_fraction": 0}
+    options["precision"] = "float32"
     use(first)
     whole, answers = rnncli.train(SAMPLES / sample, **options), iter([False] * 6)
     with pytest.raises(Interrupted):

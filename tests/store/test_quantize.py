@@ -17,7 +17,7 @@ from rnncli.errors import Interrupted
 TESTS = Path(__file__).parents[1]
 TEXT = TESTS / "format1" / "text.txt"
 NGRAMS = {"cell": "lstm", "embedding": 5, "ngrams": 3}
-RUN = {"hidden": 8, "steps": 20, "threads": 1, "ngrams": 3}
+RUN = {"precision": "float32", "hidden": 8, "steps": 20, "threads": 1, "ngrams": 3}
 MODELS = {  # the text, the options, and the matrices whose vectors are columns
     "one-hot": (KINGS, {"layers": 2}, ["W_ax"]),
     "jordan": (KINGS, {"cell": "jordan", "initial_state": "random"}, ["W_ax"]),

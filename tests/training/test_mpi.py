@@ -29,6 +29,8 @@ FLAGS = [
     "0.2",
     "--threads",
     "1",
+    "--precision",
+    "float32",
 ]
 TRAIN = ["train", str(SAMPLES / "places.txt"), *FLAGS]
 
@@ -75,7 +77,7 @@ def test_two_ranks_give_the_tagger_of_one_process(cli):
 
 
 def test_two_ranks_give_the_ngram_vectors_of_one_process(cli):
-    arguments = [*TRAIN, "--ngrams", "4"]
+    arguments = [*TRAIN, "--ngrams", "4", "--no-quantize"]
     result = two_ranks(*arguments)
     assert result.returncode == 0, result.stderr
     assert abs(rnncli.load().data.params["E_ngrams"]).max() > 1e-3

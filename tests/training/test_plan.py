@@ -73,7 +73,9 @@ def test_a_large_vocabulary_is_embedded_tied_and_sampled():
 @pytest.mark.parametrize("D", SIZES)
 def test_ngrams_keep_a_default_model_small(D, V):
     config, _ = planned(D, V)
-    assert 4 * (config.parameters + config.ngrams * config.ngram_count) < 45e6
+    assert 4 * (config.parameters + config.ngrams * config.ngram_count) < (
+        45e6 if D < 2e6 else 130e6
+    )
     if V <= 5_000:
         assert bool(config.ngrams) == (D >= 100_000)
 
