@@ -31,6 +31,8 @@ class ReadKeywords(TypedDict, total=False):
     header_row: bool | None
     label_names: str | None
     sentence_column: str | None
+    multi_label: bool | None
+    label_separator: str | None
 
 
 class TextKeywords(ReadKeywords, total=False):

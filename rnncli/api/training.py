@@ -74,14 +74,16 @@ def _corpus_of(
         options.refuse("texts, which are no file", "format", "field", "text_column", "label_column")
     texts = _items("texts", [texts] if isinstance(texts, str) else texts)
     if labels is None:
-        if options.task in ("tag", "classify"):
-            raise UsageError(f"task={options.task!r} needs labels, with an item for each text.")
+        if options.task in ("tag", "classify") or options.multi_label:
+            task = options.task or "classify"
+            raise UsageError(f"task={task!r} needs labels, with an item for each text.")
         return source_of(texts, None), options
     if options.task == "lm":
         raise UsageError("labels do not go with task='lm'. A language model needs only texts.")
     rest = iter(_items("labels", labels))
     first = list(islice(rest, 1))
-    task = options.task or ("tag" if first and is_list(first[0]) else "classify")
+    are_tags = first and is_list(first[0]) and not options.multi_label
+    task = options.task or ("tag" if are_tags else "classify")
     return source_of(texts, chain(first, rest)), replace(options, task=task)
 
 

@@ -39,6 +39,7 @@ def contents(path: str, found: ModelData | Vocabulary) -> Row:
         **keys.pick(found.config, keys.NGRAM_CONFIG),
         "precision": found.precision,
         "quantized": {name: q.bits for name, q in found.quantized.items()},
+        "multi_label": found.config.multi_label,
     }
 
 

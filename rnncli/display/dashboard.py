@@ -152,7 +152,8 @@ def _pieces(model: ModelData, step: Step) -> Iterator[tuple[str, float | None]]:
         if model.config.whole_line:
             line += detokenizer.write(vocabulary.tokens[x])
             if y >= 0:
-                yield model.labels[y], loss
+                labels = step.label_sets[y] if step.label_sets else [y]
+                yield ", ".join(model.labels[k] for k in labels) or "(no label)", loss
                 yield f": {line.strip()}  ", None
                 line = ""
         elif y >= 0:  # not padding

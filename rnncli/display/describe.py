@@ -119,6 +119,8 @@ def model(model: ModelData) -> Facts:
     kind, record = KINDS[model.task], model.training
     if not model.labels:
         kind += ", by lines" if model.lines else ", as a stream"
+    elif model.config.multi_label:
+        kind += ", with any number of labels for a text"
     facts = [("kind", kind), *coverage(model.vocabulary), *_labels(model, 40)]
     facts.append(("network", network(model)))
     # A checkpoint has no outcome yet, and a file from another program may have no record at all.
@@ -188,11 +190,12 @@ def _settings(model: ModelData, plan: Mapping[str, Any]) -> Facts:
     run = f"{counted(plan['steps'], 'step')} of {batch}, {epochs} epochs"
     if plan["minutes"]:
         run = f"{duration(60 * plan['minutes'])}, about {run}"
+    softmax = "sampled softmax" if plan["samples"] else "full softmax"
     learning = [
         f"{NAMES.get(plan['optimizer'], plan['optimizer'])} at {plan['lr']:.3g}",
         f"dropout {plan['dropout']:.3g}",
         f"weight decay {plan['weight_decay']:.3g}",
-        "sampled softmax" if plan["samples"] else "full softmax",
+        "a sigmoid for each label" if model.config.multi_label else softmax,
     ]
     return [
         ("run", f"{run}, {counted(plan['threads'], 'thread')}"),

@@ -26,6 +26,7 @@ class EventRows:
                     **keys.pick(event, keys.START),
                     **keys.pick(model.config, keys.NGRAM_CONFIG),
                     **keys.pick(event.plan, keys.NGRAM_PLAN),
+                    "multi_label": model.config.multi_label,
                 }
             case Step():
                 interval = int(event.progress * STEP_EVENTS)

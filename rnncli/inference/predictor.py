@@ -10,6 +10,7 @@ from rnncli.inference.overflow import NotFinite, require_finite
 from rnncli.model_data import ModelData
 from rnncli.nn.batch import Batch
 from rnncli.nn.functional import Array, log_softmax
+from rnncli.nn.heads import LabelSets, binary_losses, multi_hot
 from rnncli.nn.kernel.language_model import KernelStepper
 from rnncli.nn.threads import cpu_quota, default_threads, parallel_map, split
 from rnncli.text.batches import NO_TARGET, Window, line_resets
@@ -154,15 +155,24 @@ class Predictor:
             return math.nan
         return float(total / np.count_nonzero(window.y >= 0))
 
-    def scaled_losses(self, window: Window, scales: Sequence[float]) -> list[float]:
+    def scaled_losses(
+        self, window: Window, scales: Sequence[float], label_sets: LabelSets = ()
+    ) -> list[float]:
         """For each scale, the mean loss of a window's targets with the logits multiplied by it."""
         has_target = window.y >= 0
         a, y = self.target_states(window)[has_target], window.y[has_target]
         totals, blocks = np.zeros(len(scales)), len(y) * self.model.config.outputs // SCALED_AT_ONCE
         for rows in split(slice(0, len(y)), 1 + blocks):
-            log_p = self.log_probabilities(a[rows])
-            targets = np.arange(len(log_p)), y[rows]
-            totals -= [log_softmax(scale * log_p)[targets].sum() for scale in scales]
+            if self.model.config.multi_label:
+                with self.network.limit_blas(1):
+                    logits = a[rows] @ self.network.W_ya.T + self.model.params["b_y"]
+                require_finite(-np.abs(logits))
+                has_label = multi_hot(label_sets, y[rows], self.model.config.outputs)
+                totals += [binary_losses(scale * logits, has_label).sum() for scale in scales]
+            else:
+                log_p = self.log_probabilities(a[rows])
+                targets = np.arange(len(log_p)), y[rows]
+                totals -= [log_softmax(scale * log_p)[targets].sum() for scale in scales]
         return list((totals / len(y)).tolist())
 
     def target_states(self, window: Window) -> Array:

@@ -118,6 +118,11 @@ def trace(model: ModelData, text: str, labels: Sequence[str] = ()) -> Trace:
 
     For a tagger or a classifier, the targets are `labels`, or else the model's own answers.
     """
+    if model.config.multi_label:
+        raise RnncliError(
+            "This classifier was trained with --multi-label, and trace shows only models with one "
+            "answer at a step. To see which words decide its labels, use: rnncli label --explain"
+        )
     tokens = _tokens(model, clean(typed(text)))
     batch, config, T = _batch(model, tokens, labels), model.config, len(tokens)
     y = batch.y[:, 0]

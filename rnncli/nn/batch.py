@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from rnncli.nn.functional import Array
+from rnncli.nn.heads import LabelSets
 from rnncli.nn.layers import Dropout
 
 
@@ -22,6 +23,7 @@ class Batch:
     # A network with n-gram inputs fills these in, with `Network.find_ngrams`.
     ngrams: Array | None = None  # (T, B, N - 1) the columns of E_ngrams that each input adds
     recent: Array | None = None  # (B, N - 1) the last token ids, which the state will carry
+    label_sets: LabelSets = ()  # what the targets stand for, if a line may have several labels
 
     def rows(self, rows: slice) -> "Batch":
         """The part of the batch that is in these rows."""
@@ -29,4 +31,4 @@ class Batch:
         x, y, reset = self.x[:, rows], self.y[:, rows], self.reset[:, rows]
         ngrams = None if self.ngrams is None else self.ngrams[:, rows]
         recent = None if self.recent is None else self.recent[rows]
-        return Batch(x, y, reset, dropout, self.weight_dropout, ngrams, recent)
+        return Batch(x, y, reset, dropout, self.weight_dropout, ngrams, recent, self.label_sets)

@@ -33,6 +33,7 @@ class ModelConfig:
     ngrams: int = 0  # the longest n-gram that has a vector; 0 is none
     ngram_count: int = 0  # how many n-grams have one
     ngram_width: int = 0  # of those vectors, if they are added to only the first numbers of x
+    multi_label: bool = False  # a sigmoid for each output, in place of one softmax over them all
 
     @cached_property
     def directions(self) -> tuple[str, ...]:
@@ -111,7 +112,10 @@ class ModelConfig:
 
 
 def initial_weights(config: ModelConfig, counts: Array, rng: np.random.Generator) -> Params:
-    """Random weights that begin by guessing from `counts`, the frequency of each output."""
+    """Random weights that begin by guessing from `counts`, the frequency of each output.
+
+    With `multi_label`, it has a row for each label: the lines that lack it, and those that have it.
+    """
     params = {}
     for name, size in config.shapes.items():
         if name == "E_ngrams":
@@ -119,7 +123,10 @@ def initial_weights(config: ModelConfig, counts: Array, rng: np.random.Generator
         else:
             params[name] = rng.standard_normal(size, np.float32)
             params[name] *= _initial_std(config, name)
-    params["b_y"] = np.log((counts + 1) / (counts + 1).sum()).astype(np.float32)
+    if config.multi_label:
+        params["b_y"] = np.log((counts[:, 1] + 1) / (counts[:, 0] + 1)).astype(np.float32)
+    else:
+        params["b_y"] = np.log((counts + 1) / (counts + 1).sum()).astype(np.float32)
     if config.initial_state == "random":
         params |= {name: np.tanh(a) for name, a in params.items() if name.endswith("a0")}
     return laid_out(config, params)

@@ -14,6 +14,12 @@ def sigmoid(z: Array) -> Array:
     return 0.5 + 0.5 * np.tanh(0.5 * z)  # type: ignore[no-any-return,unused-ignore]
 
 
+def log_sigmoid(z: Array) -> Array:
+    """log σ(z) = -log(1 + exp(-z)), in an equal form that cannot overflow."""
+    log_p: Array = np.minimum(z, 0) - np.log1p(np.exp(-np.abs(z)))
+    return log_p
+
+
 def log_softmax(z: Array) -> Array:
     """log softmax(z) = z - log Σ exp(z), along the last axis."""
     shifted: Array = z - z.max(axis=-1, keepdims=True)  # the same softmax, and exp cannot overflow

@@ -1,12 +1,17 @@
-"""The output layer: ŷ = softmax(W_ya a + b_y), and its cross-entropy loss."""
+"""The output layer: ŷ = softmax(W_ya a + b_y), and its cross-entropy loss.
 
-from collections.abc import Callable
+Where a line may have several labels, each has a sigmoid of its own: ŷ = σ(W_ya a + b_y).
+"""
+
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from rnncli.nn.functional import Array, Params, log_softmax
+from rnncli.nn.functional import Array, Params, log_sigmoid, log_softmax, sigmoid
 
 LOGITS_AT_ONCE = 1 << 19  # so that a large vocabulary does not need a huge array
+
+LabelSets = Sequence[Sequence[int]]  # each is the labels of a line, and a target is its index
 
 
 class Readout:
@@ -74,3 +79,32 @@ def cross_entropy(W_ya: Array, b_y: Array, a: Array, y: Array) -> tuple[Array, A
         dW_ya += dlogits.T @ a[rows]
         db_y += dlogits.sum(axis=0)
     return losses, da, {"W_ya": dW_ya, "b_y": db_y}
+
+
+def sigmoid_layer(W_ya: Array, b_y: Array) -> Callable[[Array], Array]:
+    """The function from hidden states a, (n, F), to log ŷ for each label by itself, (n, V)."""
+    return lambda a: log_sigmoid(a @ W_ya.T + b_y)
+
+
+def multi_hot(label_sets: LabelSets, y: Array, V: int) -> Array:
+    """For the targets y, (n,), whether each has each label, (n, V)."""
+    has_label = np.zeros((len(y), V), bool)
+    for row, target in zip(has_label, y.tolist(), strict=True):
+        row[list(label_sets[target])] = True
+    return has_label
+
+
+def binary_losses(logits: Array, y: Array) -> Array:
+    """L = -Σ (y log ŷ + (1 - y) log(1 - ŷ)) over each row's labels. Note that 1 - σ(z) = σ(-z)."""
+    losses: Array = -log_sigmoid(np.where(y, logits, -logits)).sum(axis=1)
+    return losses
+
+
+def binary_cross_entropy(
+    W_ya: Array, b_y: Array, a: Array, y: Array
+) -> tuple[Array, Array, Params]:
+    """As `cross_entropy`, for a sigmoid on each label. The targets y are multi-hot, (n, V)."""
+    logits = a @ W_ya.T + b_y
+    dlogits = sigmoid(logits) - y  # ŷ - y, just as for the softmax
+    grads = {"W_ya": dlogits.T @ a, "b_y": dlogits.sum(axis=0)}
+    return binary_losses(logits, y), dlogits @ W_ya, grads

@@ -13,7 +13,7 @@ from rnncli.nn.backend import NUMPY, Backend, Layer, StepFunction, choose_backen
 from rnncli.nn.batch import Batch
 from rnncli.nn.config import CELLS, ModelConfig
 from rnncli.nn.functional import Array, Params, accumulate
-from rnncli.nn.heads import Readout
+from rnncli.nn.heads import Readout, binary_cross_entropy, multi_hot, sigmoid_layer
 from rnncli.nn.ngrams import NO_NGRAM, NO_TOKEN, Ngrams
 from rnncli.nn.threads import blas_threads
 
@@ -118,8 +118,12 @@ class Network:
         readout = self.readout(forward.batch)
         rows = readout.forward(forward.a)  # (targets, F)
         losses = np.zeros(y.shape, rows.dtype)
-        losses[has_target], drows, grads = self.backend.cross_entropy(
-            self.W_ya, self.params["b_y"], rows, y[has_target]
+        cross_entropy, targets = self.backend.cross_entropy, y[has_target]
+        if self.config.multi_label:
+            cross_entropy = binary_cross_entropy
+            targets = multi_hot(forward.batch.label_sets, targets, self.config.outputs)
+        losses[has_target], drows, grads = cross_entropy(
+            self.W_ya, self.params["b_y"], rows, targets
         )
         return Loss(losses, readout.backward(drows), grads)
 
@@ -170,7 +174,8 @@ class Network:
 
     def output_layer(self) -> Callable[[Array], Array]:
         """The function from hidden states, (n, F), to log ŷ, (n, V), at the present weights."""
-        return self.backend.output_layer(self.W_ya, self.params["b_y"])
+        layer = sigmoid_layer if self.config.multi_label else self.backend.output_layer
+        return layer(self.W_ya, self.params["b_y"])
 
     def stepper(self) -> StepFunction:
         """A function that takes one time step: (ids (B,), state) → (log ŷ (B, V), new state)."""

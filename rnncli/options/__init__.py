@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from rnncli.errors import UsageError
 from rnncli.options.declare import Options, option
 
 FilePath = str | os.PathLike[str]
@@ -37,7 +38,8 @@ OptimizerName = Literal["adamw", "sgd"]
 SoftmaxName = Literal["full", "sampled"]
 Precision = Literal["float32", "int8"]
 
-LABEL_OPTIONS = "label_column", "label_names", "sentence_column"  # not for raw text
+# These are not for raw text.
+LABEL_OPTIONS = "label_column", "label_names", "sentence_column", "multi_label", "label_separator"
 
 # The help quotes these defaults, and the code that applies them reads them from here.
 DEFAULT_MODEL_PATH = "model.npz"
@@ -75,6 +77,15 @@ class ReadOptions(Options):
         "Input",
         metavar="NAMES",
     )
+    multi_label: bool | None = option(
+        bool, "Train a classifier that gives each text any number of labels.", "Labels"
+    )
+    label_separator: str | None = option(
+        str,
+        "What stands between the labels in one cell, if a text may have several.",
+        "Input",
+        metavar="TEXT",
+    )
     sentence_column: str | None = option(
         str,
         "In a table with a word in each row, the column that tells its sentences apart.",
@@ -108,6 +119,8 @@ class ReadOptions(Options):
     def __post_init__(self) -> None:
         if self.text_column not in (None, self.text_field):
             self.exclude("field", "text_column")
+        if self.label_separator == "":
+            raise UsageError("--label-separator cannot be empty. Give it a value, or leave it out.")
         if self.format in (
             "text",
             "fasttext",

@@ -101,6 +101,8 @@ class Inputs:
             options.other_fields if self.task == "lm" else (),
             options.number_field,
             level=self.level if self.task == "lm" else None,
+            multi_label=bool(options.multi_label),
+            separator=options.label_separator,
         )
         if options.format and self.task not in format_named(options.format).tasks:
             raise UsageError(f"--format {options.format} does not go with --task {self.task}.")

@@ -6,6 +6,7 @@ from typing import Any
 
 from rnncli.reading.cleanup import whole_text
 from rnncli.reading.json_paths import ABSENT, at_path, leaves, paths_in, shared_list
+from rnncli.reading.label_lists import SEVERAL, BadLabels, distinct, labels_in_cell
 from rnncli.reading.record import LabelledSpan, Malformed, Record
 from rnncli.reading.record_file import RecordFile
 from rnncli.serialize import JsonText, to_json
@@ -14,7 +15,7 @@ from rnncli.wording import first_of, short
 # The keys to try when none is given, for each task.
 TEXT_KEYS = {"lm": ["text"], "classify": ["text"], "tag": ["tokens", "words", "text"]}
 LABEL_KEYS = {
-    "classify": ["label"],
+    "classify": ["label", "labels"],
     "tag": ["tags", "ner_tags", "labels", "label", "spans", "entities"],
 }
 # The keys that the start, the end and the label of a span may have.
@@ -62,7 +63,7 @@ class JsonRecords(RecordFile):
                 yield self._sentence(blank, value, within)
             else:
                 yield from self._text_record(blank, value, within)
-        except _Problem as problem:
+        except (_Problem, BadLabels) as problem:
             yield Malformed(blank.line, str(problem))
 
     def _list_of_records(self, value: dict[str, Any], within: str) -> tuple[str, list[Any]] | None:
@@ -120,8 +121,19 @@ class JsonRecords(RecordFile):
         if self.wanted.task == "classify" and text:
             label_key, label = self._labels(value, within)
             self.chosen += f" and the label in {label_key!r}"
-            record = record._replace(labels=[_one_label(label, label_key)])
+            record = record._replace(labels=self._text_labels(label, label_key))
         yield record
+
+    def _text_labels(self, value: Any, key: str) -> list[str]:
+        """A classifier's labels: a list of them, or else what a table's cell could hold."""
+        if self.wanted.multi_label:
+            if isinstance(value, list):
+                return distinct(_one_label(item, key) for item in value)
+            if value is None or (isinstance(value, str) and not value.strip()):
+                return []
+        elif isinstance(value, list) and len(value) > 1:
+            raise _Problem(f"several labels in the field {key!r}. {SEVERAL}")
+        return labels_in_cell(_one_label(value, key), self.wanted)
 
     def _sentence(self, blank: Record, value: dict[str, Any], within: str) -> Record:
         """A tagger's record: tokens with their tags, or a text with its spans."""
@@ -207,7 +219,7 @@ def _joined(value: Any, key: str) -> str:
 
 def _one_label(value: Any, key: str) -> str:
     if isinstance(value, list) and len(value) > 1:
-        raise _Problem(f"several labels in the field {key!r}. rnncli learns one label for a text.")
+        raise _Problem(f"several labels in the field {key!r}, where one is expected.")
     if isinstance(value, list) and value:
         value = value[0]
     if isinstance(value, bool):

@@ -111,6 +111,8 @@ def choose_columns(source: Source, layout: Layout, wanted: Wanted) -> tuple[int,
     """The indices of the text's column and, if the task has labels, of theirs."""
     first, width = layout.rows[0], layout.width
     text, label = layout.column(wanted.text, "text"), layout.column(wanted.label, "label")
+    if label is None and text is not None:
+        label = layout.column(wanted.label, "labels")
     if wanted.task == "lm":
         if text is None and wanted.text is None and width == 1 and not layout.has_header:
             text = 0

@@ -23,7 +23,7 @@ class Record(NamedTuple):
     id: str | None = None
     is_null: bool = False  # it is a record of JSON or a table, and has no text
     is_missing: bool = False  # not even an empty one, but a null or an empty cell
-    labels: Sequence[str] = ()  # a classifier's one label, or a tag for each token
+    labels: Sequence[str] = ()  # a classifier's labels, or a tag for each token
     tokens: Sequence[str] = ()  # in a tagger's file
     token_lines: Sequence[int] = ()
     others: Mapping[str, str | None] = {}  # the other keys or columns that were asked for
@@ -51,6 +51,8 @@ class Wanted(NamedTuple):
     others: Sequence[str] = ()  # more keys or columns that each record must have
     number: str | None = None  # one of those, which must hold a number
     level: str | None = None  # of the language model that the text is for
+    multi_label: bool = False  # a classifier's text has any number of labels, perhaps none
+    separator: str | None = None  # between those labels in one cell
 
 
 # Text that is no record, such as a blank line, is yielded as it is. So a caller can write it back,

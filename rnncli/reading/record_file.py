@@ -15,7 +15,7 @@ from rnncli.reading.marks import TooManyMarks
 from rnncli.reading.record import Malformed, Parsed, Record, Wanted
 from rnncli.reading.stream import Stream
 from rnncli.serialize import Row
-from rnncli.wording import counted, short
+from rnncli.wording import counted, first_of, short
 
 GROUP = 1 << 18  # characters that are handed on together
 KEY = "rnncli"  # of the results in a JSON record. In a table, their columns' names open with it.
@@ -242,7 +242,7 @@ class RecordFile(ABC):
             pairs = zip(record.tokens[:8], record.labels, strict=False)
             example = short(" ".join(f"{token}/{tag}" for token, tag in pairs), 60)
         elif record.labels:
-            example += f", labelled {short(record.labels[0])}"
+            example += f", labelled {first_of(list(map(short, record.labels)), 4)}"
         return f"{self.title}, with {self.chosen}. The first is {example}"
 
     @contextmanager

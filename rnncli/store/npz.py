@@ -217,6 +217,8 @@ def pack_model(model: ModelData, is_new: bool = False) -> tuple[Meta, Params]:
         meta["config"] |= keys.pick(model.config, keys.NGRAM_CONFIG)
     if model.config.ngram_width:
         meta["format"], meta["config"]["ngram_width"] = 3, model.config.ngram_width
+    if model.config.multi_label:
+        meta["format"], meta["config"]["multi_label"] = 3, True
     if is_new:
         meta["format"] = FORMAT
     if quantized := quantize.current_codes(model):
@@ -314,6 +316,7 @@ def _suits(config: ModelConfig, task: str, labels: list[str], features: list[str
         return False
     return (
         config.whole_line == (task == "classify")
+        and (config.whole_line or not config.multi_label)
         and config.hidden >= 1
         and 0 <= config.ngram_width <= config.embedding
         and 1 <= config.layers <= (1 if config.cell == "jordan" else limits.LAYERS)

@@ -27,7 +27,8 @@ class Dataset(Protocol):
     """What training needs of a corpus, whatever its task."""
 
     tokens: int  # to train on, in one epoch
-    counts: Ids  # of each target
+    counts: Ids  # of each target. With `label_sets`, of the lines without and with each label
+    label_sets: Sequence[Sequence[int]]  # what targets stand for, if a line may have several labels
     valid: Window | None
     digest: str  # of the content, to tell whether it has changed
 

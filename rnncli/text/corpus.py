@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -91,6 +91,8 @@ class Corpus:
     In a stream of records, the line end that closes a record is stored as one more id, so that a
     row knows to start from a<0> there. The network sees an ordinary line end.
     """
+
+    label_sets: Sequence[Sequence[int]] = ()
 
     def __init__(
         self,

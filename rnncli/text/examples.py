@@ -13,12 +13,12 @@ from rnncli.text.tokenizers import Tokenizer
 
 
 class Example(NamedTuple):
-    """One sentence with its tags, or one text with its label."""
+    """One sentence with its tags, or one text with its labels."""
 
     text: str | list[str]  # a classifier's text, or a tagger's tokens
-    labels: list[str]  # one, or one for each token
+    labels: list[str]  # a classifier's, or one for each token
     source: Source
-    lines: list[int]  # where each label is in the source
+    lines: list[int]  # where each label is in the source, or else where the text is
     spans: Sequence[LabelledSpan] | None = None  # of a tagger's text that is not yet split
 
 
@@ -36,7 +36,7 @@ def read_examples(inputs: Inputs, describe: bool = False) -> Iterator[Example]:
             text = list(record.tokens) or record.text.strip(" \t\n")
             if record.spans is not None:
                 text = record.given  # which is what the offsets count in
-            lines = list(record.token_lines) or [record.line]
+            lines = list(record.token_lines) or [record.line] * max(1, len(record.labels))
             yield Example(text, list(record.labels), file.source, lines, record.spans)
     if not found:
         raise RnncliError(f"There is no labelled text in {inputs}.")

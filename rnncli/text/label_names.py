@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import repeat
 
 from rnncli.errors import RnncliError, UsageError, Warn
 from rnncli.reading.cleanup import valid_text, whole_text
@@ -44,7 +45,7 @@ class LabelNames:
                 s._replace(label=self._name(s.label, source, record.line)) for s in record.spans
             ]
             return record._replace(spans=spans)
-        pairs = zip(record.labels, record.token_lines or [record.line], strict=True)
+        pairs = zip(record.labels, record.token_lines or repeat(record.line), strict=False)
         return record._replace(labels=[self._name(label, source, line) for label, line in pairs])
 
     def report(self, warn: Warn) -> None:

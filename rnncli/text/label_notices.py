@@ -24,7 +24,7 @@ class UnknownLabels:
     def add(self, example: Example) -> None:
         """Count the rows of one example."""
         self._rows += len(example.labels)
-        for label, line in zip(example.labels, example.lines, strict=True):
+        for label, line in zip(example.labels, example.lines, strict=False):
             if label not in self._known:
                 self._counts[label] += 1
                 self._first_seen.setdefault(label, f"{example.source}, line {line}")

@@ -24,11 +24,35 @@ def digest_of(examples: list[Example], valid: list[Example]) -> str:
     return hashlib.sha256(content.encode()).hexdigest()
 
 
-def encode_example(example: Example, features: Features, labels: dict[str, int]) -> Encoded:
-    """A classifier's one label is the target of the last step. A new label is no target."""
+class Targets:
+    """Turns labels into targets. With `multi_label`, one target stands for a set of labels."""
+
+    def __init__(self, labels: list[str], multi_label: bool) -> None:
+        self._index, self._multi_label = {label: n for n, label in enumerate(labels)}, multi_label
+        self.sets: dict[tuple[int, ...], int] = {}
+
+    def of(self, labels: list[str]) -> list[int]:
+        """The targets of one line. A new label is no target, and is left out of a set."""
+        ids = [self._index.get(label, NO_TARGET) for label in labels]
+        if not self._multi_label:
+            return ids
+        return [self.sets.setdefault(tuple(sorted(set(ids) - {NO_TARGET})), len(self.sets))]
+
+    def counts(self, y: Ids) -> Ids:
+        """How often these targets have each label, in the form of `Dataset.counts`."""
+        if not self._multi_label:
+            return np.bincount(y, minlength=len(self._index))
+        sets = list(self.sets)
+        ids = np.array([label for target in y.tolist() for label in sets[target]], int)
+        present = np.bincount(ids, minlength=len(self._index))
+        return np.column_stack([len(y) - present, present])
+
+
+def encode_example(example: Example, features: Features, targets: Targets) -> Encoded:
+    """A classifier's one target is at the last step."""
     x = features.encode(tokens_of(example, features.vocabulary.tokenizer)[: limits.LABELLED_LINE])
-    y = np.full(len(x), NO_TARGET)
-    y[-len(example.labels) :] = [labels.get(label, NO_TARGET) for label in example.labels]
+    y, ids = np.full(len(x), NO_TARGET), targets.of(example.labels)
+    y[-len(ids) :] = ids
     return x, y
 
 
@@ -53,19 +77,18 @@ class LabelledCorpus:
         examples: list[Example],
         valid: list[Example] | None,
         features: Features,
-        labels: list[str],
+        targets: Targets,
         fraction: float | None,
         seed: int,
         word_dropout: float,
         digest: str,
         distinct: bool,
     ) -> None:
-        index = {label: n for n, label in enumerate(labels)}
         self.digest, self._seed = digest, seed
-        lines = [encode_example(example, features, index) for example in examples]
+        lines = [encode_example(example, features, targets) for example in examples]
         if valid:
             order = np.random.default_rng(seed).permutation(len(valid))
-            held = [encode_example(valid[n], features, index) for n in order]
+            held = [encode_example(valid[n], features, targets) for n in order]
             held = _with_targets(_first_lines(held)) or _first_lines(_with_targets(held))
         else:
             tokens = sum(len(y) for _, y in lines)
@@ -80,7 +103,8 @@ class LabelledCorpus:
         self._word_dropout = word_dropout
         x, y = (np.concatenate(part) for part in zip(*lines, strict=True))
         self.tokens, self.longest = len(y), max(len(y) for _, y in lines)
-        self.counts = np.bincount(y[y != NO_TARGET], minlength=len(labels))
+        self.counts = targets.counts(y[y != NO_TARGET])
+        self.label_sets: Sequence[Sequence[int]] = list(targets.sets)
         self.seen = np.bincount(x.ravel(), minlength=len(features.vocabulary) + len(features.names))
 
     def batch_shape(self, B: int | None, T: int | None) -> tuple[int, int, float]:

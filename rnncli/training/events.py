@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
+from rnncli.nn.heads import LabelSets
 from rnncli.training.plan import Plan
 
 
@@ -49,6 +50,7 @@ class Step:
     x: Array  # (T,): the first row's inputs,
     y: Array  # its targets,
     losses: Array  # and each L<t>
+    label_sets: LabelSets = ()  # what the targets stand for, if a line may have several labels
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ from rnncli import keys
 from rnncli.errors import RnncliError, UsageError
 from rnncli.model_data import ModelData
 from rnncli.nn.backend import HOW_TO_GET_THE_KERNEL, kernel_is_missed
+from rnncli.nn.functional import Array
+from rnncli.nn.heads import multi_hot
 from rnncli.options import FilePath
 from rnncli.options.train_options import TrainOptions
 from rnncli.reading.inputs import Files
@@ -103,10 +105,29 @@ def _announce(run: Run, data: Dataset, on_event: EventHandler) -> None:
     """Send the event that opens a run. Its baseline is for the held-out part, if there is one."""
     if kernel_is_missed(run.model.config.cell):
         on_event(Notice(f"To train about twice as fast, {HOW_TO_GET_THE_KERNEL}."))
-    guess = -np.log((data.counts + 1) / (data.counts + 1).sum())
     held = data.valid.y[data.valid.y >= 0] if data.valid else np.zeros(0, int)
-    baseline = guess[held].mean() if len(held) else guess @ data.counts / data.counts.sum()
     arithmetic = run.model.network().backend.name, run.model.training["precision"]
     on_event(
-        Start(run.model, run.plan, run.step, data.tokens, len(held), float(baseline), *arithmetic)
+        Start(
+            run.model,
+            run.plan,
+            run.step,
+            data.tokens,
+            len(held),
+            _baseline(data, held),
+            *arithmetic,
+        )
     )
+
+
+def _baseline(data: Dataset, held: Array) -> float:
+    """The loss of guessing from frequencies: on the `held` targets, or else on training's own."""
+    counts = data.counts
+    guess = -np.log((counts + 1) / (counts + 1).sum(axis=-1, keepdims=True))
+    if not len(held):
+        return float((guess * counts / counts.sum(axis=-1, keepdims=True)).sum())
+    if data.label_sets:
+        has_label = multi_hot(data.label_sets, held, len(counts))
+        share = has_label.mean(axis=0)
+        return float(guess[:, 0] @ (1 - share) + guess[:, 1] @ share)
+    return float(guess[held].mean())

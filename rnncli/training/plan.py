@@ -231,6 +231,7 @@ def _config(
         tied=task.predicts_tokens and large and N == H,
         bidirectional=not task.predicts_tokens and options.bidirectional is not False,
         whole_line=task.whole_line,
+        multi_label=bool(options.multi_label),
         initial_state=options.initial_state or "zeros",
     )
 

@@ -103,7 +103,8 @@ class Run:
 
     def check_divergence(self, loss: float, norm: float = 0, tolerance: float = 20) -> None:
         """Stop the run if the gradient has overflowed, or the loss is far above a guess's."""
-        blind_guess = math.log(self.model.config.outputs)
+        V = self.model.config.outputs
+        blind_guess = V * math.log(2) if self.model.config.multi_label else math.log(V)
         if not (math.isfinite(norm) and loss < tolerance * (1 + blind_guess)):
             raise Diverged.at(self)
 

@@ -33,7 +33,7 @@ from rnncli.training.tasks import TASKS
 from rnncli.training.tasks.task import TrainingData
 
 # The options that a resume may change. Files are compared by their content, not by their names.
-READING = "valid", *ReadOptions.declared()
+READING = "valid", *(name for name in ReadOptions.declared() if name != "multi_label")
 MAY_CHANGE = "resume", "force", "mpi", "quantize", "vocab", *READING
 NEWER_OPTIONS = (
     "format",
@@ -46,6 +46,8 @@ NEWER_OPTIONS = (
     "sentence_column",
     "quantize",
     "precision",
+    "multi_label",
+    "label_separator",
 )
 
 
@@ -177,7 +179,8 @@ def resolve_options(
             f"--max-size {options.max_size} conflicts with {source}, "
             f"whose {len(old.vocabulary):,} tokens all stay."
         )
-    changes: dict[str, Any] = {"task": options.task or "lm"} | decided
+    task = options.task or ("classify" if options.multi_label else "lm")
+    changes: dict[str, Any] = {"task": task} | decided
     options = replace(options, **changes)
     TASKS[changes["task"]].check_options(options)
     _check_least_size(options)
@@ -227,6 +230,7 @@ def options_as_json(options: TrainOptions) -> dict[str, Any]:
     saved = {name: os.fspath(v) if isinstance(v, os.PathLike) else v for name, v in values}
     # An older release refuses an option that it does not know, so one that is unused is left out.
     unused = set(NEWER_OPTIONS) - set(options.given(*NEWER_OPTIONS))
+    unused |= set() if options.multi_label else {"multi_label"}  # --init may have set it to False
     return {name: value for name, value in saved.items() if name not in unused}
 
 

@@ -61,7 +61,9 @@ def train(
         # Validate, and keep the weights if they are the best so far.
         if data.valid:
             predictor = Predictor(model, plan.threads)
-            result = run.task.validate(predictor, data.valid, lambda: parallel.broadcast(stop()))
+            result = run.task.validate(
+                predictor, data.valid, data.label_sets, lambda: parallel.broadcast(stop())
+            )
             if result is None:
                 return
             yield run.record_validation(*result, parallel.broadcast(time.monotonic() - began))
@@ -87,7 +89,7 @@ def draw_batch(run: Run, data: Dataset) -> tuple[Batch, ActiveSet]:
     plan, config = run.plan, run.model.config
     rng = np.random.default_rng([plan.random_seed, run.step])
     window = data.window(run.step, plan.batch_size, plan.window, rng)
-    batch = with_dropout(run, with_ngrams(run, Batch(*window)), rng)
+    batch = with_dropout(run, with_ngrams(run, Batch(*window, label_sets=data.label_sets)), rng)
     if plan.samples:
         pi = inclusion_probabilities(data.counts, plan.samples)
         return batch, ActiveSet.sampled(config, batch, pi, rng).with_ngrams(batch)
@@ -143,7 +145,15 @@ def _step_event(run: Run, batch: Batch, loss: float, losses: Array) -> Step:
     """The report of a step. It carries the batch's first row, for the dashboard to show."""
     x = batch.x[:, 0] if batch.x.ndim == 2 else batch.x[:, 0, 0]
     return Step(
-        run.step, run.progress, loss, run.tokens, run.seconds, x, batch.y[:, 0], losses[:, 0]
+        run.step,
+        run.progress,
+        loss,
+        run.tokens,
+        run.seconds,
+        x,
+        batch.y[:, 0],
+        losses[:, 0],
+        batch.label_sets,
     )
 
 
@@ -151,5 +161,5 @@ def _check_last_update(run: Run, data: Dataset) -> None:
     """No step has tried the weights that the last step left, so try them on a few rows."""
     rows = min(8, run.plan.batch_size)
     window = data.window(0, rows, run.plan.window, np.random.default_rng(0))
-    loss = Predictor(run.model, threads=1).mean_loss(window, stop=lambda: False)
-    run.check_divergence(loss or 0, tolerance=4)
+    predictor = Predictor(run.model, threads=1)
+    run.check_divergence(run.task.loss(predictor, window, data.label_sets), tolerance=4)

@@ -68,7 +68,7 @@ def test_validation_gives_the_trainer_a_loss_that_is_not_a_number(task, text):
     model = overflowing(toy(text, task=task)).data
     window = Window(np.ones((2, 1), np.int32), np.ones((2, 1), np.int32), np.ones((2, 1), bool))
     with np.errstate(all="raise"):
-        loss, _ = TASKS[task].validate(Predictor(model), window, lambda: False)
+        loss, _ = TASKS[task].validate(Predictor(model), window, (), lambda: False)
     assert math.isnan(loss)
 
 

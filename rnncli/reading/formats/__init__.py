@@ -65,7 +65,9 @@ def _name_of(stream: Stream, options: ReadOptions, task: str) -> str:
         return "json"
     if by_name and task in format_named(by_name).tasks:
         return by_name
-    if task == "classify" and has_label(first) and not (options.text_field or options.label_column):
-        return "fasttext"
+    if task == "classify" and not (options.text_field or options.label_column):
+        may_lack_labels = options.multi_label and "\t" not in first
+        if any(map(has_label, stream.head() if may_lack_labels else [first])):
+            return "fasttext"
     is_usual = not first or any(re.search(USUAL_SIGNS[task], line) for line in stream.head())
     return USUAL[task] if is_usual else "unknown"

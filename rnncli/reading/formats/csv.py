@@ -16,6 +16,7 @@ from rnncli.reading.delimited import (
     usual_row,
     written_cells,
 )
+from rnncli.reading.label_lists import BadLabels, labels_in_cell
 from rnncli.reading.layout import (
     CSV_DELIMITERS,
     Layout,
@@ -196,8 +197,11 @@ class CsvFile(RecordFile):
         record = Record(self.name, row.line, row.raw, given, content, None, not content, not given)
         if label is None or not content:
             return record
-        name = clean(cells[label]).strip(" \t\n")
-        return record._replace(labels=[name]) if name else Malformed(row.line, "expected a label.")
+        try:
+            labels = labels_in_cell(clean(cells[label]).strip(" \t\n"), self.wanted)
+        except BadLabels as problem:
+            return Malformed(row.line, str(problem))
+        return record._replace(labels=labels)
 
     def _blank_lines(self) -> Iterator[str]:
         """A file whose first lines hold no row must hold nothing at all."""

@@ -3,6 +3,7 @@
 import re
 
 from rnncli.reading.cleanup import clean_line
+from rnncli.reading.label_lists import SEVERAL, split_at_prefixes
 from rnncli.reading.record import Malformed, Parsed, Record
 from rnncli.reading.record_file import RecordFile
 
@@ -16,15 +17,16 @@ class FastTextFile(RecordFile):
 
     def parse(self) -> Parsed:
         self.chosen, wants_label = "the label after __label__", self.wanted.task == "classify"
+        wants_one = wants_label and not self.wanted.multi_label
         for number, raw in self.stream.lines():
             line = clean_line(raw)
-            labels, given = LABEL.findall(line), NOT_TEXT.sub("", raw.rstrip("\r\n"))
+            found = (label for word in LABEL.findall(line) for label in split_at_prefixes(word))
+            labels, given = list(dict.fromkeys(found)), NOT_TEXT.sub("", raw.rstrip("\r\n"))
             if not line:
                 yield raw
-            elif wants_label and len(labels) > 1:
-                problem = "several labels on a line. rnncli learns one label for a text."
-                yield Malformed(number, problem)
-            elif wants_label and not any(labels):
+            elif wants_one and len(labels) > 1:
+                yield Malformed(number, f"several labels on a line. {SEVERAL}")
+            elif wants_one and not labels:
                 yield Malformed(number, "expected a label, such as __label__sport.")
             else:
                 record = Record(self.name, number, raw, given, clean_line(given))

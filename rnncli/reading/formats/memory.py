@@ -24,7 +24,13 @@ class MemoryFile(JsonLinesFile):
     title = ""
 
     def parse(self) -> Parsed:
-        self.wanted = Wanted(self.wanted.task, "texts", "labels")
+        self.wanted = Wanted(
+            self.wanted.task,
+            "texts",
+            "labels",
+            multi_label=self.wanted.multi_label,
+            separator=self.wanted.separator,
+        )
         for number, (text, label) in enumerate(self.source.items or (), 1):
             yield from self.records_of(number, "", {"texts": _plain(text), "labels": _label(label)})
 
@@ -60,7 +66,7 @@ def _plain(value: Any) -> Any:
 
 def _label(value: Any) -> Any:
     """A label, or a list of tags or of spans. A number is taken as its name."""
-    value = _plain(value)
+    value = _plain(sorted(value, key=str) if isinstance(value, set | frozenset) else value)
     if isinstance(value, list):
         return [_label(item) for item in value]
     if isinstance(value, dict):

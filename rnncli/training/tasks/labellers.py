@@ -1,19 +1,16 @@
 """The two tasks that learn from labelled text: tagging tokens, and classifying lines."""
 
-import math
 import unicodedata
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-import numpy as np
-
 from rnncli import limits
 from rnncli.errors import RnncliError, UsageError
-from rnncli.inference.overflow import NotFinite, quiet
 from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Params
+from rnncli.nn.heads import LabelSets
 from rnncli.options.train_options import TrainOptions
 from rnncli.reading.inputs import Inputs
 from rnncli.text.batches import Window
@@ -21,15 +18,15 @@ from rnncli.text.counting import make_tokenizer, vocabulary_of
 from rnncli.text.examples import Example, Shortener, read_examples, tokens_of
 from rnncli.text.features import Features, common_features
 from rnncli.text.label_notices import UnknownLabels, advise_on_numbered_tags
-from rnncli.text.labelled_corpus import LabelledCorpus, digest_of
+from rnncli.text.labelled_corpus import LabelledCorpus, Targets, digest_of
 from rnncli.text.retag import check_whole_words, in_one_scheme, retagged
 from rnncli.text.schemes import open_with_b
 from rnncli.text.span_tags import SpanTags
 from rnncli.text.tokenizers import Tokenizer, Words, has_unspaced_script
 from rnncli.text.vocabulary import Vocabulary
+from rnncli.training.calibration import calibrated, scaled_losses
 from rnncli.training.tasks.task import Hyperparameters, Task, TrainingData
 
-LOGIT_SCALES = np.geomspace(1, 0.2, 17).tolist()  # that validation tries
 ENOUGH_LABELS = 20  # to tell that a file has been misread
 
 
@@ -61,6 +58,10 @@ class LabellerTask(Task):
     def check_options(self, options: TrainOptions) -> None:
         task = f"--task {options.task}"
         options.refuse(f"{task}, which reads whole lines", "window")
+        if not self.whole_line:
+            options.refuse(task, "multi_label", "label_separator")
+        if options.label_separator and not options.multi_label:
+            raise UsageError("--label-separator needs --multi-label.")
         if options.ngrams:
             raise UsageError(f"--ngrams does not go with {task}, which chooses its own features.")
         if options.cell == "jordan" or options.softmax == "sampled":
@@ -68,7 +69,7 @@ class LabellerTask(Task):
             raise UsageError(f"{what} does not go with {task}: it is for language models.")
 
     def options_of(self, model: ModelData) -> dict[str, bool]:
-        return {"bidirectional": model.config.bidirectional}
+        return {name: getattr(model.config, name) for name in ("bidirectional", "multi_label")}
 
     def read(
         self,
@@ -94,6 +95,11 @@ class LabellerTask(Task):
             labels = _with_new_labels(labels, examples)
             if options.embedding != 0:  # a one-hot input has no features
                 names = list(dict.fromkeys(names + common_features(lines, tokenizer.level)))
+        if options.multi_label and all(len(example.labels) < 2 for example in examples):
+            inputs.warn(
+                "No text has more than one label. If a cell holds several, say what stands "
+                "between them, as in --label-separator ,"
+            )
         for notice in _advice_on_labels(examples):
             inputs.warn(notice)
 
@@ -110,7 +116,7 @@ class LabellerTask(Task):
             examples,
             valid_examples,
             Features(vocabulary, names),
-            labels,
+            Targets(labels, bool(options.multi_label)),
             fraction=options.valid_fraction,
             seed=options.random_seed or 0,
             word_dropout=self.word_dropout,
@@ -119,9 +125,8 @@ class LabellerTask(Task):
         )
         return TrainingData(dataset, vocabulary, labels=labels, feature_names=names)
 
-    @quiet
     def validate(
-        self, predictor: Predictor, valid: Window, stop: Callable[[], bool]
+        self, predictor: Predictor, valid: Window, label_sets: LabelSets, stop: Callable[[], bool]
     ) -> tuple[float, Params]:
         """The loss and the weights after temperature scaling (Guo et al. 2017).
 
@@ -129,13 +134,10 @@ class LabellerTask(Task):
         logits down changes no answer, but it corrects the probabilities, so the loss can then be
         trusted to pick the best weights.
         """
-        try:
-            losses = predictor.scaled_losses(valid, LOGIT_SCALES)
-        except NotFinite:  # the trainer reports this as a divergence
-            return math.nan, predictor.model.params
-        loss, scale = min(zip(losses, LOGIT_SCALES, strict=True))
-        params = predictor.model.params
-        return loss, params | {name: scale * params[name] for name in ("W_ya", "b_y")}
+        return calibrated(predictor.model.params, scaled_losses(predictor, valid, label_sets))
+
+    def loss(self, predictor: Predictor, window: Window, label_sets: LabelSets) -> float:
+        return scaled_losses(predictor, window, label_sets)[0]
 
 
 class Tagger(LabellerTask):
@@ -201,7 +203,7 @@ class Tagger(LabellerTask):
 
 
 class Classifier(LabellerTask):
-    """Each line has one label, such as its topic."""
+    """Each line has one label, such as its topic, or with --multi-label any number of them."""
 
     whole_line = True
     word_dropout = 0.5
@@ -267,7 +269,7 @@ def _advice_on_labels(examples: list[Example]) -> Iterator[str]:
         return
     if len(once) > counts.total() / 2:
         yield "Most labels occur only once. Choose the right column with --label-column."
-    elif once == first.labels[:1]:
+    elif once and once == first.labels[:1]:
         yield (
             f"{first.source}, line {first.lines[0]}: no other row has the label {once[0]!r}. "
             "If this is a header, delete it, or name its columns label and text."

@@ -9,6 +9,7 @@ from rnncli.errors import UsageError
 from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, Params
+from rnncli.nn.heads import LabelSets
 from rnncli.options import LABEL_OPTIONS
 from rnncli.options.train_options import TrainOptions
 from rnncli.reading.inputs import Inputs
@@ -82,7 +83,7 @@ class LanguageModel(Task):
         return TrainingData(corpus, vocabulary, hashes, words=words)
 
     def validate(
-        self, predictor: Predictor, valid: Window, stop: Callable[[], bool]
+        self, predictor: Predictor, valid: Window, label_sets: LabelSets, stop: Callable[[], bool]
     ) -> tuple[float, Params] | None:
         loss = predictor.mean_loss(valid, stop)
         return None if loss is None else (loss, predictor.model.params)

@@ -8,6 +8,7 @@ from typing import ClassVar
 from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, Params
+from rnncli.nn.heads import LabelSets
 from rnncli.options.train_options import TrainOptions
 from rnncli.reading.inputs import Inputs
 from rnncli.text.batches import Dataset, Window
@@ -72,6 +73,10 @@ class Task(ABC):
 
     @abstractmethod
     def validate(
-        self, predictor: Predictor, valid: Window, stop: Callable[[], bool]
+        self, predictor: Predictor, valid: Window, label_sets: LabelSets, stop: Callable[[], bool]
     ) -> tuple[float, Params] | None:
         """The held-out loss and the weights that give it, or None if `stop()` came true first."""
+
+    def loss(self, predictor: Predictor, window: Window, label_sets: LabelSets) -> float:
+        """The mean loss of the weights as they are. It is NaN if a prediction overflows."""
+        return predictor.mean_loss(window, stop=lambda: False) or 0
