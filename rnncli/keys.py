@@ -44,6 +44,7 @@ NGRAM_CONFIG = ("ngrams", "ngram_count")
 NGRAM_PLAN = ("ngram_weight_decay",)
 POINT = ("step", "seconds", "loss", "valid_loss")
 OUTCOME = ("parameters", "steps", "tokens", "seconds", "tokens_per_second", "valid_loss")
+GRADES = ("valid_accuracy", "valid_f1", "valid_examples")  # only a labeller records these
 RUN = (
     "options",
     "digest",
@@ -59,7 +60,7 @@ RUN = (
 START = ("step", "train_tokens", "valid_tokens", "baseline", "backend", "precision")
 STEP = ("step", "progress", "loss", "tokens", "seconds")
 VALIDATION = ("step", "progress", "valid_loss", "best")
-DONE = ("model", *OUTCOME)
+DONE = ("model", *OUTCOME, *GRADES)
 
 # `eval`
 SUMMARY = (

@@ -22,6 +22,7 @@ Facts = list[tuple[str, str]]  # names of at most 8 letters, and what they are
 
 NAMES = {"lstm": "LSTM", "gru": "GRU", "elman": "Elman", "jordan": "Jordan"}
 NAMES |= {"adamw": "AdamW", "sgd": "SGD"}
+ENOUGH_HELD_OUT = 100  # examples. With fewer, an accuracy can be wrong by over 10 points
 
 
 def as_text(facts: Facts) -> str:
@@ -106,11 +107,18 @@ def speed(step: Step) -> str:
 
 
 def outcome(start: Start, done: Done) -> list[str]:
-    """Say how long a finished run took, and what held-out loss it reached."""
+    """Say how long a finished run took, and how well it did on the held-out part."""
     lines = [f"Trained for {_time(done.seconds, done.tokens_per_second)}."]
     if done.valid_loss is not None:
         baseline = f"A guess that ignores the context gets {start.baseline:.3f}."
         lines.append(f"The held-out loss is {done.valid_loss:.3f}. {baseline}")
+    if done.valid_examples:
+        lines.append(f"{_grades(start.model, keys.pick(done, keys.GRADES))}.")
+        if done.valid_examples < ENOUGH_HELD_OUT:
+            lines.append(
+                "That is too few examples to trust these figures. "
+                f"Check the model on at least {ENOUGH_HELD_OUT} others, with rnncli eval."
+            )
     return lines
 
 
@@ -132,6 +140,7 @@ def model(model: ModelData) -> Facts:
         )
         loss = record["valid_loss"]
         facts.append(("held out", "nothing" if loss is None else f"loss {loss:.3f}, at its best"))
+        facts.append(("measured", _grades(model, record)))
     with suppress(KeyError, TypeError, AttributeError):  # an older model does not say
         facts += _provenance(record)
     return facts + _rounding(model)
@@ -155,6 +164,16 @@ def measures(scores: Summary) -> dict[str, str]:
         "bits_per_char": f"{scores.bits_per_char:.3f}",
         "accuracy": f"{scores.accuracy:.1%}",
     }
+
+
+def _grades(model: ModelData, grades: Mapping[str, Any]) -> str:
+    accuracy, f1, count = (grades[key] for key in keys.GRADES)
+    where = f"On {counted(count, 'held-out example')}"
+    if model.training.get("folds"):
+        where = f"In cross-validation on {counted(count, 'example')}"
+    if model.config.multi_label:
+        return f"{where}, the micro F1 is {f1:.3f}, and {accuracy:.1%} have every label right"
+    return f"{where}, the accuracy is {accuracy:.1%} and the F1 is {f1:.3f}"
 
 
 def _provenance(record: Mapping[str, Any]) -> Facts:

@@ -131,8 +131,8 @@ class JsonRecords(RecordFile):
                 return distinct(_one_label(item, key) for item in value)
             if value is None or (isinstance(value, str) and not value.strip()):
                 return []
-        elif isinstance(value, list) and len(value) > 1:
-            raise _Problem(f"several labels in the field {key!r}. {SEVERAL}")
+        elif isinstance(value, list) and len(value) != 1:
+            raise _Problem(f"{'several' if value else 'no'} labels in the field {key!r}. {SEVERAL}")
         return labels_in_cell(_one_label(value, key), self.wanted)
 
     def _sentence(self, blank: Record, value: dict[str, Any], within: str) -> Record:

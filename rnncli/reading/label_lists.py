@@ -12,7 +12,7 @@ from rnncli.reading.record import Wanted
 PREFIX = "__label__"
 NEXT_LABEL = re.compile(rf"[,;|\s]?{PREFIX}")
 LONGEST_LIST = 100_000  # characters
-SEVERAL = "To learn several labels for a text, train with --multi-label."
+SEVERAL = "To learn any number of labels for a text, train with --multi-label."
 
 
 class BadLabels(Exception):

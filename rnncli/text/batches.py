@@ -30,6 +30,7 @@ class Dataset(Protocol):
     counts: Ids  # of each target. With `label_sets`, of the lines without and with each label
     label_sets: Sequence[Sequence[int]]  # what targets stand for, if a line may have several labels
     valid: Window | None
+    folds: Sequence["Dataset"]  # the same text with other parts held out, to cross-validate on
     digest: str  # of the content, to tell whether it has changed
 
     def batch_shape(self, B: int | None, T: int | None) -> tuple[int, int, float]:

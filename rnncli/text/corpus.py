@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from rnncli.options import DEFAULT_WINDOW
-from rnncli.text.batches import Window, blank_lines, line_resets, pack_texts
+from rnncli.text.batches import Dataset, Window, blank_lines, line_resets, pack_texts
 from rnncli.text.split import hold_out_lines
 from rnncli.text.spool import SpooledIds, SpooledText
 from rnncli.text.tokenizers import LINE_END, SPECIAL, UNK, Ids
@@ -93,6 +93,7 @@ class Corpus:
     """
 
     label_sets: Sequence[Sequence[int]] = ()
+    folds: Sequence[Dataset] = ()
 
     def __init__(
         self,

@@ -1,5 +1,6 @@
 """A tagger's or a classifier's corpus: its held-out part and its batches."""
 
+import copy
 import hashlib
 import math
 from collections import Counter
@@ -9,13 +10,19 @@ from functools import lru_cache
 import numpy as np
 
 from rnncli import limits
-from rnncli.text.batches import NO_TARGET, Window, pack
+from rnncli.text.batches import NO_TARGET, Dataset, Window, pack
 from rnncli.text.corpus import HELD_OUT_TOKENS, VALID_ROWS, held_out_size
 from rnncli.text.examples import Example, tokens_of
 from rnncli.text.features import Features
 from rnncli.text.tokenizers import UNK, Ids
 
 Encoded = tuple[Ids, Ids]  # x (T, K) and y (T,)
+
+# Cross-validation.
+FOLDS = 5
+FOLDED_EXAMPLES = range(50, 2_000)  # fewer tell nothing, and more can spare a held-out part
+MOST_FOLDED_TOKENS = 100_000  # past which the extra runs take too long
+ENOUGH_ANSWERS = 400  # after which no more folds are used
 
 
 def digest_of(examples: list[Example], valid: list[Example]) -> str:
@@ -70,6 +77,8 @@ class LabelledCorpus:
 
     With `distinct`, the copies of an example stay on one side of the held-out split. If the split
     then differs, the digest is marked, so that a version without this rule refuses the checkpoint.
+
+    With `may_fold`, a small corpus holds nothing out, and has `folds` to cross-validate on.
     """
 
     def __init__(
@@ -83,10 +92,14 @@ class LabelledCorpus:
         word_dropout: float,
         digest: str,
         distinct: bool,
+        may_fold: bool,
     ) -> None:
         self.digest, self._seed = digest, seed
         lines = [encode_example(example, features, targets) for example in examples]
-        if valid:
+        folds = _folds(examples, lines, seed) if may_fold else []
+        if folds:
+            held, self.digest = [], digest + "+folds"
+        elif valid:
             order = np.random.default_rng(seed).permutation(len(valid))
             held = [encode_example(valid[n], features, targets) for n in order]
             held = _with_targets(_first_lines(held)) or _first_lines(_with_targets(held))
@@ -99,13 +112,26 @@ class LabelledCorpus:
             held = [lines[n] for n in sorted(chosen)]
             lines = [line for n, line in enumerate(lines) if n not in chosen]
         self.valid: Window | None = pack_lines(held, VALID_ROWS)[0] if held else None
-        self._lines, self.size = lines, len(lines)
-        self._word_dropout = word_dropout
+        self.label_sets: Sequence[Sequence[int]] = list(targets.sets)
+        self._word_dropout, self._targets, self._features = word_dropout, targets, features
+        self._train_on(lines)
+        self.folds: Sequence[Dataset] = ()
+        self.folds = [self._without(fold) for fold in folds]
+
+    def _train_on(self, lines: list[Encoded]) -> None:
+        self._lines, self.size, features = lines, len(lines), self._features
         x, y = (np.concatenate(part) for part in zip(*lines, strict=True))
         self.tokens, self.longest = len(y), max(len(y) for _, y in lines)
-        self.counts = targets.counts(y[y != NO_TARGET])
-        self.label_sets: Sequence[Sequence[int]] = list(targets.sets)
+        self.counts = self._targets.counts(y[y != NO_TARGET])
         self.seen = np.bincount(x.ravel(), minlength=len(features.vocabulary) + len(features.names))
+
+    def _without(self, fold: set[int]) -> "LabelledCorpus":
+        """This corpus with those lines held out. An input that only they have is read as <UNK>."""
+        rest = copy.copy(self)
+        rest._train_on([line for n, line in enumerate(self._lines) if n not in fold])
+        rest.valid, _ = pack_lines([self._lines[n] for n in sorted(fold)], VALID_ROWS)
+        rest.valid.x[rest.seen[rest.valid.x] == 0] = UNK
+        return rest
 
     def batch_shape(self, B: int | None, T: int | None) -> tuple[int, int, float]:
         """B counts whole lines here, and the window is an estimate of the steps that they need."""
@@ -158,11 +184,7 @@ def _hold_out_distinct(
     An example is passed over if its copies would exceed the share, or if training would be left
     without one of its labels.
     """
-    copies: dict[tuple[Sequence[str], ...], list[int]] = {}
-    for n, example in enumerate(examples):
-        text = example.text if isinstance(example.text, str) else tuple(example.text)
-        copies.setdefault((text, *example.labels), []).append(n)
-    groups = list(copies.values())
+    groups = _copies(examples)
     left = Counter(label for example in examples for label in example.labels)
     held: set[int] = set()
     passed = 0
@@ -175,3 +197,24 @@ def _hold_out_distinct(
                 held.update(group)
                 left.subtract(taken)
     return held
+
+
+def _folds(examples: list[Example], lines: list[Encoded], seed: int) -> list[set[int]]:
+    """The lines of each fold, if the corpus is small. Each has its share of every label."""
+    if len(lines) not in FOLDED_EXAMPLES or sum(len(y) for _, y in lines) > MOST_FOLDED_TOKENS:
+        return []
+    groups = _copies(examples)
+    if len(groups) not in FOLDED_EXAMPLES:
+        return []
+    order = _by_label([lines[group[0]] for group in groups], seed)
+    count = min(FOLDS, math.ceil(ENOUGH_ANSWERS * FOLDS / len(groups)))
+    return [{n for place in order[k::FOLDS] for n in groups[place]} for k in range(count)]
+
+
+def _copies(examples: list[Example]) -> list[list[int]]:
+    """For each distinct example, the numbers of all its copies."""
+    copies: dict[tuple[Sequence[str], ...], list[int]] = {}
+    for n, example in enumerate(examples):
+        text = example.text if isinstance(example.text, str) else tuple(example.text)
+        copies.setdefault((text, *example.labels), []).append(n)
+    return list(copies.values())

@@ -11,7 +11,7 @@ from rnncli.training.plan import Plan
 
 @dataclass(frozen=True)
 class Reading:
-    """The corpus is being read. It is sent many times, for each stage of the reading."""
+    """The corpus is being read, or cross-validated on. It is sent many times for each stage."""
 
     stage: str
     done: float | None  # the share of the stage, if its size is known
@@ -74,6 +74,10 @@ class Done:
     seconds: float
     tokens_per_second: float
     valid_loss: float | None
+    # Of a tagger or a classifier, on what was held out:
+    valid_accuracy: float | None = None
+    valid_f1: float | None = None
+    valid_examples: int | None = None
 
 
 Event = Reading | Notice | Start | Step | Validation | Done

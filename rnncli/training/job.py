@@ -19,12 +19,13 @@ from rnncli.reading.inputs import Files
 from rnncli.store.npz import resume_path
 from rnncli.store.quantize import with_small_ngrams
 from rnncli.text.batches import Dataset
-from rnncli.training import trainer
+from rnncli.training import held_out, trainer
 from rnncli.training.build_vocab import reported_inputs
 from rnncli.training.checkpoint import Checkpoints
+from rnncli.training.cross_validation import cross_validate
 from rnncli.training.events import Done, EventHandler, Notice, Start
 from rnncli.training.outputs import claim_outputs, save_finished
-from rnncli.training.parallel import connect
+from rnncli.training.parallel import Parallel, connect
 from rnncli.training.provenance import provenance
 from rnncli.training.run import Run
 from rnncli.training.setup import new_run, resumed_run
@@ -76,25 +77,50 @@ def train_model(
                 checkpoints.save_if_due()
             if not run.finished:
                 checkpoints.save_and_stop()
+            answers = _held_out_answers(run, data, parallel, on_event, stop)
+            if answers is None:
+                checkpoints.save_and_stop()
 
-        return _finish(run, save_to, options.force, on_event)
+        return _finish(run, answers, save_to, options.force, on_event)
 
 
-def _finish(run: Run, output: FilePath | None, force: bool, on_event: EventHandler) -> ModelData:
+def _held_out_answers(
+    run: Run, data: Dataset, parallel: Parallel, on_event: EventHandler, stop: Callable[[], bool]
+) -> list[held_out.Answer] | None:
+    """A labeller's answers for lines that it has not learnt from, or None if it was stopped."""
+    if data.folds:
+        return cross_validate(run, data, parallel, on_event, stop)
+    if run.task.predicts_tokens or data.valid is None:
+        return []
+    return held_out.answers(run.best_model, data.valid, data.label_sets, run.plan.threads)
+
+
+def _finish(
+    run: Run,
+    answers: list[held_out.Answer],
+    output: FilePath | None,
+    force: bool,
+    on_event: EventHandler,
+) -> ModelData:
     """The model with the weights that validated best. Saving it replaces the checkpoint."""
-    model = replace(run.model, params=run.best or run.model.params)
+    model = run.best_model
     if run.options.get("quantize", True):
         model = with_small_ngrams(model)
+    folding = run.validation_seconds if model.training.get("folds") else 0
     done = Done(
         model=None if output is None else os.fspath(output),
         parameters=model.config.parameters,
         steps=run.step,
         tokens=run.tokens,
         seconds=run.seconds,
-        tokens_per_second=run.tokens / max(run.seconds, 1e-9),
+        tokens_per_second=run.tokens / max(run.seconds - folding, 1e-9),
         valid_loss=run.valid_loss,
     )
     model.training |= keys.pick(done, keys.OUTCOME)
+    if answers:
+        accuracy, f1 = held_out.accuracy(model, answers), held_out.f1(model, answers)
+        done = replace(done, valid_accuracy=accuracy, valid_f1=f1, valid_examples=len(answers))
+        model.training |= keys.pick(done, keys.GRADES)
     if output is not None:
         save_finished(model, run, output, force, lambda text: on_event(Notice(text)))
     on_event(done)

@@ -40,6 +40,11 @@ class Run:
         return TASKS[self.model.task]
 
     @property
+    def best_model(self) -> ModelData:
+        """The model with the weights that validated best, or else with the latest ones."""
+        return replace(self.model, params=self.best or self.model.params)
+
+    @property
     def tokens(self) -> int:
         """How many tokens it has trained on, counting repeats."""
         return round(self.step * self.plan.step_tokens)

@@ -68,6 +68,8 @@ def new_run(inputs: Inputs, options: TrainOptions, parallel: Parallel) -> tuple[
     model = new_model(config, data, ngrams, options, old)
     model.training = keys.pick(plan, keys.PLAN) | {"corpus_tokens": data.dataset.tokens, "split": 2}
     model.training |= keys.pick(plan, keys.NGRAM_PLAN)
+    if data.dataset.folds:
+        model.training["folds"] = len(data.dataset.folds)
     choose_precision(model, options.precision, inputs.warn)
 
     run = Run(model, plan, options_as_json(options), data.dataset.digest)
@@ -104,7 +106,12 @@ def read_data(
     if options.valid is not None:
         valid = Inputs(options.valid, options, inputs.warn, inputs.progress).read_as(options, task)
     data = TASKS[task].read(inputs.read_as(options, task), valid, options, old, fixed)
-    if data.dataset.valid is None and options.valid_fraction != 0:
+    if folds := len(data.dataset.folds):
+        inputs.warn(
+            "There are few examples, so the model learns from all of them. It is then measured "
+            f"by cross-validation, which takes {folds} more runs."
+        )
+    elif data.dataset.valid is None and options.valid_fraction != 0:
         cause = "is very short" if data.dataset.tokens < TINY else "has too few different lines"
         inputs.warn(f"The text {cause}, so none is held out, and it will be learnt by heart.")
     return data

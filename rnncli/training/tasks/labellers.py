@@ -122,6 +122,7 @@ class LabellerTask(Task):
             word_dropout=self.word_dropout,
             digest=digest,
             distinct=not _keeps_first_rules(old, fixed),
+            may_fold=self.whole_line and _may_cross_validate(options, old, fixed),
         )
         return TrainingData(dataset, vocabulary, labels=labels, feature_names=names)
 
@@ -225,6 +226,15 @@ class Classifier(LabellerTask):
 def _keeps_first_rules(old: ModelData | None, fixed: Vocabulary | None) -> bool:
     """Whether this resumes a run that split by lines and left its tags unconverted."""
     return bool(old and fixed and old.training.get("split", 1) < 2)
+
+
+def _may_cross_validate(
+    options: TrainOptions, old: ModelData | None, fixed: Vocabulary | None
+) -> bool:
+    """Whether it is left to rnncli what to hold out, and the run can be made again from nothing."""
+    if old:
+        return bool(fixed and old.training.get("folds"))  # a resumed run goes on as it began
+    return not options.given("valid", "valid_fraction", "minutes")
 
 
 def _read_all(inputs: Inputs, describe: bool = False) -> list[Example]:
