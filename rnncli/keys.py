@@ -93,6 +93,9 @@ BEST_FIELD = "best_field"  # it follows the scores of several fields
 COMPARISON = ("best", "margin")  # these follow a line's score
 LABEL_SUMMARY = ("examples", "targets", "loss", "accuracy", "f1")
 LABEL_ROW = ("label", "precision", "recall", "f1", "support")
+MULTI_LABEL_SUMMARY = ("micro_f1", "macro_f1")  # these follow the others, and `coverage` is last
+MISTAKE = ("file", "line", "label", "predicted", "probability", "text")  # a tagger adds `sentence`
+CONFUSION = ("label", "predicted", "count")
 
 # `sample`
 SAMPLE_END = ("log_prob", "stop_reason")  # these follow `text`
@@ -110,6 +113,9 @@ GATE_VALUES = ("c", "candidate", "forget", "update", "output", "reset")
 TAGGED = ("text", "tokens", "tags", "probabilities")  # `entities` follows
 ENTITY = ("type", "text", "start", "end")
 CLASSIFIED = ("label", "probability", "text", "probabilities")
+MULTI_LABELLED = ("labels", "text", "probabilities")
+CHOICE = ("label", "probability")  # in `top`
+WORD_WEIGHT = ("text", "start", "end", "weight")  # in `explanation`
 
 # `inspect`, with several models
 OVERVIEW = (

@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from rnncli.api import arguments
+from rnncli.api.checking import Checking
 from rnncli.api.keywords import CorrectKeywords, SampleKeywords
 from rnncli.api.scoring import Scoring
 from rnncli.errors import UsageError, Warn, expected
 from rnncli.inference.correcting.corrector import Corrected, Corrector
 from rnncli.inference.labelling import table_rows
-from rnncli.inference.labelling.labeller import Classified, Labeller, Tagged
+from rnncli.inference.labelling.answers import Answer
+from rnncli.inference.labelling.labeller import Labeller
 from rnncli.inference.overflow import quiet, quietly
 from rnncli.inference.sampling import generate
 from rnncli.inference.sampling.generate import End, NextToken, Sample
@@ -36,7 +38,7 @@ def load(path: FilePath = DEFAULT_MODEL_PATH) -> "Model":
     return Model(npz.load_model(arguments.path(path)))
 
 
-class Model(Scoring):
+class Model(Scoring, Checking):
     """A trained language model, tagger or classifier. `load` and `train` return one.
 
     No method changes the model, so any number of threads may share one.
@@ -109,13 +111,21 @@ class Model(Scoring):
 
     @expected
     def label(
-        self, text: str, *, warn: Warn | None = None, precision: Precision | None = None
-    ) -> Tagged | Classified:
+        self,
+        text: str,
+        *,
+        warn: Warn | None = None,
+        precision: Precision | None = None,
+        min_probability: float | None = None,
+        top_k: int | None = None,
+        explain: bool = False,
+    ) -> Answer:
         """Tag or classify one text. The answer has the fields of `label --json`.
 
         `warn` is called if the text cannot be split as a tagger's training file was.
         """
-        labeller = Labeller(self._at(precision))
+        given = {"min_probability": min_probability, "top_k": top_k, "explain": explain}
+        labeller = self._labeller(LabelOptions.of({**given, "precision": precision}))
         answers = labeller.label([arguments.record(text)])
         labeller.check_splitting(answers, arguments.function("warn", warn))
         return answers[0]
@@ -127,11 +137,14 @@ class Model(Scoring):
         """Tag a table that has a word in each row, and return the objects of `label --json`."""
         options = LabelOptions.of({**keywords, "sentence_column": sentence_column, "field": field})
         inputs = Inputs(files, options, warn=lambda notice: None)
-        writer = RecordWriter(table_rows.RESULTS, as_json=True)
-        labeller = Labeller(self._at(options.precision), options.threads)
-        tagged = table_rows.tag_rows(labeller, inputs)
+        labeller = self._labeller(options)
+        writer = RecordWriter(table_rows.result_names(labeller), as_json=True)
+        tagged = table_rows.tag_rows(labeller, inputs, as_json=True)
         text = "".join(writer.with_results(group, results) for group, results in tagged)
         return [json.loads(line) for line in text.split("\n")[:-1]]
+
+    def _labeller(self, options: LabelOptions) -> Labeller:
+        return Labeller.of(self._at(options.precision), options)
 
     @expected
     @quiet

@@ -128,6 +128,8 @@ class Scoring(Tables):
         label_names: str | None = None,
         sentence_column: str | None = None,
         precision: Precision | None = None,
+        min_probability: float | None = None,
+        label_separator: str | None = None,
     ) -> Summary | LabelSummary:
         """Measure how well the model does on files, and return the fields of `eval --json`.
 
@@ -143,7 +145,8 @@ class Scoring(Tables):
         }
         others: dict[str, object] = {"adapt": adapt, "threads": threads, "format": format}
         others |= {"skip_bad": skip_bad, "label_names": label_names}
-        others |= {"sentence_column": sentence_column}
+        others |= {"sentence_column": sentence_column, "label_separator": label_separator}
+        others |= {"min_probability": min_probability}
         options = EvalOptions.of({**columns, **decoding, **others})
         options.check_model(self.data.task, self.data.require_language_model)
         inputs = Inputs(files, options, warn=lambda notice: None)
@@ -151,4 +154,4 @@ class Scoring(Tables):
         if model.task == "lm":
             inputs = inputs.at_level(model.vocabulary.tokenizer.level)
             return summarize(model, inputs, options).summary()
-        return grade(Labeller(model, threads), inputs)
+        return grade(Labeller(model, threads, min_probability=options.min_probability), inputs)

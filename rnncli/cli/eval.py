@@ -45,11 +45,12 @@ TRIAL_SECONDS = 3  # before this, start-up would make any filter look slow
     "rnncli eval essays.csv --field text --group-by author",
     "rnncli eval mixed.txt -m english.npz --against french.npz --per-line",
     "rnncli eval essay.txt --html essay.html",
+    "rnncli eval test.csv -m classifier.npz --errors",
 )
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @flags.model("Input", repeats=True)
 @flags.option("--text", type=flags.TEXT, help="Score this text instead of files.", group="Input")
-@flags.declared(EvalOptions)
+@flags.declared(EvalOptions, but=("multi_label",))
 def command(files: tuple[str, ...], path: tuple[str, ...], text: str | None, **given: Any) -> None:
     """Score how well a model predicts text files or standard input.
 
@@ -80,7 +81,9 @@ def command(files: tuple[str, ...], path: tuple[str, ...], text: str | None, **g
 
     with _watching(model, [*paths, *inputs.paths], options) as on_scored:
         if model.task != "lm":
-            _print_grades(model, inputs, options)
+            from rnncli.cli.eval_labels import print_grades
+
+            print_grades(model, inputs, options)
         elif options.filters:
             _print_kept_lines(models, inputs, options)
         elif options.sums_groups:
@@ -209,36 +212,6 @@ def _print_comparison(
         output.RowWriter(options.style).write(
             _summary_row(t, options) | {"model": p} for t, p in pairs
         )
-
-
-def _print_grades(model: ModelData, inputs: Inputs, options: EvalOptions) -> None:
-    """Print how well a tagger or a classifier labels the files."""
-    from rnncli.inference.labelling import metrics
-    from rnncli.inference.labelling.labeller import Labeller
-
-    labeller = Labeller(model, options.threads)
-    if options.per_token:
-        table = _table(options, "tokens", model)
-        for graded in metrics.grade_each(labeller, inputs):
-            pairs = zip(metrics.token_scores(labeller, graded), graded.example.labels, strict=True)
-            table.write(keys.pick(score, keys.TOKEN_SCORE) | {"tag": tag} for score, tag in pairs)
-        table.close()
-        return
-    summary = metrics.grade(labeller, inputs)
-    overall = keys.pick(summary, keys.LABEL_SUMMARY)
-    labels = [keys.pick(label, keys.LABEL_ROW) for label in summary.labels]
-    if output.draws(options.style):
-        from rnncli.display import score_tables
-
-        output.screen().print(score_tables.label_summary(summary, labeller.marks_spans))
-    elif options.json:
-        output.RowWriter(options.style).write([overall | {"labels": labels}])
-    elif options.csv:  # one table, whose first row is for all the labels together
-        empty = dict.fromkeys([*overall, *keys.LABEL_ROW])
-        output.RowWriter(options.style).write(empty | row for row in [overall, *labels])
-    else:  # two tables, each with a header of its own
-        output.RowWriter(options.style).write([overall])
-        output.RowWriter(options.style).write(labels)
 
 
 @contextmanager

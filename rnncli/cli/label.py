@@ -5,17 +5,18 @@ from typing import Any
 
 import click
 
-from rnncli import keys
 from rnncli.cli import flags, output
-from rnncli.inference.labelling import table_rows
-from rnncli.inference.labelling.labeller import Classified, Labeller, Tagged
+from rnncli.inference.labelling import rows, table_rows
+from rnncli.inference.labelling.answers import Answer, Tagged
+from rnncli.inference.labelling.labeller import Labeller
 from rnncli.inference.precision import at_precision
 from rnncli.options import LABEL_OPTIONS, OutputOptions
 from rnncli.options.label_options import LabelOptions
+from rnncli.reading.formats.csv import CsvFile
 from rnncli.reading.inputs import Inputs
 from rnncli.reading.record import Record
 from rnncli.reading.writer import RecordWriter
-from rnncli.serialize import Row
+from rnncli.serialize import Row, flattened
 from rnncli.store import atomic
 from rnncli.store.npz import load_model
 
@@ -24,6 +25,7 @@ from rnncli.store.npz import load_model
     "label",
     "rnncli label sentences.txt -m tagger.npz",
     "rnncli label reviews.csv --field text > labelled.csv",
+    'rnncli label --text "not bad at all" --explain --top-k 3',
     'echo "韓信將兵，多多益善。" | rnncli label --json',
 )
 @click.argument("files", nargs=-1, metavar="[FILE]...")
@@ -43,67 +45,59 @@ def command(
     """
     options = LabelOptions.of(given)
     model = at_precision(load_model(path), options.precision)
-    labeller = Labeller(model, options.threads, options.pretokenized)
+    labeller = Labeller.of(model, options)
     sources = flags.sources(files, 'rnncli label --text "韓信將兵"', text)
     inputs = Inputs(sources, options, output.notify)
     atomic.check_standard_output(inputs.paths)
     if options.sentence_column is not None:
-        writer = RecordWriter(table_rows.RESULTS, style.json)
-        for group, results in table_rows.tag_rows(labeller, inputs):
+        writer = RecordWriter(table_rows.result_names(labeller), style.json)
+        for group, results in table_rows.tag_rows(labeller, inputs, style.json):
             output.check_style(style, group.file)
             output.write_records(writer.with_results(group, results))
         return
-    is_tagger = model.task == "tag"
-    names = [*keys.TAGGED, "entities"] if is_tagger else keys.CLASSIFIED
-    writer = RecordWriter([name for name in names if name != "text"], style.json)
-    table = output.RowWriter(style)
+    writer, table = RecordWriter(rows.result_names(labeller), style.json), output.RowWriter(style)
     for group, answers in labeller.label_files(inputs):
+        pairs = zip(group.records, answers, strict=True)
         if group.file.holds_results:
             output.check_style(style, group.file)
-            output.write_records(writer.with_results(group, map(_row, answers)))
+            in_table = isinstance(group.file, CsvFile) and not style.json
+            results = [rows.answer_row(a) | rows.extras(a, labeller, in_table) for a in answers]
+            output.write_records(writer.with_results(group, results))
         elif style.json:
-            pairs = zip(group.records, answers, strict=True)
-            table.write(_row(answer) | _id_of(record) for record, answer in pairs)
+            table.write(
+                rows.answer_row(answer) | _id_of(record) | rows.extras(answer, labeller, False)
+                for record, answer in pairs
+            )
         elif output.draws(style):
-            _draw(group.records, answers, labeller)
+            _draw(pairs, labeller)
         else:
-            for record, answer in zip(group.records, answers, strict=True):
-                _write_plain(table, answer, record, style.csv)
+            for record, answer in pairs:
+                _write_plain(table, answer, record, labeller, style.csv)
 
 
-def _draw(
-    records: Iterable[Record], answers: Iterable[Tagged | Classified], labeller: Labeller
-) -> None:
-    from rnncli.display import tables
+def _draw(pairs: Iterable[tuple[Record, Answer]], labeller: Labeller) -> None:
+    from rnncli.display import answers
 
-    labels, screen = labeller.model.labels, output.screen()
-    for record, answer in zip(records, answers, strict=True):
+    screen = output.screen()
+    for record, answer in pairs:
         if record.id:
-            screen.print(tables.record_id(record.id))
-        if isinstance(answer, Classified):
-            screen.print(tables.classified(answer, labels))
-        else:
-            screen.print(tables.tagged(answer, labels, labeller.marks_spans))
-
-
-def _row(labelled: Tagged | Classified) -> Row:
-    """Return a tagger's or a classifier's answer for one line, as `label --json` gives it."""
-    if isinstance(labelled, Classified):
-        return keys.pick(labelled, keys.CLASSIFIED)
-    entities = [keys.pick(entity, keys.ENTITY) for entity in labelled.entities]
-    return keys.pick(labelled, keys.TAGGED) | {"entities": entities}
+            screen.print(answers.record_id(record.id))
+        screen.print(answers.drawn(answer, labeller.model.labels, labeller.marks_spans))
 
 
 def _write_plain(
-    table: output.RowWriter, answer: Tagged | Classified, record: Record, is_csv: bool
+    table: output.RowWriter, answer: Answer, record: Record, labeller: Labeller, is_csv: bool
 ) -> None:
     """Write a row for a class, or one for each tag. Except in CSV, a blank row follows tags."""
-    if isinstance(answer, Classified):
-        table.write([keys.pick(answer, ("label", "probability", "text")) | _id_of(record)])
+    if not isinstance(answer, Tagged):
+        row = rows.answer_row(answer) | _id_of(record) | rows.extras(answer, labeller, True)
+        del row["probabilities"]
+        table.write([flattened(row)])
         return
     column = ({"line": record.line} if is_csv else {}) | _id_of(record)
-    pairs = zip(answer.tokens, answer.tags, strict=True)
-    table.write({"token": token, "tag": tag, **column} for token, tag in pairs)
+    tops = [flattened({"top": rows.top_row(top, len(top))}) for top in answer.top]
+    cells = zip(answer.tokens, answer.tags, tops or [{}] * len(answer.tags), strict=True)
+    table.write({"token": token, "tag": tag, **column, **top} for token, tag, top in cells)
     if not is_csv:
         output.write("\n")
 

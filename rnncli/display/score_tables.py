@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 from rich.console import Group
@@ -26,9 +25,6 @@ from rnncli.inference.scoring.totals import Summary
 from rnncli.model_data import ModelData
 from rnncli.serialize import Row
 from rnncli.wording import counted
-
-if TYPE_CHECKING:
-    from rnncli.inference.labelling.metrics import LabelSummary
 
 WORD = 24  # cells that a word may take
 NAME = 24  # cells that a model's path may take
@@ -157,17 +153,6 @@ def summary(model: Summary, baseline: Summary) -> Group:
         if name != "perplexity_known" or model.unknown:
             rows.add_row(name, Text(ours[name], "bold"), theirs[name], Text(meaning, "dim"))
     return Group(rows, Text(describe.counts(model), "dim"))
-
-
-def label_summary(scores: LabelSummary, spans: bool) -> Group:
-    """Draw precision, recall and F1 for each label, or for each entity type if `spans` is set."""
-    rows = table("entity" if spans else "label", "precision >", "recall >", "f1 >", "support >")
-    for label, *shares, support in scores.labels:
-        name = truncate(one_line(label), 40) or "(no type)"
-        rows.add_row(name, *(f"{share:.3f}" for share in shares), f"{support:,}")
-    kind = "exact spans" if spans else "mean over labels"
-    foot = f"loss {scores.loss:.3f}   accuracy {scores.accuracy:.1%}   f1 {scores.f1:.3f} ({kind})"
-    return Group(rows, "", Text(foot, "bold"))
 
 
 def summaries(paths: Sequence[str], scores: Sequence[Summary]) -> Group:

@@ -40,7 +40,7 @@ class StreamingTable:
             lines.append(self._line([column.cell(row) for column in self._columns]))
             self.rows += 1
             self.loss += row.get("loss", 0)
-            self.unknown += row["unknown"]
+            self.unknown += row.get("unknown", 0)
         if lines:
             self._screen.print(*lines, sep="\n", no_wrap=True, overflow="ellipsis")
 

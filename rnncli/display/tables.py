@@ -13,27 +13,21 @@ from rnncli.display import describe
 from rnncli.display.curve import curve, legend
 from rnncli.display.escape import escape_controls, one_line, visible
 from rnncli.display.style import (
-    ACCENT,
     WIDEST,
     bar,
     facts,
-    pad,
     table,
     truncate,
-    widest,
 )
 from rnncli.model_data import ModelData
-from rnncli.text.schemes import parse
 from rnncli.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from rnncli.display.comparison import Overview
     from rnncli.inference.correcting.corrector import Corrected
-    from rnncli.inference.labelling.labeller import Classified, Tagged
     from rnncli.inference.sampling.generate import NextToken
 
 EDIT_STYLE = "bold underline green"
-ENTITY_STYLES = ["#000000 on " + colour for colour in ("#9ad0f5", "#f5c66b", "#8fd9b6", "#e7b5d3")]
 TOKEN = 24  # cells that a token may take
 ROLES = {
     "E": "a vector for each token",
@@ -73,40 +67,6 @@ def corrected(line: Corrected) -> Text:
     for place in removals:
         text.stylize(EDIT_STYLE, max(0, place - 1), max(1, place))
     return text
-
-
-def tagged(answer: Tagged, labels: Sequence[str], spans: bool) -> Text:
-    """Draw a line with its entities if `spans` is set, or else with each token's tag."""
-    if spans:
-        return _entities(answer, labels)
-    pairs = zip(map(one_line, answer.tokens), map(one_line, answer.tags), strict=True)
-    return Text(" ").join(Text.assemble(token, ("/" + tag, ACCENT)) for token, tag in pairs)
-
-
-def record_id(name: str) -> Text:
-    """The id of a record, such as a file's path, to go above its answer."""
-    return Text(one_line(name), "dim")
-
-
-def classified(answer: Classified, labels: Sequence[str]) -> Text:
-    """Draw a line with its label."""
-    if answer.label is None:
-        return Text("")
-    width = min(widest(map(one_line, labels)), 20)
-    label = pad(Text(truncate(one_line(answer.label), width), "bold"), width)
-    return Text.assemble(label, (f" {answer.probability:4.0%}  ", "dim"), one_line(answer.text))
-
-
-def _entities(answer: Tagged, labels: Sequence[str]) -> Text:
-    kinds = sorted({parse(label).type for label in labels} - {""})
-    text, end = Text(), 0
-    for entity in answer.entities:
-        style = ENTITY_STYLES[kinds.index(entity.type) % len(ENTITY_STYLES) if entity.type else 0]
-        marked = f"[{entity.text} {entity.type}]" if entity.type else f"[{entity.text}]"
-        text.append(one_line(answer.text[end : entity.start]))
-        text.append(one_line(marked), style)
-        end = entity.end
-    return text.append(one_line(answer.text[end:]))
 
 
 def vocabulary(path: str, vocabulary: Vocabulary) -> Group:

@@ -12,15 +12,18 @@ from typing import Any
 from rnncli.errors import UsageError
 from rnncli.options import FilePath, OutputOptions, PredictOptions, ReadOptions
 from rnncli.options.declare import flag, option, same_as
+from rnncli.options.label_options import LabelOptions
 from rnncli.options.train_options import TrainOptions
 
 FILTER_OPTIONS = ("keep_best", "keep_worst", "keep_below", "keep_above")
 LINE_OPTIONS = ("per_line", "ids", *FILTER_OPTIONS)  # with these, each line stands alone
+GRADE_OPTIONS = ("errors", "confusion", "min_probability")
 LANGUAGE_MODEL_OPTIONS = (
     *LINE_OPTIONS,
     *("per_word", "against", "context", "no_line_end", "adapt", "html", "group_by"),
 )
 
+GRADES = "Taggers and classifiers"
 ROWS = "Rows, in place of the summary"
 FILTERS = "Filters, which print input lines chosen by bits_per_char (or by margin)"
 
@@ -109,6 +112,14 @@ class EvalOptions(ReadOptions):
         shown="1",
     )
 
+    errors: bool = option(
+        bool, "Give each wrong example or entity a row, with the surest first.", GRADES, False
+    )
+    confusion: bool = option(
+        bool, "Count how often each true label got each answer.", GRADES, False
+    )
+    min_probability: float | None = same_as(LabelOptions, "min_probability", GRADES)
+
     json: bool = same_as(OutputOptions, "json", "Output")
     header: bool = same_as(OutputOptions, "header", "Output")
     csv: bool = same_as(OutputOptions, "csv", "Output")
@@ -140,6 +151,8 @@ class EvalOptions(ReadOptions):
             self.exclude(name, "per_word", "per_token", "header", "json", "csv")
         self.exclude("group_by", "per_line", "per_word", "per_token", "keep_below", "keep_above")
         self.exclude("add_score", "against")
+        self.exclude("errors", "confusion")
+        self.exclude("per_token", *GRADE_OPTIONS)
         self.exclude("csv", "json")
         if self.reads_records:
             self.refuse(self.record_flag, "ids")
@@ -228,6 +241,7 @@ class EvalOptions(ReadOptions):
         """Refuse the options that do not suit a model of this task."""
         if task == "lm":
             self.refuse("a language model", "label_column", "label_names")
+            self.refuse("a language model", "multi_label", "label_separator", *GRADE_OPTIONS)
         for name in self.given(*LANGUAGE_MODEL_OPTIONS):
             require_language_model(flag(name))
         if self.per_token and task != "tag":

@@ -156,3 +156,21 @@ def test_the_classifier_beats_a_guess(recipe):
     answer, summary = recipe("Classify sentences")
     assert answer.startswith("weather\t")
     assert json.loads(summary)["accuracy"] > 0.5  # of three labels
+
+
+def test_a_threshold_trades_coverage_for_accuracy(recipe):
+    lines = recipe("Check a classifier, and choose when to trust it")
+    _, accuracy, coverage = zip(*(map(float, line.split()) for line in lines[-5:]), strict=True)
+    assert list(coverage) == sorted(coverage, reverse=True) and coverage[0] > coverage[-1]
+    assert accuracy[2] >= accuracy[0] > 0.7
+    rows = [line.split("\t") for line in lines[:-5]]
+    counts = [row for row in rows if len(row) == 3]
+    assert sum(int(count) for _, _, count in counts) == 120
+    wrong = sum(int(count) for label, predicted, count in counts if label != predicted)
+    assert wrong == sum(row[0] == "check.csv" for row in rows)
+    assert rows[-1][0] == "weather"
+    with open("answered.csv", encoding="utf-8-sig") as file:
+        answers = list(csv.DictReader(file))
+    assert answers[0]["rnncli_label"] == "weather"
+    for row in answers:
+        assert bool(row["rnncli_label"]) == (float(row["rnncli_probability"]) >= 0.8)

@@ -2,17 +2,28 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError, UsageError, Warn
+from rnncli.inference.labelling.answers import (
+    Answer,
+    Choice,
+    Classified,
+    Entity,
+    MultiLabelled,
+    Tagged,
+    WordWeight,
+)
+from rnncli.inference.labelling.explain import Omissions, log_odds
 from rnncli.inference.labelling.viterbi import Transitions, viterbi
 from rnncli.inference.overflow import quiet
 from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
+from rnncli.options.label_options import MULTI_LABEL_THRESHOLD, LabelOptions
 from rnncli.reading.inputs import Inputs
 from rnncli.reading.offsets import OffsetMap
 from rnncli.reading.record import Record
@@ -28,48 +39,28 @@ from rnncli.text.tokenizers import Words
 ROWS, TOKENS_AT_ONCE = 64, 8_192
 
 
-@dataclass(frozen=True)
-class Entity:
-    """A run of tagged tokens, such as a person's name, and where it is in its line."""
-
-    type: str  # empty if the tags have no types
-    text: str
-    start: int  # in characters
-    end: int
-
-
-@dataclass(frozen=True)
-class Tagged:
-    """A tagger's answer: a tag for each token, its probability, and the entities that they mark."""
-
-    text: str
-    tokens: list[str]
-    tags: list[str]
-    probabilities: list[float]
-    entities: list[Entity]
-
-
-@dataclass(frozen=True)
-class Classified:
-    """A classifier's answer: the likeliest label, and the probability of every label."""
-
-    label: str | None  # None for a blank line
-    probability: float | None
-    text: str
-    probabilities: dict[str, float]
-
-
 class Labeller:
     """Runs a tagger or a classifier on many lines at once."""
 
     def __init__(
-        self, model: ModelData, threads: int | None = None, pretokenized: bool = False
+        self,
+        model: ModelData,
+        threads: int | None = None,
+        pretokenized: bool = False,
+        *,
+        min_probability: float | None = None,
+        top_k: int | None = None,
+        explain: bool = False,
     ) -> None:
-        """With `pretokenized`, text is split at spaces only."""
+        """The arguments after `model` are the flags of `rnncli label`."""
         if model.task == "lm":
             raise RnncliError(
                 "This is a language model, and label needs a tagger or a classifier. "
                 "Use rnncli sample or rnncli eval, or train with --task."
+            )
+        if explain and model.task == "tag":
+            raise UsageError(
+                "--explain does not go with a tagger. To see its other choices, use --top-k."
             )
         tokenizer = model.vocabulary.tokenizer
         if pretokenized and model.task == "classify" and tokenizer.level != "word":
@@ -78,12 +69,28 @@ class Labeller:
                 f"which was made with --level {tokenizer.level}."
             )
         self.model, self._predictor = model, Predictor(model, threads)
-        self._pretokenized = pretokenized
+        self._pretokenized, self.explains = pretokenized, explain
+        self.multi_label = model.config.multi_label
+        default = MULTI_LABEL_THRESHOLD if self.multi_label else 0
+        self._threshold = default if min_probability is None else min_probability
+        self.top_k = min(top_k or 0, len(model.labels))
         self._tokenizer = Words(pretokenized=True) if pretokenized else tokenizer
         self.shortener = Shortener()
         self._joined_words = JoinedWords(model.vocabulary)
         self.scheme = scheme_of(model.labels) if model.task == "tag" else None
         self._transitions = Transitions(model.labels, self.scheme) if self.scheme else None
+
+    @classmethod
+    def of(cls, model: ModelData, options: LabelOptions) -> Self:
+        """The labeller that these options ask for."""
+        return cls(
+            model,
+            options.threads,
+            options.pretokenized,
+            min_probability=options.min_probability,
+            top_k=options.top_k,
+            explain=options.explain,
+        )
 
     @property
     def marks_spans(self) -> bool:
@@ -128,6 +135,34 @@ class Labeller:
         labels = [self.model.labels[k] for k in path]
         return self.scheme.convert(labels) if self.scheme else labels
 
+    def best(self, log_p: Array) -> tuple[list[str], list[float]]:
+        """The likeliest label for each row of log ŷ, and its probability."""
+        path = self.decode(log_p)
+        return self.names(path), [math.exp(log_p[t, k]) for t, k in enumerate(path)]
+
+    def answered(self, labels: Sequence[str], chances: Sequence[float]) -> list[str | None]:
+        """The labels, with None for each that is too unlikely. An entity stays or goes whole."""
+        kept = [k if p >= self._threshold else None for k, p in zip(labels, chances, strict=True)]
+        for _, first, after in spans(labels) if self.marks_spans and None in kept else ():
+            if None in kept[first:after]:
+                kept[first:after] = [None] * (after - first)
+        return kept
+
+    def likely(self, log_p: Array) -> list[int]:
+        """The labels that a multi-label classifier gives for one row of log ŷ, likeliest first."""
+        chosen = np.flatnonzero(np.exp(log_p) >= self._threshold).tolist()
+        return sorted(chosen, key=lambda k: -log_p[k])
+
+    def top(self, log_p: Array) -> list[list[Choice]]:
+        """The `top_k` likeliest labels for each row of log ŷ, if they were asked for."""
+        if not self.top_k:
+            return []
+        ranked = np.argsort(-log_p, axis=1, kind="stable")[:, : self.top_k]
+        return [
+            [Choice(self.model.labels[k], float(np.exp(log_p[t, k]))) for k in row]
+            for t, row in enumerate(ranked)
+        ]
+
     def tokens(self, text: str) -> Sequence[str]:
         """The tokens that the model reads in raw text."""
         if self.model.task == "tag":
@@ -146,7 +181,7 @@ class Labeller:
         return known_words(vocabulary).fit(text, line) if self._tokenizer.level == "word" else line
 
     @quiet
-    def label(self, records: Sequence[Record]) -> list[Tagged | Classified]:
+    def label(self, records: Sequence[Record]) -> list[Answer]:
         """The answer for each record."""
         if self.model.task == "classify":
             lines = [self.shortener.shorten(self.tokens(record.text)) for record in records]
@@ -163,7 +198,7 @@ class Labeller:
         answers = zip(records, found, scores, strict=True)
         return [self._tagged(record.given, line, log_p) for record, line, log_p in answers]
 
-    def label_files(self, inputs: Inputs) -> Iterator[tuple[Group, list[Tagged | Classified]]]:
+    def label_files(self, inputs: Inputs) -> Iterator[tuple[Group, list[Answer]]]:
         """Each group of lines or records as it arrives, with its answers."""
         for group in inputs.groups():
             answers = self.label(group.records)
@@ -171,7 +206,7 @@ class Labeller:
             yield group, answers
         self.shortener.report(inputs.warn)
 
-    def check_splitting(self, answers: Sequence[Tagged | Classified], warn: Warn) -> None:
+    def check_splitting(self, answers: Sequence[Answer], warn: Warn) -> None:
         """Give a notice, only once, if raw text could not be split into a tagger's words."""
         if self._pretokenized or self._tokenizer.level != "word":
             return
@@ -180,23 +215,46 @@ class Labeller:
                 self._joined_words.add(answer.text, answer.tokens)
         self._joined_words.report(warn)
 
-    def _classified(self, text: str, log_p: Array) -> Classified:
+    def _classified(self, text: str, log_p: Array) -> Classified | MultiLabelled:
         if not len(log_p):
-            return Classified(None, None, text, {})
-        chances = dict(zip(self.model.labels, np.exp(log_p[0]).tolist(), strict=True))
-        best = max(chances, key=chances.__getitem__)
-        return Classified(best, chances[best], text, chances)
+            return (
+                MultiLabelled([], text, {})
+                if self.multi_label
+                else Classified(None, None, text, {})
+            )
+        labels, best = self.model.labels, int(log_p.argmax())
+        chances = dict(zip(labels, np.exp(log_p[0]).tolist(), strict=True))
+        given = self.likely(log_p[0]) if self.multi_label else []
+        top = self.top(log_p)[0] if self.top_k else []
+        why = self._explanation(text, log_p, given or [best]) if self.explains else []
+        if self.multi_label:
+            return MultiLabelled([labels[k] for k in given], text, chances, top, why)
+        chance = chances[labels[best]]
+        return Classified(
+            self.answered([labels[best]], [chance])[0], chance, text, chances, top, why
+        )
+
+    def _explanation(self, text: str, log_p: Array, labels: Sequence[int]) -> list[WordWeight]:
+        """For each of these labels, the weight of each word. An empty text has a state of zeros."""
+        omissions = Omissions(text, self._tokenizer)
+        of_nothing = self._predictor.log_probabilities(np.zeros((1, self.model.config.width), "f4"))
+        without = self.log_probabilities([self.tokens(rest) for rest in omissions.texts()])
+        rows = np.concatenate([log_p, *(row if len(row) else of_nothing for row in without)])
+        weights = []
+        for k in labels:
+            odds = log_odds(rows, k, self.multi_label)
+            weights += omissions.weights(self.model.labels[k], odds[0] - odds[1:])
+        return weights
 
     def _tagged(self, given: str, line: list[TokenSpan], log_p: Array) -> Tagged:
-        path = self.decode(log_p)
-        tags = self.names(path)
-        chances = [math.exp(log_p[t, k]) for t, k in enumerate(path)]
-        marked, found = [], spans(tags) if self.marks_spans else []
+        likeliest, chances = self.best(log_p)
+        tags = self.answered(likeliest, chances)
+        marked, found = [], spans([tag or "O" for tag in tags]) if self.marks_spans else []
         offsets = OffsetMap(given if found else "")
         for kind, first, after in found:
             start, end = offsets.span(line[first].start, line[after - 1].end)
             marked.append(Entity(kind, given[start:end], start, end))
-        return Tagged(given, [token.text for token in line], tags, chances, marked)
+        return Tagged(given, [token.text for token in line], tags, chances, marked, self.top(log_p))
 
 
 def _groups(lines: Sequence[Sequence[str]]) -> Iterator[list[Sequence[str]]]:

@@ -3,11 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
+from rnncli.errors import UsageError
+from rnncli.inference.labelling.explain import log_complement
 from rnncli.inference.labelling.labeller import Labeller
 from rnncli.inference.scoring.scores import TokenScore
 from rnncli.nn.functional import Array
@@ -27,7 +30,19 @@ class Evaluated(NamedTuple):
     tokens: Sequence[str]
     log_p: Array  # (targets, labels)
     losses: list[float]  # infinite for a label that the model lacks
-    predicted: list[str]
+    predicted: list[str]  # the likeliest for each target, or all that a multi-label model gives
+    probabilities: list[float]  # of those
+    answered: Sequence[str | None]  # the same labels, with None where the model is too unsure
+
+
+class Outcome(NamedTuple):
+    """A true label and the answer for it. An entity or one of several labels may lack either."""
+
+    label: str | None
+    predicted: str | None
+    probability: float  # of the answer
+    first: int = 0  # a tagger's tokens
+    after: int = 1
 
 
 class LabelRow(NamedTuple):
@@ -49,6 +64,9 @@ class LabelSummary(NamedTuple):
     accuracy: float
     f1: float  # of exact spans for tags in a scheme, and otherwise the mean over labels
     labels: list[LabelRow]
+    coverage: float  # the share of the targets that got an answer
+    micro_f1: float
+    macro_f1: float
 
 
 def grade_each(labeller: Labeller, inputs: Inputs) -> Iterator[Evaluated]:
@@ -58,7 +76,10 @@ def grade_each(labeller: Labeller, inputs: Inputs) -> Iterator[Evaluated]:
     the model lacks, and it is an error if the model lacks them all.
     """
     model = labeller.model
-    examples = read_examples(inputs.read_as(inputs.options, model.task))
+    if inputs.options.multi_label and not labeller.multi_label:
+        raise UsageError("--multi-label does not go with a model that was trained without it.")
+    options = replace(inputs.options, multi_label=True) if labeller.multi_label else inputs.options
+    examples = read_examples(inputs.read_as(options, model.task))
     index = {label: k for k, label in enumerate(model.labels)}
     unknown, span_tags = UnknownLabels(model.labels), SpanTags(labeller.tokens)
     while group := list(islice(examples, GROUP)):
@@ -68,19 +89,32 @@ def grade_each(labeller: Labeller, inputs: Inputs) -> Iterator[Evaluated]:
         lines = [labeller.shortener.shorten(tokens_of(example, tokenizer)) for example in group]
         scores = labeller.log_probabilities(lines)
         for example, tokens, log_p in zip(group, lines, scores, strict=True):
-            losses = [
-                -log_p.item(t, index[label]) if label in index else math.inf
-                for t, label in enumerate(example.labels)
-            ]
-            predicted = labeller.names(labeller.decode(log_p))
             unknown.add(example)
-            yield Evaluated(example, tokens, log_p, losses, predicted)
+            yield _evaluated(labeller, index, example, tokens, log_p)
     unknown.require_some_known()
     unknown.report(inputs.warn)
     span_tags.report(inputs.warn)
     if model.task == "tag":
         advise_on_numbered_tags(model.labels, inputs.options, inputs.warn)
     labeller.shortener.report(inputs.warn)
+
+
+def _evaluated(
+    labeller: Labeller, index: dict[str, int], example: Example, tokens: Sequence[str], log_p: Array
+) -> Evaluated:
+    if labeller.multi_label:  # the loss adds up a yes or a no for each of the model's labels
+        true, given = [index[k] for k in example.labels if k in index], labeller.likely(log_p[0])
+        log_right = log_complement(log_p[0])
+        log_right[true] = log_p[0, true]
+        labels, chances = labeller.names(given), np.exp(log_p[0, given]).tolist()
+        return Evaluated(example, tokens, log_p, [-float(log_right.sum())], labels, chances, labels)
+    losses = [
+        -log_p.item(t, index[label]) if label in index else math.inf
+        for t, label in enumerate(example.labels)
+    ]
+    labels, chances = labeller.best(log_p)
+    answered = labeller.answered(labels, chances)
+    return Evaluated(example, tokens, log_p, losses, labels, chances, answered)
 
 
 def _in_scheme(example: Example, labeller: Labeller) -> Example:
@@ -110,36 +144,75 @@ def token_scores(labeller: Labeller, evaluated: Evaluated) -> Iterator[TokenScor
         )
 
 
+def outcomes(labeller: Labeller, one: Evaluated) -> list[Outcome]:
+    """What F1 counts in one example: its entities, its several labels, or its answered targets."""
+    if labeller.marks_spans:
+        return _entity_outcomes(one)
+    if labeller.multi_label:
+        return _label_outcomes(one, labeller.model.labels)
+    rows = enumerate(zip(one.example.labels, one.answered, one.probabilities, strict=True))
+    return [Outcome(true, given, p, t, t + 1) for t, (true, given, p) in rows if given is not None]
+
+
+def _entity_outcomes(one: Evaluated) -> list[Outcome]:
+    """Two entities are paired if they have the same ends. One is as sure as its least sure tag."""
+    true, found = (
+        {(first, after): kind for kind, first, after in spans([tag or "O" for tag in tags])}
+        for tags in (one.example.labels, one.answered)
+    )
+    return [
+        Outcome(true.get(ends), found.get(ends), min(one.probabilities[slice(*ends)]), *ends)
+        for ends in sorted(true | found)
+    ]
+
+
+def _label_outcomes(one: Evaluated, known: list[str]) -> list[Outcome]:
+    """A label that was missed has the probability that the model gave to its absence."""
+    true, given = one.example.labels, zip(one.predicted, one.probabilities, strict=True)
+    return [Outcome(label if label in true else None, label, p) for label, p in given] + [
+        Outcome(
+            label, None, -math.expm1(one.log_p[0, known.index(label)]) if label in known else 1.0
+        )
+        for label in dict.fromkeys(true)
+        if label not in one.predicted
+    ]
+
+
 def grade(labeller: Labeller, inputs: Inputs) -> LabelSummary:
-    """Add up the results of all the examples."""
-    true, guessed, both = Counter[str](), Counter[str](), Counter[str]()
-    examples = targets = right = known = 0
+    """Add up the results of all the examples. Loss and accuracy are those of what was answered."""
+    true, guessed, both = Counter[str | None](), Counter[str | None](), Counter[str | None]()
+    examples = targets = answered = graded = right = known = 0
     loss = 0.0
     for one in grade_each(labeller, inputs):
-        losses = list(filter(math.isfinite, one.losses))
         examples += 1
-        targets += len(one.predicted)
-        known += len(losses)
-        loss += sum(losses)
-        right += sum(a == b for a, b in zip(one.example.labels, one.predicted, strict=True))
-        gold, found = (
-            _items(one.example.labels, labeller.marks_spans),
-            _items(one.predicted, labeller.marks_spans),
-        )
-        for counter, items in (true, gold), (guessed, found), (both, gold & found):
-            counter.update(label for label, _, _ in items)
-    rows = [_row(name, both[name], guessed[name], true[name]) for name in sorted(true | guessed)]
-    if labeller.marks_spans:
-        f1 = _row("", both.total(), guessed.total(), true.total()).f1
-    else:
-        f1 = sum(row.f1 for row in rows) / len(rows)
-    mean_loss = loss / known if known else math.nan
-    return LabelSummary(examples, targets, mean_loss, right / targets, f1, rows)
+        if labeller.multi_label:  # the whole set of labels is one target
+            marks, losses = [set(one.predicted) == set(one.example.labels)], one.losses
+            targets, answered = targets + 1, answered + bool(one.predicted)
+        else:
+            kept = [t for t, label in enumerate(one.answered) if label is not None]
+            marks = [one.answered[t] == one.example.labels[t] for t in kept]
+            losses = [one.losses[t] for t in kept if math.isfinite(one.losses[t])]
+            targets, answered = targets + len(one.answered), answered + len(kept)
+        graded, right = graded + len(marks), right + sum(marks)
+        known, loss = known + len(losses), loss + sum(losses)
+        for label, predicted, *_ in outcomes(labeller, one):
+            true[label] += 1
+            guessed[predicted] += 1
+            both[label] += label == predicted
+    del true[None], guessed[None]
+    names = sorted(name for name in true | guessed if name is not None)
+    rows = [_row(name, both[name], guessed[name], true[name]) for name in names]
+    micro = _row("", both.total(), guessed.total(), true.total()).f1 if graded else math.nan
+    macro = _mean(sum(row.f1 for row in rows), len(rows))
+    f1, accuracy = micro if labeller.marks_spans else macro, _mean(right, graded)
+    coverage = _mean(answered, targets)
+    return LabelSummary(
+        examples, targets, _mean(loss, known), accuracy, f1, rows, coverage, micro, macro
+    )
 
 
-def _items(labels: Sequence[str], marks_spans: bool) -> set[tuple[str, int, int]]:
-    """What f1 counts, with its place: each entity, or else each label."""
-    return set(spans(labels)) if marks_spans else {(k, t, t + 1) for t, k in enumerate(labels)}
+def _mean(total: float, count: int) -> float:
+    return total / count if count else math.nan
 
 
 def _row(label: str, both: int, guessed: int, true: int) -> LabelRow:

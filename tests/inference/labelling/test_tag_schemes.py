@@ -13,7 +13,7 @@ from pytest import approx
 from toys import records, saved, toy, trained
 
 import rnncli
-from rnncli.display import tables
+from rnncli.display import answers
 from rnncli.inference.labelling.viterbi import Transitions, viterbi
 from rnncli.text.schemes import scheme_of
 
@@ -66,7 +66,7 @@ def test_answers_have_entities_and_the_files_own_scheme(scheme, separator):
     assert answer.tags == tags_in(scheme.replace("IOB1", "BIO"), separator)
     expected = [(kind if separator else "", text) for kind, text in SPANS]
     assert [(entity.type, entity.text) for entity in answer.entities] == expected
-    shown = tables.tagged(answer, model.data.labels, spans=True).plain
+    shown = answers.drawn(answer, model.data.labels, spans=True).renderables[0].plain
     assert shown.startswith("[Ann PER] met [Bo" if separator else "[Ann] met [Bo")
 
 
