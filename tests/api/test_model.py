@@ -29,7 +29,8 @@ def test_a_language_model_gives_the_commands_results(cli):
 def test_a_tagger_gives_the_commands_results(cli):
     model = toy(TAGGED, task="tag")
     Path("a.tsv").write_text(TAGGED, encoding="utf-8")
-    assert [asdict(model.label("韓信在楚"))] == records(cli("label", "--json", stdin="韓信在楚"))
+    (answer,) = records(cli("label", "--json", stdin="韓信在楚"))
+    assert asdict(model.label("韓信在楚")) == answer | {"top": []}
     assert model.evaluate("a.tsv").f1 == records(cli("eval", "a.tsv", "--json"))[0]["f1"]
 
 

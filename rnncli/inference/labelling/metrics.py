@@ -4,12 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
 
-from rnncli.errors import UsageError
+from rnncli.errors import RnncliError, UsageError
 from rnncli.inference.labelling.explain import log_complement
 from rnncli.inference.labelling.labeller import Labeller
 from rnncli.inference.scoring.scores import TokenScore
@@ -19,8 +19,10 @@ from rnncli.text.examples import Example, read_examples, tokens_of
 from rnncli.text.label_notices import UnknownLabels, advise_on_numbered_tags
 from rnncli.text.schemes import open_with_b, spans
 from rnncli.text.span_tags import SpanTags
+from rnncli.wording import short
 
 GROUP = 512  # examples graded together
+SEPARATORS = ",;| "  # that often stand between the labels in a cell
 
 
 class Evaluated(NamedTuple):
@@ -89,6 +91,8 @@ def grade_each(labeller: Labeller, inputs: Inputs) -> Iterator[Evaluated]:
         lines = [labeller.shortener.shorten(tokens_of(example, tokenizer)) for example in group]
         scores = labeller.log_probabilities(lines)
         for example, tokens, log_p in zip(group, lines, scores, strict=True):
+            if labeller.multi_label and options.label_separator is None:
+                _refuse_joined_labels(example, index)
             unknown.add(example)
             yield _evaluated(labeller, index, example, tokens, log_p)
     unknown.require_some_known()
@@ -97,6 +101,16 @@ def grade_each(labeller: Labeller, inputs: Inputs) -> Iterator[Evaluated]:
     if model.task == "tag":
         advise_on_numbered_tags(model.labels, inputs.options, inputs.warn)
     labeller.shortener.report(inputs.warn)
+
+
+def _refuse_joined_labels(example: Example, index: dict[str, int]) -> None:
+    """A label that is several of the model's own, with a mark between them, was never split."""
+    for label, mark in product(example.labels, SEPARATORS):
+        if label not in index and all(part.strip() in index for part in label.split(mark)):
+            raise RnncliError(
+                f"{example.source}, line {example.lines[0]}: {short(label)} is several labels "
+                f'in one. To split them, add --label-separator "{mark}".'
+            )
 
 
 def _evaluated(

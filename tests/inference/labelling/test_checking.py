@@ -175,6 +175,16 @@ def test_several_labels_are_graded_as_scikit_learn_grades_them(cli, flags):
     assert json.loads(cells(cli("label", "--text", texts[0], *flags))[0][0]) == given[0]["labels"]
 
 
+def test_a_cell_of_several_labels_needs_its_separator(cli):
+    multi_label()
+    Path("test.csv").write_text("text,label\ncat,a\ndog,a; b\nhen,\n")
+    refused = cli("eval", "test.csv")
+    assert refused.code == 1 and "line 3" in refused.err and '--label-separator ";"' in refused.err
+    grades = rnncli.load().evaluate("test.csv", label_separator=";")
+    assert grades.examples == 3
+    assert {row.label: row.support for row in grades.labels if row.support} == {"a": 2, "b": 1}
+
+
 @pytest.mark.parametrize("make", [classifier, multi_label])
 def test_the_likeliest_labels_in_every_form(cli, make):
     make()
