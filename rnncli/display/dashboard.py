@@ -31,6 +31,7 @@ from rnncli.training.events import Event, Notice, Reading, Start, Step, Validati
 
 REDRAW_SECONDS, SAMPLE_SECONDS = 0.4, 3
 OTHER_ROWS = 16  # the command, the plan, and all of the dashboard but its curve
+LABELLER_ROWS = 2  # more, for the accuracy at the end and any doubt about it
 
 
 class Dashboard:
@@ -95,7 +96,8 @@ class Dashboard:
     def _training(self, step: Step) -> Group:
         model = self._start.model
         last_step = step.step / max(step.progress, 1e-9)  # under --minutes, an estimate
-        height = max(3, min(self._screen.height - OTHER_ROWS, 10))
+        other_rows = OTHER_ROWS + (LABELLER_ROWS if model.labels else 0)
+        height = max(3, min(self._screen.height - other_rows, 10))
         rows = Table.grid()
         rows.add_column(style="dim", no_wrap=True, width=AXIS)
         rows.add_column(no_wrap=True, overflow="crop", width=max(1, self._width - AXIS))

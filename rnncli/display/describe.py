@@ -90,6 +90,8 @@ def plan(start: Start) -> Facts:
     if start.valid_tokens:
         held = counted(start.valid_tokens, "label") if model.labels else f"{start.valid_tokens:,}"
         text += f", {held} held out"
+    elif folds := model.training.get("folds"):
+        text += f", cross-validated in {folds} more runs"
     facts = [("text", f"{text}; {vocabulary(model.vocabulary)}"), *_labels(model, 6)]
     settings = dict(_settings(model, keys.pick(start.plan, keys.PLAN)))
     where = "on NumPy" if start.backend == "numpy" else "on the C kernel"
@@ -116,8 +118,7 @@ def outcome(start: Start, done: Done) -> list[str]:
         lines.append(f"{_grades(start.model, keys.pick(done, keys.GRADES))}.")
         if done.valid_examples < ENOUGH_HELD_OUT:
             lines.append(
-                "That is too few examples to trust these figures. "
-                f"Check the model on at least {ENOUGH_HELD_OUT} others, with rnncli eval."
+                f"That is too few examples to trust. Use rnncli eval on {ENOUGH_HELD_OUT} or more new ones."
             )
     return lines
 

@@ -54,6 +54,7 @@ WIDTH_MULTIPLE = 32  # which fills the panels of a matrix product
 SGD_RATES, EMBEDDING_RATES, ONE_HOT_RATES = (1.0, 1.0), (0.008, 0.028), (0.01, 0.1)
 UNGATED_LR_SHARE = 0.5  # for a cell that has no gates to steady it
 FINE_TUNING_LR_SHARE = 0.5  # so that a network keeps what it has learnt
+FEW_EXAMPLES_LR_FACTOR = 4  # a set that is small enough to cross-validate makes few steps
 TYPICAL_LEARNING_RATE = 0.008
 WARMUP_STEPS = 20
 DECAY_SHARE = 0.7  # the last part of a run, over which the learning rate falls to 0
@@ -149,7 +150,7 @@ def make_plan(
     config, epochs = config_for(tokens), steps * step_tokens / dataset.tokens
     _check_size(config, batch_size, window)
 
-    lr, input_lr = _learning_rates(options, task, config, fine_tuning=old is not None)
+    lr, input_lr = _learning_rates(options, task, dataset, config, fine_tuning=old is not None)
     dropout = _dropout(options, task, dataset, config, epochs)
     weight_decay = _weight_decay(options, task, dataset, step_tokens, epochs)
     ngram_decay = weight_decay if old else _ngram_decay(options, weight_decay, input_lr, epochs)
@@ -265,13 +266,15 @@ def _with_ngrams(
 
 
 def _learning_rates(
-    options: TrainOptions, task: Task, config: ModelConfig, fine_tuning: bool
+    options: TrainOptions, task: Task, data: Dataset, config: ModelConfig, fine_tuning: bool
 ) -> tuple[float, float]:
     """The peak learning rates: of most weights, and of the input table."""
     if options.optimizer == "sgd":
         lr, input_lr = SGD_RATES
     elif task.hyperparameters.learning_rates:
         lr, input_lr = task.hyperparameters.learning_rates
+        if data.folds and CELLS[config.cell].gates > 1:
+            lr, input_lr = FEW_EXAMPLES_LR_FACTOR * lr, FEW_EXAMPLES_LR_FACTOR * input_lr
     else:
         lr, input_lr = EMBEDDING_RATES if config.embedding else ONE_HOT_RATES
         if CELLS[config.cell].gates == 1:

@@ -106,12 +106,7 @@ def read_data(
     if options.valid is not None:
         valid = Inputs(options.valid, options, inputs.warn, inputs.progress).read_as(options, task)
     data = TASKS[task].read(inputs.read_as(options, task), valid, options, old, fixed)
-    if folds := len(data.dataset.folds):
-        inputs.warn(
-            "There are few examples, so the model learns from all of them. It is then measured "
-            f"by cross-validation, which takes {folds} more runs."
-        )
-    elif data.dataset.valid is None and options.valid_fraction != 0:
+    if not (data.dataset.valid or data.dataset.folds) and options.valid_fraction != 0:
         cause = "is very short" if data.dataset.tokens < TINY else "has too few different lines"
         inputs.warn(f"The text {cause}, so none is held out, and it will be learnt by heart.")
     return data

@@ -69,7 +69,8 @@ class LabellerTask(Task):
             raise UsageError(f"{what} does not go with {task}: it is for language models.")
 
     def options_of(self, model: ModelData) -> dict[str, bool]:
-        return {name: getattr(model.config, name) for name in ("bidirectional", "multi_label")}
+        own = {"multi_label": model.config.multi_label} if self.whole_line else {}
+        return {"bidirectional": model.config.bidirectional} | own
 
     def read(
         self,
