@@ -31,7 +31,7 @@ from rnncli.training.events import Event, Notice, Reading, Start, Step, Validati
 
 REDRAW_SECONDS, SAMPLE_SECONDS = 0.4, 3
 OTHER_ROWS = 16  # the command, the plan, and all of the dashboard but its curve
-LABELLER_ROWS = 2  # more, for the accuracy at the end and any doubt about it
+LABELLER_ROWS = 2  # more, for its labels and for the notice on how its files were read
 
 
 class Dashboard:

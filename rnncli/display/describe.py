@@ -118,7 +118,8 @@ def outcome(start: Start, done: Done) -> list[str]:
         lines.append(f"{_grades(start.model, keys.pick(done, keys.GRADES))}.")
         if done.valid_examples < ENOUGH_HELD_OUT:
             lines.append(
-                f"That is too few examples to trust. Use rnncli eval on {ENOUGH_HELD_OUT} or more new ones."
+                f"That is too few examples to trust. "
+                f"Use rnncli eval on {ENOUGH_HELD_OUT} or more new ones."
             )
     return lines
 
