@@ -58,6 +58,7 @@ class ModelData:
     history: list[Point] = field(default_factory=list)
     training: dict[str, Any] = field(default_factory=dict)  # the plan and its outcome
     ngrams: Ngrams | None = None
+    styles: list[str] = field(default_factory=list)  # the labels of a language model's records
     words: dict[str, int] = field(default_factory=dict)  # of its text, if it reads characters
     precision: str = "float32"  # of the products when it predicts: float32 or int8
     # The codes that some of `params` were made from. A save uses only those that still match.

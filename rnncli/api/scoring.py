@@ -17,6 +17,7 @@ from rnncli.inference.scoring.scorer import Scorer
 from rnncli.inference.scoring.scores import LineScore, ScoredRecords, TokenScore
 from rnncli.inference.scoring.totals import Summary
 from rnncli.inference.scoring.words import WordScore, record_words
+from rnncli.inference.styles import for_scoring, in_style
 from rnncli.inference.vectors import states
 from rnncli.nn.functional import Array
 from rnncli.options import DEFAULT_ENCODING, EncodingErrors, FormatName, Precision
@@ -35,12 +36,16 @@ class Scoring(Tables):
         context: str = "",
         line_end: bool = True,
         precision: Precision | None = None,
+        label: str | None = None,
     ) -> LineScore:
         """Score `text` and a line end after it. The result has the fields of `eval --per-line`.
 
         `context` is read first, and is not scored. With `line_end=False`, the text is a fragment.
+        `label` is a style that the model has learnt.
         """
-        return self.score_all([text], context=context, line_end=line_end, precision=precision)[0]
+        return self.score_all(
+            [text], context=context, line_end=line_end, precision=precision, label=label
+        )[0]
 
     @expected
     @quiet
@@ -51,10 +56,11 @@ class Scoring(Tables):
         context: str = "",
         line_end: bool = True,
         precision: Precision | None = None,
+        label: str | None = None,
     ) -> list[LineScore]:
         """Score each text by itself, as `score` does, but all in one batch."""
         records = [arguments.record(text) for text in arguments.texts(texts)]
-        return self._scored(LOSS, records, context, line_end, precision).line_scores()
+        return self._scored(LOSS, records, context, line_end, precision, label).line_scores()
 
     @expected
     @quiet
@@ -65,10 +71,11 @@ class Scoring(Tables):
         context: str = "",
         line_end: bool = True,
         precision: Precision | None = None,
+        label: str | None = None,
     ) -> list[TokenScore]:
         """Score each token of `text` and a line end after it, as `eval --per-token` does."""
         (scored,) = self._scored(
-            DETAIL, [arguments.record(text)], context, line_end, precision
+            DETAIL, [arguments.record(text)], context, line_end, precision, label
         ).parts()
         return list(scored.token_scores(self.data))
 
@@ -81,11 +88,12 @@ class Scoring(Tables):
         context: str = "",
         line_end: bool = True,
         precision: Precision | None = None,
+        label: str | None = None,
     ) -> list[WordScore]:
         """Score each word of `text` and a line end after it, as `eval --per-word` does."""
         record = arguments.record(text)
         (scored,) = self._scored(
-            with_boundary(LOSS), [record], context, line_end, precision
+            with_boundary(LOSS), [record], context, line_end, precision, label
         ).parts()
         return record_words(scored, self.data.vocabulary.tokenizer)
 
@@ -96,9 +104,10 @@ class Scoring(Tables):
         context: str,
         line_end: bool,
         precision: str | None,
+        label: str | None,
     ) -> ScoredRecords:
         self.data.require_language_model("scoring text")
-        model = self._at(precision)
+        model = in_style(self._at(precision), label)
         scorer = Scorer(model, kind, context, arguments.switch("line_end", line_end))
         return scorer.records(records)
 
@@ -130,6 +139,7 @@ class Scoring(Tables):
         precision: Precision | None = None,
         min_probability: float | None = None,
         label_separator: str | None = None,
+        label: str | None = None,
     ) -> Summary | LabelSummary:
         """Measure how well the model does on files, and return the fields of `eval --json`.
 
@@ -146,12 +156,12 @@ class Scoring(Tables):
         others: dict[str, object] = {"adapt": adapt, "threads": threads, "format": format}
         others |= {"skip_bad": skip_bad, "label_names": label_names}
         others |= {"sentence_column": sentence_column, "label_separator": label_separator}
-        others |= {"min_probability": min_probability}
+        others |= {"min_probability": min_probability, "label": label}
         options = EvalOptions.of({**columns, **decoding, **others})
         options.check_model(self.data.task, self.data.require_language_model)
         inputs = Inputs(files, options, warn=lambda notice: None)
         model = self._at(precision)
         if model.task == "lm":
             inputs = inputs.at_level(model.vocabulary.tokenizer.level)
-            return summarize(model, inputs, options).summary()
+            return summarize(for_scoring(model, options), inputs, options).summary()
         return grade(Labeller(model, threads, min_probability=options.min_probability), inputs)

@@ -11,6 +11,7 @@ from rnncli.inference.scoring import rows
 from rnncli.inference.scoring.evaluate import summarize_groups
 from rnncli.inference.scoring.filtering import filter_lines
 from rnncli.inference.scoring.totals import Summary
+from rnncli.inference.styles import for_scoring
 from rnncli.model_data import ModelData
 from rnncli.options import PredictOptions
 from rnncli.options.eval_options import EvalOptions
@@ -102,7 +103,7 @@ class Tables:
         options.check_records()
         inputs = Inputs(files, options, warn=lambda notice: None)
         inputs = inputs.at_level(self.data.vocabulary.tokenizer.level)
-        return self._at(options.precision), options, inputs
+        return for_scoring(self._at(options.precision), options), options, inputs
 
     def _at(self, precision: str | None) -> ModelData:
         """The model as the keyword `precision` asks for it."""

@@ -16,6 +16,7 @@ from rnncli.inference.scoring import evaluate, rows
 from rnncli.inference.scoring.evaluate import OnScored
 from rnncli.inference.scoring.scores import Scored
 from rnncli.inference.scoring.totals import Totals
+from rnncli.inference.styles import for_scoring
 from rnncli.model_data import KINDS, ModelData
 from rnncli.options import FilePath
 from rnncli.options.eval_options import EvalOptions
@@ -64,6 +65,7 @@ def command(files: tuple[str, ...], path: tuple[str, ...], text: str | None, **g
     options.check_model(model.task, model.require_language_model)
     if model.task == "lm":
         options.check_records()
+        model = for_scoring(model, options)
     if options.text_fields[1:] and (options.filters or model.task != "lm"):
         output.notify("--field was given more than once, so only the last one is used.")
         options = replace(options, field=options.field[-1:])

@@ -31,7 +31,7 @@ def contents(path: str, found: ModelData | Vocabulary) -> Row:
         "kind": "model",
         "task": found.task,
         "lines": found.lines,
-        "labels": found.labels,
+        "labels": found.labels or found.styles,
         "parameters": found.config.parameters,
         "arrays": found.config.shapes,
         "training": found.training,

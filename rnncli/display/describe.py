@@ -200,7 +200,8 @@ def _perplexity(value: float) -> str:
 
 
 def _labels(model: ModelData, most: int) -> Facts:
-    return [("labels", first_of(model.labels, most))] if model.labels else []
+    labels = model.labels or model.styles
+    return [("labels", first_of(labels, most))] if labels else []
 
 
 def _settings(model: ModelData, plan: Mapping[str, Any]) -> Facts:

@@ -32,6 +32,7 @@ TOKEN = 24  # cells that a token may take
 ROLES = {
     "E": "a vector for each token",
     "E_ngrams": "a vector for each n-gram",
+    "E_styles": "a vector for each label",
     "W_ax": "input to state",
     "W_aa": "last step to state",
     "b_a": "state's bias",

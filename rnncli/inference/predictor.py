@@ -107,7 +107,7 @@ class Predictor:
         reset = window.reset
         if window.x.ndim == 2:  # a tagger's or a classifier's window marks all its lines already
             reset = reset | line_resets(window.x, self.model.lines)
-        return Batch(window.x, window.y, reset)
+        return Batch(window.x, window.y, reset, window.style)
 
     def read(self, x: Array, state: Array) -> Array:
         """The state of one row after it has read the inputs x, (T,)."""
@@ -136,7 +136,7 @@ class Predictor:
         """
         T, B = window.y.shape
         state = self.initial_state(B) if state is None else state
-        if B == 1 and T >= 4 * ROW_LENGTH:
+        if B == 1 and T >= 4 * ROW_LENGTH and window.style is None:
             return self._score_long_row(window, state)
         return self._score_rows(window, state)
 
@@ -214,7 +214,7 @@ class Predictor:
         def as_rows(array: Array) -> Array:  # (T, 1) → (length, count)
             return np.ascontiguousarray(array[: count * length].reshape(count, length).T)
 
-        rows = Window(*map(as_rows, window))
+        rows = Window(as_rows(window.x), as_rows(window.y), as_rows(window.reset))
         x, reset = rows.x[-WARM_UP:, :-1], rows.reset[-WARM_UP:, :-1]
         warm_up = Window(x, np.full(x.shape, NO_TARGET), reset)
         _, guesses = self._score_rows(warm_up, self.initial_state(count - 1))
@@ -243,6 +243,7 @@ class Predictor:
         groups = split(slice(0, B), self.network.count_workers(T, B, self.threads))
         tokens = min(TOKENS_AT_ONCE * len(groups), STATE_AT_ONCE // config.state_size)
         is_simple = self._measure is token_metrics and self.kind in (LOSS, BEST)
+        is_simple &= window.style is None
         if kernel := self.kernel if is_simple and B > 1 else None:  # it keeps nothing for a token
             tokens = len(groups) * MULTIPLICATIONS_AT_ONCE // config.multiplications
         steps = T if config.bidirectional else max(1, tokens // B)

@@ -18,6 +18,7 @@ class Batch:
     x: Array  # (T, B) input ids, or (T, B, K) if an input is the sum of K vectors
     y: Array  # (T, B) target ids, negative where there is no target
     reset: Array  # (T, B), true where a row starts again from the initial state a<0>
+    style: Array | None = None  # (T, B) the column of E_styles that each input adds
     dropout: dict[str, Dropout] = field(default_factory=dict)
     weight_dropout: dict[str, Dropout] = field(default_factory=dict)
     # A network with n-gram inputs fills these in, with `Network.find_ngrams`.
@@ -31,4 +32,7 @@ class Batch:
         x, y, reset = self.x[:, rows], self.y[:, rows], self.reset[:, rows]
         ngrams = None if self.ngrams is None else self.ngrams[:, rows]
         recent = None if self.recent is None else self.recent[rows]
-        return Batch(x, y, reset, dropout, self.weight_dropout, ngrams, recent, self.label_sets)
+        style = None if self.style is None else self.style[:, rows]
+        return Batch(
+            x, y, reset, style, dropout, self.weight_dropout, ngrams, recent, self.label_sets
+        )

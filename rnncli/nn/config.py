@@ -13,6 +13,7 @@ from rnncli.nn.cells.jordan import Jordan
 from rnncli.nn.cells.lstm import LSTM
 from rnncli.nn.functional import Array, Params
 
+ADDED_TABLES = "E_ngrams", "E_styles"  # their vectors are added to a token's, and start as zeros
 CELLS: dict[str, type[Cell]] = {"lstm": LSTM, "gru": GRU, "elman": Elman, "jordan": Jordan}
 
 
@@ -33,6 +34,7 @@ class ModelConfig:
     ngrams: int = 0  # the longest n-gram that has a vector; 0 is none
     ngram_count: int = 0  # how many n-grams have one
     ngram_width: int = 0  # of those vectors, if they are added to only the first numbers of x
+    styles: int = 0  # labels that a language model can write in the style of
     multi_label: bool = False  # a sigmoid for each output, in place of one softmax over them all
 
     @cached_property
@@ -75,6 +77,8 @@ class ModelConfig:
             shapes["E"] = (self.embedding, self.inputs)
         if self.ngrams:
             shapes["E_ngrams"] = (self.ngram_width or self.embedding, 1 + self.ngram_count)
+        if self.styles:
+            shapes["E_styles"] = (self.embedding, 1 + self.styles)
         for depth, layer in enumerate(self.prefixes):
             N = self.width if depth else self.embedding or self.inputs
             for prefix in layer:
@@ -118,7 +122,7 @@ def initial_weights(config: ModelConfig, counts: Array, rng: np.random.Generator
     """
     params = {}
     for name, size in config.shapes.items():
-        if name == "E_ngrams":
+        if name in ADDED_TABLES:
             params[name] = np.zeros(size, np.float32, "F")
         else:
             params[name] = rng.standard_normal(size, np.float32)
@@ -147,5 +151,5 @@ def _initial_std(config: ModelConfig, name: str) -> float:
 
 def laid_out(config: ModelConfig, params: Params) -> Params:
     """Copies of the weights, in which each token's column of a table is one run of memory."""
-    tables = [*config.tables, "E_ngrams"]
+    tables = [*config.tables, *ADDED_TABLES]
     return {name: W.copy("F" if name in tables else "C") for name, W in params.items()}

@@ -17,6 +17,8 @@ from rnncli.nn.heads import Readout, binary_cross_entropy, multi_hot, sigmoid_la
 from rnncli.nn.ngrams import NO_NGRAM, NO_TOKEN, Ngrams
 from rnncli.nn.threads import blas_threads
 
+NO_STYLE = 0  # the column of E_styles that stays zero
+
 # With less work than this, threads would only wait for each other.
 LEAST_MULTIPLICATIONS = 5_000_000  # in a thread's forward pass, on the kernel
 LEAST_ROWS, LEAST_GATE_UNITS = 8, 6_000  # in each time step, on NumPy
@@ -100,6 +102,8 @@ class Network:
                 E_ngrams = self.params["E_ngrams"]
                 x[:, :, : len(E_ngrams)] += self.backend.embed(E_ngrams, batch.ngrams)
                 new_state[:, :, S:] = batch.recent
+            if batch.style is not None:
+                x += self.backend.embed(self.params["E_styles"], batch.style)
             x = self._drop(batch, "embedding", x)
         for depth, prefixes in enumerate(self.config.prefixes, 1):
             outputs = []
@@ -145,6 +149,10 @@ class Network:
         if self.config.embedding:
             de = self._drop(batch, "embedding", da)
             grads["E"] = self.backend.embed_backward(self.params["E"], batch.x, de)
+            if self.config.styles:
+                style = np.full(batch.y.shape, NO_STYLE) if batch.style is None else batch.style
+                grads["E_styles"] = self.backend.embed_backward(self.params["E_styles"], style, de)
+                grads["E_styles"][:, NO_STYLE] = 0
             if batch.ngrams is not None:
                 E_ngrams = self.params["E_ngrams"]
                 de = de[:, :, : len(E_ngrams)]

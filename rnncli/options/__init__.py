@@ -138,8 +138,8 @@ class ReadOptions(Options):
 
     @property
     def other_fields(self) -> Sequence[str]:
-        """The other keys or columns that are read from records that have no labels."""
-        return ()
+        """The other keys or columns that are read from records for a language model."""
+        return () if self.label_column is None else (self.label_column,)
 
     @property
     def number_field(self) -> str | None:
@@ -154,7 +154,10 @@ class ReadOptions(Options):
     @property
     def reads_records(self) -> bool:
         """Whether text without labels comes as records. Otherwise it is plain text."""
-        return self.text_field is not None or self.format not in (None, "text")
+        return bool(self.given("field", "text_column", "label_column")) or self.format not in (
+            None,
+            "text",
+        )
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ LINE_OPTIONS = ("per_line", "ids", *FILTER_OPTIONS)  # with these, each line sta
 GRADE_OPTIONS = ("errors", "confusion", "min_probability")
 LANGUAGE_MODEL_OPTIONS = (
     *LINE_OPTIONS,
-    *("per_word", "against", "context", "no_line_end", "adapt", "html", "group_by"),
+    *("per_word", "against", "context", "no_line_end", "adapt", "html", "group_by", "label"),
 )
 
 GRADES = "Taggers and classifiers"
@@ -53,6 +53,9 @@ class EvalOptions(ReadOptions):
         "Scoring",
         (),
         metavar="MODEL",
+    )
+    label: str | None = option(
+        str, "Score the text in the style of this label of the -m model.", "Scoring", metavar="NAME"
     )
     context: str | None = option(
         str, "Read this before each file or line, and do not score it.", "Scoring", metavar="TEXT"
@@ -178,7 +181,7 @@ class EvalOptions(ReadOptions):
     @property
     def other_fields(self) -> Sequence[str]:
         names = *self.text_fields[1:], self.sentence_column, self.group_by, self.add_score
-        return [name for name in names if name is not None]
+        return [name for name in (*names, self.label_column) if name is not None]
 
     @property
     def number_field(self) -> str | None:
@@ -192,7 +195,7 @@ class EvalOptions(ReadOptions):
     def record_flag(self) -> str:
         """The flag that asks for records, for a message."""
         names = "field", "text_column", "format", "sentence_column", "group_by", "add_score"
-        return flag(self.given(*names)[0])
+        return flag(self.given(*names, "label_column")[0])
 
     @property
     def record_noun(self) -> str:
@@ -240,7 +243,8 @@ class EvalOptions(ReadOptions):
     def check_model(self, task: str, require_language_model: Callable[[str], None]) -> None:
         """Refuse the options that do not suit a model of this task."""
         if task == "lm":
-            self.refuse("a language model", "label_column", "label_names")
+            self.refuse("a language model", "label_names")
+            self.exclude("label_column", "label", "context", "sentence_column")
             self.refuse("a language model", "multi_label", "label_separator", *GRADE_OPTIONS)
         for name in self.given(*LANGUAGE_MODEL_OPTIONS):
             require_language_model(flag(name))

@@ -116,6 +116,14 @@ def choose_columns(source: Source, layout: Layout, wanted: Wanted) -> tuple[int,
     if wanted.task == "lm":
         if text is None and wanted.text is None and width == 1 and not layout.has_header:
             text = 0
+        if (
+            text is None
+            and wanted.text is None
+            and wanted.label
+            and label is not None
+            and width == 2
+        ):
+            text = 1 - label
         if text is not None:
             return text, None
     elif wanted.task == "tag":  # by default the token is first, and the tag is last

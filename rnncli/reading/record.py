@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from rnncli.reading.cleanup import whole_text
+from rnncli.serialize import JsonText
+
 
 class LabelledSpan(NamedTuple):
     """Some characters of a text as it came, such as a name, and their label."""
@@ -58,6 +61,11 @@ class Wanted(NamedTuple):
 # Text that is no record, such as a blank line, is yielded as it is. So a caller can write it back,
 # and always knows when the reader waits.
 Parsed = Iterator[Record | Malformed | str]
+
+
+def as_name(value: str | None) -> str | None:
+    """A value that names a group, a sentence or a label, without what cannot be seen in it."""
+    return value if isinstance(value, JsonText) else whole_text(value or "").strip() or None
 
 
 def joined(tokens: Sequence[str]) -> str:

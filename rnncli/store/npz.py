@@ -219,6 +219,9 @@ def pack_model(model: ModelData, is_new: bool = False) -> tuple[Meta, Params]:
         meta["format"], meta["config"]["ngram_width"] = 3, model.config.ngram_width
     if model.config.multi_label:
         meta["format"], meta["config"]["multi_label"] = 3, True
+    if model.styles:
+        meta |= {"format": 3, "styles": model.styles}
+        meta["config"]["styles"] = model.config.styles
     if is_new:
         meta["format"] = FORMAT
     if quantized := quantize.current_codes(model):
@@ -252,6 +255,9 @@ def unpack_model(file: Archive) -> ModelData:
     sizes = len(vocabulary) + len(features), len(labels or vocabulary)
     if (config.inputs, config.outputs) != sizes or not _suits(config, task, labels, features):
         raise ValueError("its settings do not describe a model within rnncli's limits")
+    styles = strings(meta.get("styles", []))
+    if config.styles != len(styles) or (styles and not (task == "lm" and config.embedding)):
+        raise ValueError("its labels do not suit its network")
     quantized = {name: _unpack_codes(file, config, name) for name in meta.get("quantized", {})}
     exact = unpack_weights(file, config, skipped=quantized)
     return ModelData(
@@ -263,6 +269,7 @@ def unpack_model(file: Archive) -> ModelData:
         labels=labels,
         feature_names=features,
         line_hashes=file.array("line_hashes", "u4") if meta["hashed"] else None,
+        styles=styles,
         words=_unpack_words(file) if meta.get("words") else {},
         history=[checked_dataclass(Point, point) for point in meta["history"]],
         training=dict(meta["training"]),

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from rnncli.model_data import ModelData, Quantized
-from rnncli.nn.config import ModelConfig
+from rnncli.nn.config import ADDED_TABLES, ModelConfig
 from rnncli.nn.functional import Array
 from rnncli.nn.threads import split
 
@@ -36,7 +36,7 @@ def bits_of_matrices(config: ModelConfig) -> dict[str, int]:
 
 def has_column_vectors(config: ModelConfig, name: str) -> bool:
     """Whether the matrix is a table, whose vectors are its columns and not its rows."""
-    return name in (*config.tables, "E_ngrams")
+    return name in (*config.tables, *ADDED_TABLES)
 
 
 def current_codes(model: ModelData) -> dict[str, Quantized]:

@@ -17,10 +17,18 @@ class Window(NamedTuple):
     x: Ids  # (T, B), or (T, B, K) where a token has features
     y: Ids  # (T, B), with NO_TARGET for padding
     reset: Ids  # (T, B) bool: where a row starts again from a<0>
+    style: Ids | None = None  # (T, B): the number of each target's label, from 1, or 0 for none
 
     def steps(self, start: int, stop: int) -> "Window":
         """The time steps from `start` up to `stop`."""
-        return Window(self.x[start:stop], self.y[start:stop], self.reset[start:stop])
+        style = None if self.style is None else self.style[start:stop]
+        return Window(self.x[start:stop], self.y[start:stop], self.reset[start:stop], style)
+
+    def with_styles(self, places: tuple[Ids, Ids], styles: Ids) -> "Window":
+        """The window with these styles at the places that `pack` gave."""
+        style = np.zeros(self.y.shape, np.intp)
+        style[places] = styles
+        return self._replace(style=style)
 
 
 class Dataset(Protocol):

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from rnncli.options import DEFAULT_WINDOW
-from rnncli.text.batches import Dataset, Window, blank_lines, line_resets, pack_texts
+from rnncli.text.batches import Dataset, Window, blank_lines, line_resets, pack_joined
 from rnncli.text.split import hold_out_lines
 from rnncli.text.spool import SpooledIds, SpooledText
 from rnncli.text.tokenizers import LINE_END, SPECIAL, UNK, Ids
@@ -55,7 +55,7 @@ class Passages:
         cuts = np.arange(0, N, span) if anywhere else np.full(-(-N // span), N)
         for offset in reversed(range(0, N - 1, BLOCK)):  # backwards, so that the first one wins
             block = self.ids.read(offset, min(offset + BLOCK, N - 1))
-            starts = offset + 1 + np.flatnonzero(block == end)
+            starts = offset + 1 + np.flatnonzero(self.ids.tokens(block) == end)
             starts = starts[np.diff(starts // span, prepend=-1) > 0]
             cuts[starts // span] = starts
         cuts[0] = 0
@@ -79,6 +79,7 @@ class Passages:
 
 PASSAGE = 4_096  # tokens, at most
 MOST_VALID_TOKENS = 100_000  # from --valid
+UNLABELLED = 5  # a passage's label is hidden in one epoch of this many
 RESTART = 1 / 16  # of a stream's rows, in each step, start afresh at a line end
 
 
@@ -104,15 +105,23 @@ class Corpus:
         fraction: float | None,
         seed: int,
         split_copies: bool = False,
+        styles: Sequence[str] = (),
     ) -> None:
-        """`split_copies` lets copies of a line fall on both sides, as some checkpoints need."""
+        """`split_copies` lets copies of a line fall on both sides, as some checkpoints need.
+
+        `styles` are the labels that the model learns, if the records have any.
+        """
         self.lines, self.digest = lines, text.digest + (valid.digest if valid else "")
         self._record_end = len(vocabulary) if text.record_ends and not lines else None
         if text.record_ends and not lines:
             ends = text.record_ends.read(0, text.record_ends.size)
             self.digest += hashlib.sha256(ends).hexdigest()
+        if styles:
+            self.digest += hashlib.sha256(
+                text.styles_of_lines(styles).astype("<i4").tobytes()
+            ).hexdigest()
         rng = np.random.default_rng(seed)
-        ids, self.counts = _encode(text, vocabulary, lines)
+        ids, self.counts = _encode(text, vocabulary, lines, styles)
         N, held = len(ids), np.array([], int)
         span = N if N < TINY and not fraction else min(PASSAGE, max(64, N // 100))
         held_tokens = held_out_size(N, fraction)
@@ -120,7 +129,7 @@ class Corpus:
         if valid:
             passages = Passages(ids, lines, span, self._record_end)
             others = Passages(
-                _encode(valid, vocabulary, lines)[0], lines, PASSAGE, self._record_end
+                _encode(valid, vocabulary, lines, styles)[0], lines, PASSAGE, self._record_end
             )
             texts = list(others.read(others.choose(MOST_VALID_TOKENS, rng)))
         elif lines and held_tokens and not split_copies:
@@ -131,11 +140,10 @@ class Corpus:
             passages = Passages(ids, lines, span, self._record_end)
             held = passages.choose(held_tokens, rng)[: len(passages) - 1]
             texts = list(passages.read(held))
-        texts = [record for passage in texts for record in self._records_in(passage)]
-        self.valid: Window | None = pack_texts(texts, VALID_ROWS)[0] if texts else None
+        self._ring = SpooledIds(ids.V, ids.styles)
+        self.valid: Window | None = self._held_out_window(texts) if texts else None
 
         order = rng.permutation(np.delete(np.arange(len(passages)), held))
-        self._ring = SpooledIds(ids.V)
         for passage in passages.read(order):
             self._ring.append(passage)
         self.tokens = len(self._ring)
@@ -163,12 +171,15 @@ class Corpus:
         first = (np.arange(B) * N // B + step * T) % N  # where each row's y<1> is
         rows = self._ring.read_rows(((first - 1) % N).tolist(), T + 1)
         ids = np.ascontiguousarray(rows.T, np.intp)  # (T + 1, B)
+        style = None
+        if self._ring.styles:
+            style, ids = self._sometimes_hidden(ids[1:] // self._ring.V, step), ids % self._ring.V
         ends_record = ids == (self._record_end or -1)
         ids[ends_record] = LINE_END
         ids[rng.random(ids.shape) < self._swap.take(ids)] = UNK
         x, y = ids[:-1].copy(), ids[1:]  # (T, B)
         if self.lines:
-            return Window(x, y, line_resets(x, self.lines))
+            return Window(x, y, line_resets(x, self.lines), style)
 
         # A stream starts from a<0> at each passage and each record. Plain text could open at any
         # line, so there a few rows also start again at their first line end.
@@ -182,30 +193,44 @@ class Corpus:
             places = (first[b] + np.arange(T)) % N
             reset[:, b] |= self._starts[np.searchsorted(self._starts, places)] == places
         x[reset] = LINE_END
-        return Window(x, y, reset)
+        return Window(x, y, reset, style)
 
-    def _records_in(self, passage: Ids) -> list[Ids]:
-        """The passage, cut after each record, with ordinary line ends."""
-        if self._record_end is None:
-            return [passage]
-        ends_record = passage == self._record_end
-        plain = np.where(ends_record, LINE_END, passage)
-        return np.split(plain, 1 + np.flatnonzero(ends_record[:-1]))
+    def _sometimes_hidden(self, style: Ids, step: int) -> Ids:
+        """A window's labels. Each passage has none in some epochs, so the model can do without."""
+        (T, B), N = style.shape, self.tokens
+        epochs, places = np.divmod(np.arange(B) * N // B + step * T + np.arange(T)[:, None], N)
+        passages = np.searchsorted(self._starts, places, side="right")
+        return np.where((passages + epochs) % UNLABELLED == 0, 0, style)
+
+    def _held_out_window(self, passages: list[Ids]) -> Window:
+        """The passages side by side, cut after each record, with ordinary line ends."""
+        styles, y = np.divmod(np.concatenate(passages).astype(np.intp), self._ring.V)
+        ends_record = y == (self._record_end or -1)
+        y[ends_record] = LINE_END
+        ends = np.union1d(np.cumsum([len(p) for p in passages]), 1 + np.flatnonzero(ends_record))
+        window, places = pack_joined(y, np.diff(ends, prepend=0), VALID_ROWS)
+        return window.with_styles(places, styles) if self._ring.styles else window
 
 
-def _encode(text: SpooledText, vocabulary: Vocabulary, lines: bool) -> tuple[SpooledIds, Ids]:
+def _encode(
+    text: SpooledText, vocabulary: Vocabulary, lines: bool, styles: Sequence[str]
+) -> tuple[SpooledIds, Ids]:
     """The ids of `text`, and how often each occurs. In a stream, a record's end gets the id V."""
     V, record_ends = len(vocabulary), None if lines else text.record_ends
-    out, counts = SpooledIds(V + 1 if record_ends else V), np.zeros(V, np.int64)
-    before, line = LINE_END, 0
+    out, counts = SpooledIds(V + 1 if record_ends else V, len(styles)), np.zeros(V, np.int64)
+    before, line, line_styles = LINE_END, 0, text.styles_of_lines(styles)
     for block in vocabulary.tokenizer.blocks(text.chunks("encoding")):
         ids = vocabulary.encode(vocabulary.tokenizer.split(block))
-        if lines and len(ids):
-            ids, before = ids[~blank_lines(ids, before)], ids[-1]
-        counts += np.bincount(ids, minlength=V)
+        if not len(ids):
+            continue
+        is_end, stored = ids == LINE_END, ids.copy()
+        line_ends = np.flatnonzero(is_end)
         if record_ends:
-            line_ends = np.flatnonzero(ids == LINE_END)
-            ids[line_ends[np.frombuffer(record_ends.read(line, len(line_ends)), bool)]] = V
-            line += len(line_ends)
-        out.append(ids)
+            stored[line_ends[np.frombuffer(record_ends.read(line, len(line_ends)), bool)]] = V
+        if styles:
+            stored = stored + out.V * line_styles[line + is_end.cumsum() - is_end]
+        kept = ~blank_lines(ids, before) if lines else slice(None)
+        before, line = ids[-1], line + len(line_ends)
+        counts += np.bincount(ids[kept], minlength=V)
+        out.append(stored[kept])
     return out, counts

@@ -34,7 +34,7 @@ def hold_out_lines(
             chosen.append(line_hash)
             total += size
 
-    held, rest, held_hashes = [], SpooledIds(ids.V), np.array(chosen, np.uint64)
+    held, rest, held_hashes = [], SpooledIds(ids.V, ids.styles), np.array(chosen, np.uint64)
     for block, line_hashes, line_lengths in _hashed_lines(ids, key):
         is_held = np.isin(line_hashes, held_hashes)
         rest.append(block[~is_held.repeat(line_lengths)])
@@ -51,14 +51,14 @@ def _hashed_lines(ids: SpooledIds, key: np.uint64) -> Iterator[tuple[Ids, Ids, I
     carry = ids.read(0, 0)
     for offset in range(0, len(ids), BLOCK):
         block = np.concatenate([carry, ids.read(offset, offset + BLOCK)])
-        ends = 1 + np.flatnonzero(block == LINE_END)
+        ends = 1 + np.flatnonzero(ids.tokens(block) == LINE_END)
         if not len(ends):
             carry = block
             continue
         block, carry = block[: ends[-1]], block[ends[-1] :]
         lengths = np.diff(ends, prepend=0)
         places = np.arange(len(block)) - (ends - lengths).repeat(lengths)  # within each line
-        terms = _scramble((places.astype(np.uint64) << np.uint64(32)) + block + key)
+        terms = _scramble((places.astype(np.uint64) << np.uint64(32)) + ids.tokens(block) + key)
         yield block, _scramble(np.add.reduceat(terms, ends - lengths)), lengths
 
 

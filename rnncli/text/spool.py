@@ -1,13 +1,15 @@
 """A corpus's clean text and its token ids, kept on disk when they are large."""
 
 import hashlib
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError
 from rnncli.reading.inputs import Inputs
+from rnncli.reading.record import as_name
 from rnncli.reading.record_file import RecordFile
 from rnncli.reading.source import CHUNK
 from rnncli.reading.spool import Spool
@@ -18,8 +20,14 @@ from rnncli.text.tokenizers import Ids, Tokenizer
 class SpooledIds:
     """Token ids in a spool, each in the fewest bytes that a vocabulary of V tokens needs."""
 
-    def __init__(self, V: int) -> None:
-        self.V, self._spool, self._dtype = V, Spool(), np.min_scalar_type(V - 1)
+    def __init__(self, V: int, styles: int = 0) -> None:
+        """With `styles`, an id holds the number of its record's label too: id + V · number."""
+        self.V, self.styles, self._spool = V, styles, Spool()
+        self._dtype = np.min_scalar_type(V * (1 + styles) - 1)
+
+    def tokens(self, ids: Ids) -> Ids:
+        """Some of these ids, without their labels."""
+        return ids % self.V if self.styles else ids
 
     def __len__(self) -> int:
         return self._spool.size // self._dtype.itemsize
@@ -66,6 +74,9 @@ class SpooledText:
         self._ends = [0]  # of chunks, so that each decodes alone
         # If the text came as records: a byte for each line, which is 1 where a record ends.
         self.record_ends = None if inputs.is_plain else Spool()
+        # If they have labels: each line's, as its number from 1 in `styles`, or 0 if it has none.
+        self._label_column = inputs.options.label_column
+        self.line_styles, self.styles = array("i"), dict[str, int]()
         self.characters = self.lines = 0
         digest = hashlib.sha256()
         for file in inputs.files(describe):
@@ -87,13 +98,33 @@ class SpooledText:
         if self.record_ends is None:
             yield from file.text()
             return
-        for texts in _gathered(file.texts(), CHUNK // 8):
+        for texts in _gathered(
+            self._labelled(file) if self._label_column else file.texts(), CHUNK // 8
+        ):
             piece = "\n".join(texts) + "\n"
             if piece.count("\n") == len(texts):
                 self.record_ends.write(b"\1" * len(texts))
             else:
                 self.record_ends.write(b"".join(bytes(text.count("\n")) + b"\1" for text in texts))
             yield piece
+
+    def _labelled(self, file: RecordFile) -> Iterator[list[str]]:
+        for record in file.records():
+            name = as_name(record.others[self._label_column or ""])
+            number = self.styles.setdefault(str(name), len(self.styles) + 1) if name else 0
+            if number > limits.LABELS:
+                raise RnncliError(
+                    f"{self.name} has over {limits.LABELS:,} different labels. "
+                    "Choose the right column with --label-column."
+                )
+            self.line_styles.extend([number] * (1 + record.text.count("\n")))
+            yield [record.text]
+
+    def styles_of_lines(self, names: Sequence[str]) -> Ids:
+        """Each line's label, as its number from 1 among `names`, or 0 if it is not there."""
+        numbers = {name: n for n, name in enumerate(names, 1)}
+        renumbered = np.array([0, *(numbers.get(name, 0) for name in self.styles)])
+        return renumbered.take(np.asarray(self.line_styles))
 
     def chunks(self, stage: str) -> Iterator[str]:
         """The whole text in pieces. Progress is reported under the name `stage`."""

@@ -129,8 +129,11 @@ def make_plan(
 
     def config_for(tokens: float) -> ModelConfig:
         if old:
-            return replace(old, inputs=inputs, outputs=V)
+            return replace(old, inputs=inputs, outputs=V, styles=len(data.styles))
         config = _config(options, task, cell, inputs, dataset, tokens)
+        if data.styles:
+            N = config.embedding or NGRAM_EMBEDDING
+            config = replace(config, embedding=N, styles=len(data.styles))
         return _with_ngrams(options, task, dataset, config, tokens)
 
     def cost(tokens: float) -> float:

@@ -147,6 +147,7 @@ def new_model(
         feature_names=data.feature_names,
         line_hashes=data.line_hashes,
         words=data.words,
+        styles=data.styles,
         ngrams=None if ngrams is None else Ngrams(ngrams, config.inputs),
     )
 

@@ -134,6 +134,9 @@ def make_optimizer(run: Run) -> Optimizer:
     if config.ngrams:
         learning_rates["E_ngrams"] = NGRAM_LR_SHARE * plan.input_lr
         weight_decays["E_ngrams"] = plan.ngram_weight_decay
+    if config.styles:  # these shrink too, so that a rare label stays near what all have in common
+        learning_rates["E_styles"] = plan.input_lr
+        weight_decays["E_styles"] = plan.weight_decay * plan.lr / plan.input_lr
     if config.tied:  # it shrinks twice as fast as the rest, or rare tokens would overfit
         weight_decays["E"] = 2 * plan.weight_decay * plan.lr / plan.input_lr
     apply = run.model.network().backend.apply_update

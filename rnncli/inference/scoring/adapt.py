@@ -62,7 +62,7 @@ class DynamicEvaluator:
     def _learn(self) -> None:
         """Take one step of gradient descent on the tokens since the last one."""
         windows, states = zip(*self._pending, strict=True)
-        window = Window(*map(np.concatenate, zip(*windows, strict=True)))
+        window = Window(*map(np.concatenate, zip(*(w[:3] for w in windows), strict=True)))
         batch = self._predictor.network.find_ngrams(self._predictor.batch(window), states[0])
         active = ActiveSet.all().with_ngrams(batch)  # or the whole table gets a gradient
         network = Network(self._model.config, active.weights(self._model.params))

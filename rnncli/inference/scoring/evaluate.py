@@ -13,13 +13,13 @@ from rnncli.inference.scoring.scorer import Scorer
 from rnncli.inference.scoring.scores import LineScore, Scored, TokenScore
 from rnncli.inference.scoring.totals import Totals, guess_from_counts
 from rnncli.inference.scoring.words import WordScore, record_words, stream_words
+from rnncli.inference.styles import styles_from_column
 from rnncli.model_data import ModelData
 from rnncli.options.eval_options import EvalOptions
 from rnncli.reading.cleanup import whole_text
 from rnncli.reading.inputs import Inputs
-from rnncli.reading.record import Record
+from rnncli.reading.record import Record, as_name
 from rnncli.reading.record_file import Group, RecordFile
-from rnncli.serialize import JsonText
 from rnncli.text.tokenizers import has_unspaced_script
 from rnncli.wording import counted
 
@@ -47,7 +47,7 @@ def score_lines(
 
     With several fields, a record's texts follow one another. A text that is null has no scores.
     """
-    scorers = [scorer_for(model, options, LOSS) for model in models]
+    scorers = [scorer_for(model, inputs, options, LOSS) for model in models]
     for group in inputs.groups():
         records = _one_for_each_field(group.records, options)
         texts = [record for record in records if not record.is_null]
@@ -97,11 +97,6 @@ def group_of(record: Record, options: EvalOptions) -> str | None:
     return None if options.group_by is None else as_name(record.others[options.group_by])
 
 
-def as_name(value: str | None) -> str | None:
-    """A value that names a group or a sentence, without what cannot be seen in it."""
-    return value if isinstance(value, JsonText) else whole_text(value or "").strip() or None
-
-
 def score_tokens(
     model: ModelData, inputs: Inputs, options: EvalOptions, on_scored: OnScored = ignore
 ) -> Iterator[tuple[Place | None, list[TokenScore]]]:
@@ -138,7 +133,7 @@ def lacks_spaces(words: Iterable[WordScore]) -> bool:
 def _score_records(
     model: ModelData, inputs: Inputs, options: EvalOptions, kind: np.dtype, on_scored: OnScored
 ) -> Iterator[tuple[Place, Scored]]:
-    scorer, nulls = scorer_for(model, options, kind), 0
+    scorer, nulls = scorer_for(model, inputs, options, kind), 0
     for group in inputs.groups():
         records = _one_for_each_field(group.records, options)
         places = [Place(group.file, *pair) for pair in zip(records, cycle(options.text_fields))]
@@ -167,7 +162,9 @@ def _score_files(
     model: ModelData, inputs: Inputs, options: EvalOptions, kind: np.dtype, on_scored: OnScored
 ) -> Iterator[Iterator[Scored]]:
     """For each file that has any text, its stretches as they are scored."""
-    scorer = scorer_for(model, options, kind if options.html is None else with_boundary(TOP))
+    scorer = scorer_for(
+        model, inputs, options, kind if options.html is None else with_boundary(TOP)
+    )
     has_text = False
     for file in inputs.files():
         parts = shown(scorer.file(file, inputs.is_plain, options.adapt), on_scored)
@@ -185,7 +182,9 @@ def shown(parts: Iterable[Scored], on_scored: OnScored) -> Iterator[Scored]:
         yield part
 
 
-def scorer_for(model: ModelData, options: EvalOptions, kind: np.dtype) -> Scorer:
+def scorer_for(model: ModelData, inputs: Inputs, options: EvalOptions, kind: np.dtype) -> Scorer:
     """A scorer that follows the options, and gives each token a score of this `kind`."""
     threads = 1 if options.adapt else options.threads
-    return Scorer(model, kind, options.context or "", not options.no_line_end, threads)
+    column = options.label_column if model.styles else None
+    style_of = None if column is None else styles_from_column(model, column, inputs.warn)
+    return Scorer(model, kind, options.context or "", not options.no_line_end, threads, style_of)

@@ -1,7 +1,8 @@
 """Scoring text with a language model: as a stream, or a line at a time."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -33,8 +34,10 @@ class Scorer:
         context: str = "",
         line_end: bool = True,
         threads: int | None = None,
+        style_of: Callable[[Record], int] | None = None,
     ) -> None:
-        """`kind` names the fields that each token's score has."""
+        """`kind` names the fields of a token's score. `style_of` numbers a record's label."""
+        self._style_of = style_of
         self._finds_words = "boundary" in (kind.names or ())
         measure = boundary_measure(model.vocabulary) if self._finds_words else token_metrics
         self._model, self._predictor = model, Predictor(model, threads, kind, measure)
@@ -60,15 +63,17 @@ class Scorer:
 
     def records(self, records: Sequence[Record]) -> ScoredRecords:
         """Score each record by itself, all in one batch. Equal texts are scored once."""
-        vocabulary, numbers = self._model.vocabulary, dict[str, int]()
-        which = [numbers.setdefault(record.text, len(numbers)) for record in records]
-        texts = self._as_scored(numbers)
+        vocabulary, style_of, numbers = self._model.vocabulary, self._style_of, dict[Any, int]()
+        keys = [(r.text, style_of(r)) for r in records] if style_of else [r.text for r in records]
+        which = [numbers.setdefault(key, len(numbers)) for key in keys]
+        texts = self._as_scored((text for text, _ in numbers) if style_of else numbers)
         tokens = list(map(vocabulary.tokenizer.split, texts))
         edges = np.cumsum([0, *map(len, tokens)])
         is_text = vocabulary.tokenizer.level == "char"
         ids = vocabulary.encode("".join(texts) if is_text else list(chain.from_iterable(tokens)))
         lengths = list(map(vocabulary.tokenizer.counted_length, texts))
-        scores = self._score_texts(ids, np.unique(edges))
+        styles = np.repeat([style for _, style in numbers], np.diff(edges)) if style_of else None
+        scores = self._score_texts(ids, np.unique(edges), styles)
         return ScoredRecords(records, which, texts, lengths, tokens, edges, ids, scores)
 
     def _as_scored(self, texts: Iterable[str]) -> list[str]:
@@ -76,13 +81,14 @@ class Scorer:
             texts = ("\n".join(filter(None, t.split("\n"))) if "\n" in t else t for t in texts)
         return [text + "\n" for text in texts] if self._line_end else list(texts)
 
-    def _score_texts(self, ids: Array, edges: Array) -> Array:
+    def _score_texts(self, ids: Array, edges: Array, styles: Array | None) -> Array:
         """The scores of texts that lie end to end. None of them is empty."""
         if not len(ids):
             return np.zeros(0, self._predictor.kind)
         if self._context.tokens:
             return np.concatenate(self._context.score(np.split(ids, edges[1:-1]), ROWS))
         window, places = pack_joined(ids, np.diff(edges), ROWS)
+        window = window if styles is None else window.with_styles(places, styles)
         scores: Array = self._score(window)[0][places]
         return scores
 

@@ -10,13 +10,13 @@ from rnncli import limits
 from rnncli.errors import RnncliError
 from rnncli.inference.predictor import LOSS
 from rnncli.inference.scoring.boundary import with_boundary
-from rnncli.inference.scoring.evaluate import OnScored, as_name, scorer_for, shown
+from rnncli.inference.scoring.evaluate import OnScored, scorer_for, shown
 from rnncli.inference.scoring.scores import Scored
 from rnncli.inference.scoring.words import record_words
 from rnncli.model_data import ModelData
 from rnncli.options.eval_options import EvalOptions
 from rnncli.reading.inputs import Inputs
-from rnncli.reading.record import Record
+from rnncli.reading.record import Record, as_name
 from rnncli.reading.record_file import Group
 from rnncli.text.tokenizers import UNK, Tokenizer
 from rnncli.text.word_list import writes_spaces
@@ -35,7 +35,7 @@ def score_rows(
 ) -> Iterator[tuple[Group, list[RowScore | None]]]:
     """Each group of whole sentences, with the score of each row that has a word."""
     scorer, space = (
-        scorer_for(model, options, with_boundary(LOSS)),
+        scorer_for(model, inputs, options, with_boundary(LOSS)),
         " " * writes_spaces(model.vocabulary),
     )
     for group, starts in _whole_sentences(inputs, options.sentence_column or ""):

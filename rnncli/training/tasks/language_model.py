@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rnncli.errors import UsageError
+from rnncli.errors import RnncliError, UsageError
 from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, Params
@@ -22,7 +22,7 @@ from rnncli.text.tokenizers import Tokenizer
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.text.word_list import count_words, writes_spaces
 from rnncli.training.tasks.task import Task, TrainingData
-from rnncli.wording import short
+from rnncli.wording import counted, listed, short
 
 ENOUGH_LINES = 20  # to tell a list from prose
 SHORT_LINE = 24  # characters
@@ -36,7 +36,9 @@ class LanguageModel(Task):
     predicts_tokens = True
 
     def check_options(self, options: TrainOptions) -> None:
-        options.refuse("--task lm", *LABEL_OPTIONS)
+        options.refuse("--task lm", *(name for name in LABEL_OPTIONS if name != "label_column"))
+        if options.label_column is not None and options.embedding == 0:
+            raise UsageError("--label-column needs an embedding, so leave out --embedding 0.")
         if options.bidirectional:
             raise UsageError("--bidirectional needs --task: a language model must not look ahead.")
         sampled = options.softmax == "sampled"
@@ -70,8 +72,16 @@ class LanguageModel(Task):
         lines, seed = bool(options.lines), options.random_seed or 0
         hashes = _line_hashes([text, valid_text], vocabulary.tokenizer, old) if lines else None
         resumes_old_split = bool(old and fixed and old.training.get("split", 1) < 2)
+        styles = _styles(text, old, inputs) if options.label_column is not None else []
         corpus = Corpus(
-            text, valid_text, vocabulary, lines, options.valid_fraction, seed, resumes_old_split
+            text,
+            valid_text,
+            vocabulary,
+            lines,
+            options.valid_fraction,
+            seed,
+            resumes_old_split,
+            styles,
         )
 
         advise_on_vocabulary(vocabulary, inputs.warn)
@@ -80,13 +90,29 @@ class LanguageModel(Task):
         vocabulary, words = replace(vocabulary, counts=corpus.counts), {}
         if vocabulary.tokenizer.level == "char" and writes_spaces(vocabulary):
             words = count_words(text.sample(WORDS_SAMPLE), old.words if old else {})
-        return TrainingData(corpus, vocabulary, hashes, words=words)
+        return TrainingData(
+            corpus, vocabulary, hashes, words=words, styles=styles or (old.styles if old else [])
+        )
 
     def validate(
         self, predictor: Predictor, valid: Window, label_sets: LabelSets, stop: Callable[[], bool]
     ) -> tuple[float, Params] | None:
         loss = predictor.mean_loss(valid, stop)
         return None if loss is None else (loss, predictor.model.params)
+
+
+def _styles(text: SpooledText, old: ModelData | None, inputs: Inputs) -> list[str]:
+    """The labels of the records, commonest first, after those that an `old` model has."""
+    if not text.styles:
+        raise RnncliError(f"No record of {text.name} has a label in that --label-column.")
+    counts = np.bincount(text.line_styles).tolist()
+    names = sorted(text.styles, key=lambda name: -counts[text.styles[name]])
+    if not old:
+        inputs.warn(
+            f"The model will learn to write in the style of {counted(len(names), 'label')}: "
+            f"{listed(names, 4)}. To predict the labels instead, add --task classify."
+        )
+    return list(dict.fromkeys([*(old.styles if old else ()), *names]))
 
 
 def _has_records_of_several_lines(text: SpooledText) -> bool:

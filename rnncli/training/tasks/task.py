@@ -24,6 +24,7 @@ class TrainingData:
     line_hashes: Array | None = None  # of a line model's lines, for `sample --novel`
     labels: list[str] = field(default_factory=list)
     feature_names: list[str] = field(default_factory=list)
+    styles: list[str] = field(default_factory=list)  # the labels of a language model's records
     words: dict[str, int] = field(default_factory=dict)  # with their counts, for `correct`
 
 
