@@ -95,6 +95,13 @@ class SampleKeywords(TypedDict, total=False):
     stop: Sequence[str] | None
     no_repeat: int | None
     novel: bool | None
+    label: str | None
+    avoid: Sequence[str] | None
+    avoid_file: FilePath | Sequence[FilePath] | None
+    no_copy: int | None
+    source: FilePath | Sequence[FilePath] | None
+    field: str | None
+    encoding: str | None
     template: str | None
     pattern: str | None
     beam: int | None
@@ -120,5 +127,6 @@ class TableKeywords(ReadKeywords, total=False):
 
     context: str | None
     no_line_end: bool | None
+    label: str | None
     threads: int | None
     precision: Precision | None

@@ -13,7 +13,7 @@ from rnncli.cli import flags, output
 from rnncli.inference.precision import at_precision
 from rnncli.inference.sampling import generate
 from rnncli.inference.sampling.generate import End
-from rnncli.options import DEFAULT_ENCODING, OutputOptions, ReadOptions
+from rnncli.options import OutputOptions
 from rnncli.options.declare import Options, option
 from rnncli.options.sample_options import SampleOptions
 from rnncli.reading.cleanup import BOM
@@ -60,13 +60,11 @@ class SeedOptions(Options):
 )
 @flags.declared(SampleOptions)
 @flags.declared(SeedOptions, "seeds")
-@flags.declared(ReadOptions, "encoding", group="Pipelines")
 @flags.output("json", "header", "csv", group="Pipelines")
 def command(
     path: str,
     seed: str | None,
     seeds: str | None,
-    encoding: str | None,
     style: OutputOptions,
     **given: Any,
 ) -> None:
@@ -76,9 +74,7 @@ def command(
     model = at_precision(load_model(path), options.precision)
     if seed and seed.isascii() and seed.isdigit() and options.random_seed is None:
         output.notify(f"--seed is the opening text. To repeat a sample, use --random-seed {seed}.")
-    openings = (
-        [seed or ""] if seeds is None else _read_seeds(Source(seeds, encoding or DEFAULT_ENCODING))
-    )
+    openings = [seed or ""] if seeds is None else _read_seeds(Source(seeds, options.encoding))
     writer = output.RowWriter(style)
 
     if options.next:

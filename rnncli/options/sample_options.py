@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rnncli.options import DEFAULT_LENGTH, DEFAULT_TEMPERATURE, PredictOptions
+from rnncli.errors import UsageError
+from rnncli.options import DEFAULT_LENGTH, DEFAULT_TEMPERATURE, PredictOptions, ReadOptions
 from rnncli.options.declare import Options, option, same_as
 
 
@@ -19,6 +20,12 @@ class SampleOptions(Options):
         shown=f"{DEFAULT_LENGTH}, or a whole line",
     )
     count: int = option(int, "The number of samples to write.", "Text", 1, low=1, short="-n")
+    label: str | None = option(
+        str,
+        "Write in the style of this label, which --label-column taught.",
+        "Text",
+        metavar="NAME",
+    )
     precision: str | None = same_as(PredictOptions, "precision", "Text")
 
     temperature: float | None = option(
@@ -63,6 +70,21 @@ class SampleOptions(Options):
     no_repeat: int | None = option(
         int, "Never write the same N tokens in a row twice.", "Steering", low=1, high=1_000
     )
+    avoid: Sequence[str] = option(
+        list, "Never write this text. You can give several.", "Steering", (), metavar="TEXT"
+    )
+    avoid_file: Sequence[str] = option(
+        list, "Never write any of the lines of this file.", "Steering", (), metavar="FILE"
+    )
+    no_copy: int | None = option(
+        int, "Never write N tokens in a row that --source has.", "Steering", low=1, high=1_000
+    )
+    source: Sequence[str] = option(
+        list, "A file for --no-copy, such as the training text.", "Steering", (), metavar="FILE"
+    )
+    field: str | None = option(
+        str, "The key or column that holds the text of --source.", "Steering", metavar="NAME"
+    )
     novel: bool = option(
         bool, "Write only lines that the training text does not have.", "Steering", False
     )
@@ -91,7 +113,13 @@ class SampleOptions(Options):
         metavar="K",
     )
 
+    encoding: str = same_as(ReadOptions, "encoding", "Pipelines")
+
     def __post_init__(self) -> None:
+        if bool(self.no_copy) != bool(self.source):
+            raise UsageError("--no-copy and --source go together: --no-copy 20 --source FILE")
+        if self.field is not None and not self.source:
+            raise UsageError("--field needs --source.")
         self.exclude("next", "length", "count", "stop", "novel", "template", "beam")
         self.exclude("pattern", "template", "stop", "next")
         if self.beam:

@@ -51,6 +51,9 @@ def expected_type(declaration):
 )
 def test_the_keywords_have_the_names_and_types_of_the_options(keywords, declared):
     expected = {name: expected_type(option) for name, option in declared.declared().items()}
+    expected |= dict.fromkeys(
+        expected.keys() & {"avoid_file", "source"}, FilePath | Sequence[FilePath] | None
+    )
     expected.pop("next", None)  # a named parameter of next_tokens
     assert get_type_hints(keywords) == expected
     assert not keywords.__required_keys__

@@ -55,6 +55,7 @@ class Automaton:
         self._matching: dict[tuple[str, int], Array] = {}
         self._steps = 0  # of the construction, which the limit applies to
         self.nodes = [Node(None, [])]
+        self.literals: set[int] = set()  # the nodes that stand for one fixed character
         self.missing: list[str] = []  # characters that the pattern names but the model lacks
         try:
             with warnings.catch_warnings(action="ignore"):  # of what a later Python may change
@@ -116,7 +117,10 @@ class Automaton:
             tokens = self._tokens(items[n], flags)
             if kind == "LITERAL" and not len(tokens):
                 self.missing.append(chr(value))
-            return self._add(tokens, [after])
+            node = self._add(tokens, [after])
+            if kind == "LITERAL":
+                self.literals.add(node)
+            return node
         if kind == "SUBPATTERN":
             _, added, removed, inner = value
             flags = compiler._combine_flags(flags, added, removed)

@@ -30,6 +30,7 @@ class Constraint:
     stop_reason: str | None = None  # why the text has ended, if this constraint has ended it
     can_end = True  # whether the text would satisfy this constraint if it ended here
     forces_token = False  # whether it dictates the next token, overruling the other constraints
+    is_absolute = False  # whether it holds even against a constraint that dictates a token
     is_optional = False  # whether a search that finds no text may try again without it
     only_watches = False  # whether, from here on, it will forbid no token but <UNK>
     held_text = ""  # what `advance` has kept back, to be added if the text ends here

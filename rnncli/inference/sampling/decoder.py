@@ -5,11 +5,14 @@ The module behind an option is imported only when that option is given, for a qu
 """
 
 import copy
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from rnncli.errors import UsageError, Warn
 from rnncli.inference.overflow import require_finite
 from rnncli.inference.predictor import Predictor
 from rnncli.inference.sampling.constraints import (
@@ -23,10 +26,14 @@ from rnncli.inference.sampling.constraints import (
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.nn.kernel.library import Sampling
-from rnncli.options import DEFAULT_LENGTH
+from rnncli.options import DEFAULT_LENGTH, ReadOptions
 from rnncli.options.sample_options import SampleOptions
 from rnncli.reading.cleanup import clean, typed
 from rnncli.text.tokenizers import LINE_END, UNK, Detokenizer
+
+if TYPE_CHECKING:
+    from rnncli.inference.sampling.avoid import Avoided
+    from rnncli.inference.sampling.copying import SourceNgrams
 
 MAX_LINE_LENGTH = 5_000  # new tokens in a line model's line, unless --length is given
 
@@ -58,12 +65,10 @@ class Hypothesis:
 
     def mask(self, log_p: Array) -> None:
         """Set to -∞ the log probability of each token that may not come next. log_p is (V,)."""
+        forcing = next((each for each in self.constraints if each.forces_token), None)
         for constraint in self.constraints:
-            if constraint.forces_token:
+            if forcing in (None, constraint) or constraint.is_absolute:
                 constraint.mask(log_p)
-                return
-        for constraint in self.constraints:
-            constraint.mask(log_p)
 
     @property
     def outlook(self) -> float:
@@ -108,6 +113,35 @@ class Hypothesis:
         return text
 
 
+class Forbidden(NamedTuple):
+    """What no sample may hold. It is read once, however many seeds there are."""
+
+    avoided: "Avoided | None" = None
+    source: "SourceNgrams | None" = None
+
+
+def read_forbidden(model: ModelData, options: SampleOptions, warn: Warn) -> Forbidden:
+    """What --avoid, --avoid-file and --no-copy name."""
+    avoided = source = None
+    if options.avoid or options.avoid_file:
+        from rnncli.inference.sampling.avoid import Avoided, strings_to_avoid
+
+        if strings := strings_to_avoid(options):
+            avoided = Avoided(strings, model.vocabulary)
+            fixed = re.split(r"(?<!\\)_", options.template or "")
+            if any(avoided.occur_in(unescape(part).encode()) for part in fixed):
+                raise UsageError("The fixed text of --template holds a text that is to be avoided.")
+    if options.no_copy:
+        from rnncli.inference.sampling.copying import SourceNgrams
+        from rnncli.reading.inputs import Inputs
+
+        reading = ReadOptions(field=options.field, encoding=options.encoding)
+        source = SourceNgrams(
+            options.no_copy, model.vocabulary, Inputs(options.source, reading, warn)
+        )
+    return Forbidden(avoided, source)
+
+
 class Decoder:
     """Continues one seed, with a batch of hypotheses that grow a token at a time.
 
@@ -116,8 +150,14 @@ class Decoder:
     """
 
     def __init__(
-        self, model: ModelData, predictor: Predictor, seed: str, options: SampleOptions
+        self,
+        model: ModelData,
+        predictor: Predictor,
+        seed: str,
+        options: SampleOptions,
+        forbidden: Forbidden | None = None,
     ) -> None:
+        self._forbidden = forbidden or Forbidden()
         self.model = model
         self.vocabulary = model.vocabulary
         self.options = options
@@ -129,7 +169,7 @@ class Decoder:
 
             self.slots = parse_template(options.template, self.vocabulary)
         self.max_length = self._max_length()
-        self.pattern: Constraint | None = None  # as it is before the first token
+        self.pattern = None  # as it is before the first token
         if options.pattern is not None:
             from rnncli.inference.sampling.pattern import Matcher, Pattern
 
@@ -229,7 +269,12 @@ class Decoder:
         detokenizer.follow(tokens, clean(self.seed))
 
         constraints: list[Constraint] = [NoUnknown()]
-        if self.pattern:
+        if self._ngrams:
+            from rnncli.inference.sampling.repeats import NoRepeat
+
+            repeats = NoRepeat(self._ngrams, len(ids))
+            constraints.append(self.pattern.with_repeats(repeats) if self.pattern else repeats)
+        elif self.pattern:
             constraints.append(self.pattern.fork())
         if self.slots:
             from rnncli.inference.sampling.template import Template
@@ -239,10 +284,16 @@ class Decoder:
             constraints.append(OneLine(self.seed))
         if self.vocabulary.tokenizer.level == "subword":
             constraints.append(ValidUtf8(self.vocabulary))
-        if self._ngrams:
-            from rnncli.inference.sampling.repeats import NoRepeat
+        if avoided := self._forbidden.avoided:
+            from rnncli.inference.sampling.avoid import Avoid
 
-            constraints.append(NoRepeat(self._ngrams, len(ids)))
+            pieces = [avoided.pieces[n] for n in ids]  # healing may have cut the seed's end off
+            before = b"".join(pieces) if avoided.level == "subword" else clean(self.seed).encode()
+            constraints.append(Avoid(avoided, before, copy.copy(detokenizer)))
+        if self._forbidden.source:
+            from rnncli.inference.sampling.copying import NoCopy
+
+            constraints.append(NoCopy(self._forbidden.source, ids, self.model.lines))
         if self._ngrams and self.slots:
             from rnncli.inference.sampling.repeats import NoFixedRepeat
 

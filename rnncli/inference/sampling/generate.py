@@ -15,7 +15,14 @@ from numpy.random import Generator, SeedSequence
 
 from rnncli.errors import RnncliError, Warn
 from rnncli.inference.predictor import Predictor
-from rnncli.inference.sampling.decoder import Decoder, Hypothesis, Sampler
+from rnncli.inference.sampling.decoder import (
+    Decoder,
+    Forbidden,
+    Hypothesis,
+    Sampler,
+    read_forbidden,
+)
+from rnncli.inference.styles import in_style
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.nn.kernel.library import Sampling
@@ -151,16 +158,17 @@ def generate(
     Plain sampling yields text as it is drawn. A search, or --novel, has to finish a sample first.
     """
     model.require_language_model("sample")
+    model = in_style(model, options.label)
     novelty = None
     if options.novel:
         from rnncli.inference.sampling.novelty import NoveltyFilter
 
         novelty = NoveltyFilter(model)
-    predictor = Predictor(model)
+    predictor, forbidden = Predictor(model), read_forbidden(model, options, warn)
     randomness = SeedSequence(options.random_seed)
     count = options.beam or options.count
     for seed in seeds:
-        decoder = _make_decoder(model, predictor, seed, options, warn)
+        decoder = _make_decoder(predictor, seed, options, forbidden, warn)
         rngs = _independent_rngs(randomness.spawn(1)[0])
         if novelty:
             yield from _as_stream(decoder.seed, _novel_samples(decoder, rngs, novelty, count))
@@ -188,7 +196,10 @@ def next_tokens(model: ModelData, seed: str, options: SampleOptions, warn: Warn)
     Of a subword that completes the seed's last word, only the new part is shown.
     """
     model.require_language_model("sample")
-    decoder = _make_decoder(model, Predictor(model), seed, options, warn)
+    model = in_style(model, options.label)
+    decoder = _make_decoder(
+        Predictor(model), seed, options, read_forbidden(model, options, warn), warn
+    )
     hypotheses = decoder.start(1)
     log_p = decoder.predict(hypotheses)
     decoder.constrain(hypotheses, log_p)
@@ -288,9 +299,10 @@ def _as_stream(seed: str, samples: Iterable[Sample]) -> Iterator[str | End]:
 
 
 def _make_decoder(
-    model: ModelData, predictor: Predictor, seed: str, options: SampleOptions, warn: Warn
+    predictor: Predictor, seed: str, options: SampleOptions, forbidden: Forbidden, warn: Warn
 ) -> Decoder:
     """Return the decoder for a seed, and warn of any token that the model does not know."""
+    model = predictor.model
     if options.template and "＿" in options.template:
         warn("The full-width ＿ in --template is fixed text. For a blank, type _ instead.")
     if options.pattern and (posix_class := re.search(r"\[:[a-z]+:\]", options.pattern)):
@@ -301,9 +313,9 @@ def _make_decoder(
     if model.vocabulary.tokenizer.level == "subword" and options.template is None:
         from rnncli.inference.sampling.healing import TokenHealingDecoder
 
-        decoder: Decoder = TokenHealingDecoder(model, predictor, seed, options)
+        decoder: Decoder = TokenHealingDecoder(model, predictor, seed, options, forbidden)
     else:
-        decoder = Decoder(model, predictor, seed, options)
+        decoder = Decoder(model, predictor, seed, options, forbidden)
     fixed_tokens = [slot.token for slot in decoder.slots if slot.token]
     if warning := model.vocabulary.warning([*decoder.seed_tokens, *fixed_tokens]):
         unknown = "".join(set(decoder.seed_tokens) - model.vocabulary.index.keys())

@@ -13,7 +13,7 @@ import numpy as np
 from rnncli.inference.overflow import require_finite
 from rnncli.inference.predictor import Predictor
 from rnncli.inference.sampling.constraints import Constraint, token_bytes
-from rnncli.inference.sampling.decoder import Decoder, Hypothesis
+from rnncli.inference.sampling.decoder import Decoder, Forbidden, Hypothesis
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, log_softmax
 from rnncli.options.sample_options import SampleOptions
@@ -59,14 +59,21 @@ class TokenHealingDecoder(Decoder):
     """
 
     def __init__(
-        self, model: ModelData, predictor: Predictor, seed: str, options: SampleOptions
+        self,
+        model: ModelData,
+        predictor: Predictor,
+        seed: str,
+        options: SampleOptions,
+        forbidden: Forbidden | None = None,
     ) -> None:
         self._candidates: list[Candidate] = []
         # log P(shortened seed, then candidate) - log P(whole seed), as (C,)
         self._log_odds: Array = np.empty(0, np.float32)
         self._parents: list[Hypothesis] = []
         self._parent_states: list[Array] = []
-        super().__init__(model, predictor, seed, options)  # `_read_seed` fills in the above
+        super().__init__(
+            model, predictor, seed, options, forbidden
+        )  # `_read_seed` fills in the above
 
     def predict(self, hypotheses: Sequence[Hypothesis]) -> Array:
         """Return the next log probabilities: (B, V + C) at the first step, and then (B, V)."""

@@ -1,15 +1,17 @@
 """The constraint for --pattern: the new text must match a regular expression."""
 
+import copy
 import math
 import unicodedata
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from rnncli.errors import RnncliError
 from rnncli.inference.sampling.automaton import ACCEPT, Automaton
 from rnncli.inference.sampling.constraints import Constraint
+from rnncli.inference.sampling.repeats import NoRepeat
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.reading.cleanup import typed
@@ -65,6 +67,10 @@ class Matcher:
         ]
         return self._automaton.closure(reached)
 
+    def literal_part(self, state: State) -> State:
+        """The state without its classes, such as `\\w`. Ending the match counts as literal."""
+        return frozenset(n for n in state if n == ACCEPT or n in self._automaton.literals)
+
     def can_extend(self, state: State, room: int) -> bool:
         """Whether a longer match can be reached from `state`, within `room` more characters."""
         return any(n != ACCEPT and self._distances[n] <= room for n in state)
@@ -93,11 +99,26 @@ class Pattern(Constraint):
 
     def __init__(self, matcher: Matcher, length: int) -> None:
         self._matcher, self._state, self._room = matcher, matcher.start, length
+        self._repeats: NoRepeat | None = None
         self._look_for_the_end()
+
+    def with_repeats(self, repeats: NoRepeat) -> Self:
+        """Return a copy in which only a literal character may make a repeat."""
+        forked = copy.copy(self)
+        forked._repeats = repeats
+        return forked
+
+    def fork(self) -> Self:
+        """Return a copy that can advance without affecting this one."""
+        return self.with_repeats(self._repeats.fork()) if self._repeats else copy.copy(self)
 
     def mask(self, log_p: Array) -> None:
         """Forbid each token that leads to no match, or only to one that is too long."""
         log_p[self._matcher.choices(self._state).distance > self._room] = -np.inf
+        if self._repeats and (followers := self._repeats.followers()):
+            as_literals = self._matcher.choices(self._matcher.literal_part(self._state)).distance
+            tokens = np.array(followers)
+            log_p[tokens[as_literals[tokens] > self._room]] = -np.inf
 
     def outlooks(self) -> Array:
         """For each token, a rough log probability that the rest of a match follows it."""
@@ -109,6 +130,10 @@ class Pattern(Constraint):
         if token == LINE_END and ACCEPT in self._state:
             self.stop_reason = "line_end"
             return ""
+        if self._repeats:
+            if token in self._repeats.followers():
+                self._state = self._matcher.literal_part(self._state)
+            self._repeats.advance(token, text)
         self._state, self._room = self._matcher.after(self._state, token), self._room - 1
         self._look_for_the_end()
         return text

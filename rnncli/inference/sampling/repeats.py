@@ -49,9 +49,13 @@ class NoRepeat(Constraint):
 
     def mask(self, log_p: Array) -> None:
         """Forbid the tokens that have followed the last N - 1 tokens before."""
-        in_seed = self._seed.followers(self._context, self._length)
-        if followers := [*in_seed, *self._followers.get(self._context, ())]:
+        if followers := self.followers():
             log_p[followers] = -np.inf
+
+    def followers(self) -> list[int]:
+        """The tokens that would make a repeat."""
+        in_seed = self._seed.followers(self._context, self._length)
+        return [*in_seed, *self._followers.get(self._context, ())]
 
     def advance(self, token: int, text: str) -> str:
         """Remember the N-gram that this token completes."""

@@ -9,8 +9,10 @@ from rnncli import limits
 from rnncli.errors import RnncliError
 from rnncli.inference.sampling.decoder import Decoder, Hypothesis, Sampler
 from rnncli.nn.functional import Array, log_softmax
+from rnncli.options.declare import flag
 from rnncli.text.tokenizers import UNK
 
+FORBIDDING = "avoid", "avoid_file", "no_copy"  # options that can lead to a dead end
 PARTICLES = 64
 CANDIDATES_PER_BEAM = 8  # more than one, because some candidates finish or are rejected
 # A pattern gets as many particles as make about this many predictions in a step, within bounds.
@@ -100,7 +102,9 @@ def particle_search(
         weigh = _weigh_for_pattern
     if decoder.max_length == 0:
         return decoder.start(1)[0]
-    for strict in [True] * (PATTERN_TRIES if decoder.pattern else 1) + [False]:
+    for strict in [True] * (
+        PATTERN_TRIES if decoder.pattern or decoder.options.given(*FORBIDDING) else 1
+    ) + [False]:
         particles = _start(decoder, count, strict)
         finished: list[Hypothesis] = []
         log_weights: list[float] = []  # of the finished ones
@@ -174,6 +178,9 @@ def _weigh_for_pattern(
 
 
 def _dead_end(decoder: Decoder) -> RnncliError:
+    if given := decoder.options.given(*FORBIDDING):
+        shape = "--pattern" if decoder.pattern else "--template" if decoder.slots else "the seed"
+        return RnncliError(f"Found no text that suits both {shape} and {flag(given[0])}.")
     if not decoder.pattern:
         return RnncliError("--no-repeat leaves no token for a blank in --template. Raise it.")
     if decoder.options.no_repeat:
