@@ -61,7 +61,7 @@ class Model(Scoring, Checking):
 
     @expected
     def export(self, path: FilePath = DEFAULT_ONNX_PATH, *, force: bool = False) -> Path | None:
-        """Write an int8 copy (.npz), the input vectors (.vec or .vec.gz), or else an ONNX graph.
+        """Write an int8 copy (.npz), the input vectors (.vec), a page (.html) or an ONNX graph.
 
         An earlier file is kept as by `save`.
         """

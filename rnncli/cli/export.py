@@ -17,17 +17,19 @@ from rnncli.store.npz import load_model
     "rnncli export",
     "rnncli export -m names.npz -o names.onnx",
     "rnncli export -o small.npz",
+    "rnncli export -m names.npz -o names.html",
     "rnncli export -m words.npz -o words.vec",
 )
 @flags.model()
 @flags.destination(DEFAULT_ONNX_PATH)
 @flags.output("force", "json")
 def command(path: str, target: str, style: OutputOptions) -> None:
-    """Write a model as ONNX, as a smaller file, or as vectors.
+    """Write a model as ONNX, as a smaller file, as vectors or as a web page.
 
     The end of the output's name chooses the format. With .onnx you get a language model as an ONNX
     graph. With .npz you get a smaller copy of any model, whose weights are 8-bit integers (int8).
-    With .vec or .vec.gz you get each token's input vector, in word2vec's text format.
+    With .vec or .vec.gz you get each token's input vector, in word2vec's text format. With .html
+    you get a page that runs a character language model in any browser, offline.
     """
     model, suffix = load_model(path), known_suffix(target)
     atomic.check_destination(target, [path])
@@ -49,7 +51,7 @@ def command(path: str, target: str, style: OutputOptions) -> None:
 def _sizes(model: ModelData, path: str, target: str) -> Row:
     """Return the sizes that a program needs to know about what was written to `target`."""
     config, suffix = model.config, known_suffix(target)
-    if suffix == ".npz":
+    if suffix in (".npz", ".html"):
         return {"bytes": os.path.getsize(target), "original_bytes": os.path.getsize(path)}
     if suffix in (".vec", ".vec.gz"):
         size, dimensions = model.input_vectors.shape

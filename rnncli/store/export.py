@@ -9,9 +9,10 @@ from rnncli.model_data import ModelData
 from rnncli.options import FilePath
 from rnncli.store import atomic, npz, quantize
 from rnncli.store.onnx import to_onnx
+from rnncli.store.page import to_page
 from rnncli.store.word2vec import write_vectors
 
-SUFFIXES = ".onnx", ".npz", ".vec", ".vec.gz"
+SUFFIXES = ".onnx", ".npz", ".vec", ".vec.gz", ".html"
 
 
 def known_suffix(path: FilePath) -> str | None:
@@ -20,7 +21,7 @@ def known_suffix(path: FilePath) -> str | None:
 
 
 def export_model(model: ModelData, path: FilePath, force: bool) -> Path | None:
-    """Write an int8 model or the input vectors, or an ONNX graph under any other name.
+    """Write an int8 model, the input vectors or a web page, or ONNX under any other name.
 
     An earlier file is kept as by `atomic.write`.
     """
@@ -31,8 +32,8 @@ def export_model(model: ModelData, path: FilePath, force: bool) -> Path | None:
         return atomic.write(path, lambda file: write_vectors(model, file), force)
     if suffix == ".vec.gz":
         return atomic.write(path, lambda file: _write_compressed_vectors(model, file), force)
-    graph = to_onnx(model)
-    return atomic.write(path, lambda file: file.write(graph), force)
+    content = to_page(model, Path(path).stem) if suffix == ".html" else to_onnx(model)
+    return atomic.write(path, lambda file: file.write(content), force)
 
 
 def _write_compressed_vectors(model: ModelData, file: BinaryIO) -> None:
