@@ -12,6 +12,7 @@ import html
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -123,6 +124,25 @@ def run_block(block: re.Match[str]) -> str:
     return f"```console\n$ {command}\n{output}```{block['link'] or ''}"
 
 
+def exported_page(picture: Path) -> None:
+    """The page of the README's model of place names, after it has been used."""
+    from playwright.sync_api import sync_playwright
+
+    import rnncli
+
+    rnncli.train("samples/places.txt", lines=True).export("places.html")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 860, "height": 700})
+        page.goto(Path("places.html").resolve().as_uri())
+        page.click("#write")
+        page.wait_for_selector("#samples[aria-busy=false]")
+        page.fill("#typed", "Ashqington")
+        page.wait_for_selector("#coloured span:nth-child(10)")
+        page.screenshot(path=picture, full_page=True)
+    Image.open(picture).convert("RGB").quantize(128).save(picture, optimize=True)
+
+
 def main(parts: list[str]) -> None:
     os.symlink(ROOT / "samples", "samples")
     if "tutorial" in parts:
@@ -139,9 +159,11 @@ def main(parts: list[str]) -> None:
     if "train" in parts:
         screen = capture("rnncli train samples/corpus.txt", rows=24, until=MID_RUN)
         draw(screen, DOCS / "images" / "train.png")
+    if "page" in parts:
+        exported_page(DOCS / "images" / "page.png")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         os.chdir(scratch)
-        main(sys.argv[1:] or ["tutorial", "train"])
+        main(sys.argv[1:] or ["tutorial", "train", "page"])

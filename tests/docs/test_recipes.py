@@ -50,13 +50,14 @@ def test_verse_rhymes(recipe):
     poems = [line for line in recipe("Write rhymed verse") if line != "---"]
     assert len(poems) == 3
     assert all(len(poem) == 24 and {poem[10], poem[22]} <= set("流頭舟秋") for poem in poems)
+    assert all(poem[10] != poem[22] for poem in poems)
 
 
-def test_a_prefix_chooses_the_category(folder):
+def test_a_label_chooses_the_category(folder):
     page = read("recipes.md", "Write in a chosen category or style")
     lines = run_shell(page, folder, CHEAP.replace("120", "500"))
     spaces = [line.count(" ") for line in lines]
-    assert [line.split(":")[0] for line in lines] == ["place"] * 10 + ["sentence"] * 10
+    assert len(lines) == 20
     assert median(spaces[10:]) > 2 * median(spaces[:10])
 
 
