@@ -12,7 +12,7 @@ from rnncli.errors import RnncliError
 if TYPE_CHECKING:
     from rnncli.api import Model, build_vocab, compare, load, train
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Model", "RnncliError", "build_vocab", "compare", "load", "train"]
 
 

@@ -23,6 +23,8 @@ from rnncli.text.tokenizers import Words
 
 FORMAT_1 = Path(__file__).parents[1] / "format1"
 FORMAT_2 = FORMAT_1.with_name("format2")
+FORMAT_3 = FORMAT_1.with_name("format3")
+SCORES_3 = json.loads((FORMAT_3 / "scores.json").read_text("utf-8"))
 MODEL = FORMAT_1 / "model.npz"
 SCORES = json.loads((FORMAT_1 / "scores.json").read_text("utf-8"))
 in_one_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -62,6 +64,23 @@ def test_files_of_format_2_keep_their_scores(name):
     model = rnncli.load(FORMAT_2 / name)
     assert model.data.config.ngram_count
     assert model.evaluate(FORMAT_1 / "text.txt").loss == pytest.approx(loss, 1e-5)
+
+
+@pytest.mark.parametrize("name", SCORES_3)
+def test_each_kind_of_format_3_gives_its_score(name):
+    with np.load(FORMAT_3 / name) as file:
+        assert json.loads(file["meta"].tobytes())["format"] == 3
+    text, options, loss = SCORES_3[name].values()
+    found = rnncli.load(FORMAT_3 / name).evaluate(FORMAT_3 / text, precision="float32", **options)
+    assert found.loss == pytest.approx(loss, 1e-4)
+
+
+def test_a_run_of_format_3_resumes_to_the_finished_model():
+    """It began in bfloat16, so on some machines it goes on in another precision."""
+    shutil.copy(FORMAT_3 / "narrow.resume.npz", ".")
+    resumed = rnncli.train(FORMAT_1 / "text.txt", output="narrow.npz", resume=True)
+    loss = resumed.evaluate(FORMAT_1 / "text.txt").loss
+    assert loss == pytest.approx(SCORES_3["narrow.npz"]["loss"], abs=0.02)
 
 
 def test_a_run_of_format_2_resumes_to_the_finished_model():
