@@ -28,6 +28,7 @@ FOUND_EDITS = 3  # the exit code of --check
     'rnncli correct raw.txt --insert "，。"',
     "rnncli correct plain.txt --accents",
     "rnncli correct text.txt --map choices.tsv",
+    basics=("path", "text", "check", "in_place", "words", "insert"),
 )
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @flags.model("Input")

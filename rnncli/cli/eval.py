@@ -47,6 +47,7 @@ TRIAL_SECONDS = 3  # before this, start-up would make any filter look slow
     "rnncli eval mixed.txt -m english.npz --against french.npz --per-line",
     "rnncli eval essay.txt --html essay.html",
     "rnncli eval test.csv -m classifier.npz --errors",
+    basics=("path", "text", "field", "per_line", "per_word", "keep_best", "json"),
 )
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @flags.model("Input", repeats=True)

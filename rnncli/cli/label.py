@@ -27,6 +27,7 @@ from rnncli.store.npz import load_model
     "rnncli label reviews.csv --field text > labelled.csv",
     'rnncli label --text "not bad at all" --explain --top-k 3',
     'echo "韓信將兵，多多益善。" | rnncli label --json',
+    basics=("path", "text", "field", "json"),
 )
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @flags.model("Input")

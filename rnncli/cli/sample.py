@@ -48,6 +48,7 @@ class SeedOptions(Options):
     'rnncli sample --template "韓____，信____。"',
     "rnncli sample -m names.npz -n 20 --pattern '[a-z]{3,6}(don|lyn)'",
     'rnncli sample --seed "To be or not to" --next 5',
+    basics=("path", "seed", "length", "count", "temperature", "novel"),
 )
 @flags.model("Text")
 @flags.option(

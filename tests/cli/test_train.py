@@ -139,7 +139,7 @@ def test_a_number_must_be_finite_and_in_range(cli, name):
         "--softmax sampled --cell jordan",
         "--cell jordan --task tag",
         "--window 5 --task tag",
-        "--label-column a",
+        "--label-names a,b",
         "--bidirectional",
         "--cell transformer",
         "--no-such-flag",

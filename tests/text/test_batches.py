@@ -30,7 +30,7 @@ def numbered(lines):
 def epoch(corpus, B, T):
     steps = range(corpus.tokens // (B * T))
     windows = [corpus.window(step, B, T, np.random.default_rng(step)) for step in steps]
-    return [np.concatenate(part) for part in zip(*windows, strict=True)]
+    return [np.concatenate(part) for part in zip(*(window[:3] for window in windows), strict=True)]
 
 
 @given(st.lists(st.integers(1, 30), min_size=1, max_size=40), st.integers(1, 8))

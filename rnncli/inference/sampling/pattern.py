@@ -4,18 +4,20 @@ import copy
 import math
 import unicodedata
 from functools import lru_cache
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
 from rnncli.errors import RnncliError
 from rnncli.inference.sampling.automaton import ACCEPT, Automaton
 from rnncli.inference.sampling.constraints import Constraint
-from rnncli.inference.sampling.repeats import NoRepeat
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.reading.cleanup import typed
 from rnncli.text.tokenizers import LINE_END
+
+if TYPE_CHECKING:
+    from rnncli.inference.sampling.repeats import NoRepeat
 
 CACHED_STATES = 512
 
@@ -102,7 +104,7 @@ class Pattern(Constraint):
         self._repeats: NoRepeat | None = None
         self._look_for_the_end()
 
-    def with_repeats(self, repeats: NoRepeat) -> Self:
+    def with_repeats(self, repeats: "NoRepeat") -> Self:
         """Return a copy in which only a literal character may make a repeat."""
         forked = copy.copy(self)
         forked._repeats = repeats

@@ -151,7 +151,7 @@ def test_it_combines_with_novel_no_repeat_and_top_k(cli):
         (["a韓"], 1, "lacks '韓'"),
         ([r"a\nb"], 1, "line end"),
         (["a{9}", "--length", 8], 1, "--length"),
-        (["aa", "--no-repeat", 1], 1, "--no-repeat"),
+        (["[ab]{3}", "--no-repeat", 1], 1, "--no-repeat"),
         (["a", "--stop", "b"], 2, "--stop"),
         (["a", "--template", "_"], 2, "--template"),
         (["a", "--next", 2], 2, "--next"),
