@@ -137,12 +137,16 @@ def choose_backend(
 
 
 def bfloat16_instructions(cell: str) -> str | None:
-    """What multiplies bfloat16 for such a network: `amx` or `bf16`. None means an emulation."""
+    """What multiplies bfloat16 for such a network: `amx`, `AMD bf16` or `Intel bf16`.
+
+    None means an emulation.
+    """
     kernel = installed_kernel()
     if kernel is None or choose_backend(cell) is NUMPY:
         return None
     kernel.products("bfloat16")  # which finds out whether the system allows them
-    return None if kernel.parts["bfloat16"] == "baseline" else kernel.parts["bfloat16"]
+    bf16 = "AMD bf16" if kernel.is_amd() else "Intel bf16"
+    return {"amx": "amx", "bf16": bf16}.get(kernel.parts["bfloat16"])
 
 
 def kernel_is_missed(cell: str) -> bool:

@@ -4,7 +4,7 @@ from rnncli.errors import Warn
 from rnncli.model_data import ModelData
 from rnncli.nn.backend import bfloat16_instructions
 
-FASTER = ("amx",)  # where bfloat16 has been measured to be faster; see docs/benchmarks.md
+FASTER = "amx", "AMD bf16"  # where bfloat16 has been measured to be faster; see docs/benchmarks.md
 
 
 def choose_precision(model: ModelData, wanted: str | None, warn: Warn) -> None:

@@ -56,8 +56,9 @@ def precision_of(result):
         ("amx", None, "bfloat16"),
         ("amx", "auto", "bfloat16"),
         ("amx", "float32", "float32"),
-        ("bf16", "auto", "float32"),
-        ("bf16", "bfloat16", "bfloat16"),
+        ("AMD bf16", "auto", "bfloat16"),
+        ("Intel bf16", "auto", "float32"),
+        ("Intel bf16", "bfloat16", "bfloat16"),
         (None, "auto", "float32"),
         (None, "bfloat16", "bfloat16"),
     ],
@@ -95,7 +96,7 @@ def test_the_plan_does_not_depend_on_the_precision():
     assert (one.plan, one.model.config) == (other.plan, other.model.config)
 
 
-@pytest.mark.parametrize("instructions", ["bf16", None])
+@pytest.mark.parametrize("instructions", ["AMD bf16", None])
 @pytest.mark.parametrize("flag", [None, "auto", "bfloat16"])
 def test_a_resumed_run_is_exact_to_the_bit(machine_has, instructions, flag):
     machine_has(instructions)

@@ -52,6 +52,7 @@ SHARED_SIGNATURES: Signatures = {  # these are the same for every instruction se
     "packed_weights_size": (c_int64, "pnn"),
     "pack_weights": (None, "ppnnpp"),
     "linear": (None, "pnnpnp"),
+    "is_amd": (c_bool, ""),
 }
 
 

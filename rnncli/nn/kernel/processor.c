@@ -36,3 +36,13 @@ EXPORT bool can_run(const char *name) {
 #endif
     return is(name, "baseline");
 }
+
+/* Whether AMD made the processor. */
+EXPORT bool is_amd(void) {
+#if X86
+    unsigned a, b, c, d;
+    return __get_cpuid(0, &a, &b, &c, &d) && b == signature_AMD_ebx;
+#else
+    return false;
+#endif
+}
