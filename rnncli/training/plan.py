@@ -60,7 +60,8 @@ WARMUP_STEPS = 20
 DECAY_SHARE = 0.7  # the last part of a run, over which the learning rate falls to 0
 SAFE_EXPOSURE = 1.6  # epochs times parameters for each token, up to which nothing is memorised
 DROPOUT_PER_DOUBLING, MOST_DROPOUT = 0.065, 0.4  # as the exposure grows past that
-SHRINK_EPOCHS, SHRINKS_IN_A_RUN = 2, 3  # weight decay forgets no faster than either of these
+SHRINK_EPOCHS, SHRINKS_IN_A_RUN = 2, 3  # weight decay forgets no faster than either of these,
+SLOW_SHRINK_EPOCHS, SLOW_SHRINK_STEPS = 4, 800  # and no slower than both, or a long run memorises
 WEIGHT_DECAY_RANGE = 0.02, 1  # for very long and very short texts
 
 # N-gram inputs.
@@ -155,8 +156,12 @@ def make_plan(
 
     lr, input_lr = _learning_rates(options, task, dataset, config, fine_tuning=old is not None)
     dropout = _dropout(options, task, dataset, config, epochs)
-    weight_decay = _weight_decay(options, task, dataset, step_tokens, epochs)
-    ngram_decay = weight_decay if old else _ngram_decay(options, weight_decay, input_lr, epochs)
+    epoch_steps = dataset.tokens / step_tokens
+    shrink_epochs = _epochs_to_shrink(epochs, epoch_steps)
+    weight_decay = _weight_decay(options, task, dataset, shrink_epochs * epoch_steps)
+    ngram_decay = _ngram_decay(options, weight_decay * shrink_epochs, input_lr, epochs)
+    if old:
+        ngram_decay = weight_decay
     recurrent_share = 0 if cell == "jordan" else task.hyperparameters.recurrent_dropout_share
     recurrent_dropout = round(recurrent_share * dropout, 2 if dropout >= SMALL_DROPOUT else 10)
     valid_tokens = dataset.valid.y.size if dataset.valid else math.inf
@@ -300,33 +305,30 @@ def _dropout(
     return _given(options.dropout, _given(task.hyperparameters.dropout, rule))
 
 
-def _weight_decay(
-    options: TrainOptions, task: Task, data: Dataset, step_tokens: float, epochs: float
-) -> float:
-    """Enough to shrink a weight by a factor of e in `_epochs_to_shrink`."""
-    steps = _epochs_to_shrink(epochs) * data.tokens / step_tokens
+def _weight_decay(options: TrainOptions, task: Task, data: Dataset, steps: float) -> float:
+    """Enough to shrink a weight by a factor of e in that many steps."""
     decay = _clamp(1 / (TYPICAL_LEARNING_RATE * steps), *WEIGHT_DECAY_RANGE)
     rule = 0 if _is_tiny(data) else round(decay, 2)
     default = 0 if options.optimizer == "sgd" else _given(task.hyperparameters.weight_decay, rule)
     return _given(options.weight_decay, default)
 
 
-def _epochs_to_shrink(epochs: float) -> float:
-    return max(SHRINK_EPOCHS, epochs / SHRINKS_IN_A_RUN)
+def _epochs_to_shrink(epochs: float, epoch_steps: float) -> float:
+    """How long the weight decay takes to shrink a weight by a factor of e."""
+    slowest = max(SLOW_SHRINK_EPOCHS, SLOW_SHRINK_STEPS / epoch_steps)
+    return _clamp(epochs / SHRINKS_IN_A_RUN, SHRINK_EPOCHS, slowest)
 
 
-def _ngram_decay(
-    options: TrainOptions, weight_decay: float, input_lr: float, epochs: float
-) -> float:
+def _ngram_decay(options: TrainOptions, once: float, input_lr: float, epochs: float) -> float:
     """The n-grams' weight decay, which is far stronger than that of the other weights.
 
     A rare n-gram's vector could memorise the few places where it occurs. So in a run of n epochs
-    it shrinks by a factor of e about n times in each epoch, up to a limit.
+    it shrinks by a factor of e about n times in each epoch, up to a limit. `once` is the weight
+    decay that would do so once in each epoch.
     """
     shrinks = min(epochs, LINE_NGRAM_SHRINKS if options.lines else NGRAM_SHRINKS)
-    times_faster = shrinks * _epochs_to_shrink(epochs)
     most = MOST_NGRAM_SHRINK / (NGRAM_LR_SHARE * input_lr or 1)
-    return round(min(times_faster * weight_decay, most), 2)
+    return round(min(shrinks * once, most), 2)
 
 
 def _is_tiny(data: Dataset) -> bool:

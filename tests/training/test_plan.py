@@ -88,6 +88,16 @@ def test_a_network_without_ngrams_is_one_hot(options):
 
 
 @pytest.mark.parametrize(
+    ("tokens", "epochs", "expected"),
+    [(500_000, 3, 2), (500_000, 9, 3), (500_000, 60, 4), (20_000, 24, 8)],
+)
+def test_an_unused_weight_shrinks_in_the_epochs_that_the_manual_says(tokens, epochs, expected):
+    _, plan = planned(tokens, 100, epochs=epochs)
+    steps = 1 / (planning.TYPICAL_LEARNING_RATE * plan.weight_decay)
+    assert steps * plan.step_tokens / tokens == pytest.approx(expected, rel=0.05)
+
+
+@pytest.mark.parametrize(
     ("epochs", "lines", "times"), [(2, False, 2), (4, False, 4), (9, False, 6), (9, True, 3)]
 )
 def test_an_unused_ngram_shrinks_as_the_manual_says(epochs, lines, times):
