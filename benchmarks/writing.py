@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from statistics import mean
 
@@ -27,10 +28,22 @@ def styles(corpora, scratch):
     model = rnncli.train(train, label_column="1", lines=True)
     classifier = rnncli.load(MODELS / "surnames.npz")
     counts = Counter(line.split("\t")[0] for line in train.read_text("utf-8").splitlines())
-    for language, _ in counts.most_common(6):
-        names = model.samples(label=language, count=500, random_seed=0)
-        share = mean(classifier.label(name.text).label == language for name in names)
-        row(f"Names for {language} that are classified so", f"{share:.0%}")
+    languages = [language for language, _ in counts.most_common(6)]
+    real = [line.split("\t") for line in test.read_text("utf-8").splitlines()]
+
+    def report(title, names_for):
+        shares = (mean(classifier.label(n).label == k for n in names_for(k)) for k in languages)
+        row(
+            title, ", ".join(f"{k} {share:.0%}" for k, share in zip(languages, shares, strict=True))
+        )
+
+    def written(language, guidance):
+        samples = model.samples(label=language, guidance=guidance, count=500, random_seed=0)
+        return [sample.text for sample in samples]
+
+    report("Real names that are classified rightly", lambda k: [n for of, n in real if of == k])
+    for guidance in 0, 1, 2:
+        report(f"Names written with a guidance of {guidance}", partial(written, guidance=guidance))
     losses = [model.evaluate(test, field="2", label_column=column).loss for column in (None, "1")]
     row("Test loss without the label; with it", "{:.3f}; {:.3f}".format(*losses))
 

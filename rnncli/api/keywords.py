@@ -96,6 +96,7 @@ class SampleKeywords(TypedDict, total=False):
     no_repeat: int | None
     novel: bool | None
     label: str | None
+    guidance: float | None
     avoid: Sequence[str] | None
     avoid_file: FilePath | Sequence[FilePath] | None
     no_copy: int | None

@@ -50,6 +50,7 @@ DEFAULT_OPTIMIZER: OptimizerName = "adamw"
 DEFAULT_WINDOW = 32
 DEFAULT_CLIP = 0.5
 DEFAULT_TEMPERATURE = 0.8
+DEFAULT_GUIDANCE = 1  # more makes a style plainer still, but the samples become alike
 DEFAULT_LENGTH = 300
 DEFAULT_ERROR_RATE = 0.03
 

@@ -5,7 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rnncli.errors import UsageError
-from rnncli.options import DEFAULT_LENGTH, DEFAULT_TEMPERATURE, PredictOptions, ReadOptions
+from rnncli.options import (
+    DEFAULT_GUIDANCE,
+    DEFAULT_LENGTH,
+    DEFAULT_TEMPERATURE,
+    PredictOptions,
+    ReadOptions,
+)
 from rnncli.options.declare import Options, option, same_as
 
 
@@ -25,6 +31,14 @@ class SampleOptions(Options):
         "Write in the style of this label, which --label-column taught.",
         "Text",
         metavar="NAME",
+    )
+    guidance: float = option(
+        float,
+        "How much to exaggerate the style of --label. 0 writes it just as it was learnt.",
+        "Text",
+        DEFAULT_GUIDANCE,
+        high=10,
+        metavar="W",
     )
     precision: str | None = same_as(PredictOptions, "precision", "Text")
 
@@ -120,6 +134,8 @@ class SampleOptions(Options):
             raise UsageError("--no-copy and --source go together: --no-copy 20 --source FILE")
         if self.field is not None and not self.source:
             raise UsageError("--field needs --source.")
+        if self.given("guidance") and self.label is None:
+            raise UsageError("--guidance needs --label.")
         self.exclude("next", "length", "count", "stop", "novel", "template", "beam")
         self.exclude("pattern", "template", "stop", "next")
         if self.beam:

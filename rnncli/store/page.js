@@ -50,18 +50,21 @@ function* writeSamples() {
   const onlyNew = knownLines.size > 0 && element("novel").checked;
   element("samples").replaceChildren();
   setWriting(true, "");
-  let opening = network.start(style()), rejected = 0;
-  for (const character of seed) yield (opening = network.read(opening, network.idOf(character)));
+  // Under a label, guidance needs a second state, which reads the same text without the label.
+  const readAll = (states, id) => states.map((state) => network.read(state, id));
+  let opening = (style() ? [style(), 0] : [0]).map((n) => network.start(n)), rejected = 0;
+  for (const character of seed) yield (opening = readAll(opening, network.idOf(character)));
 
   while (element("samples").children.length < count && rejected < PATIENCE) {
     const text = document.createTextNode(seed.join("")), item = made("li", "");
     item.append(text);
     element("samples").append(item);
-    for (let t = 0, state = opening; t < (network.lines ? LONGEST_LINE : length); t++) {
-      const id = draw(state.y_hat, temperature, network.lines && !text.length ? [UNK, LINE_END] : [UNK]);
+    for (let t = 0, states = opening; t < (network.lines ? LONGEST_LINE : length); t++) {
+      const y_hat = guided(states[0].y_hat, states.at(-1).y_hat, model.guidance);
+      const id = draw(y_hat, temperature, network.lines && !text.length ? [UNK, LINE_END] : [UNK]);
       if (network.lines && id === LINE_END) break;
       text.appendData(network.tokens[id]);
-      yield (state = network.read(state, id));
+      yield (states = readAll(states, id));
     }
     const line = text.data.replace(/[ \t]+$/, "");
     const isOld = onlyNew && (seen.has(line) || knownLines.has(crc32(line)));

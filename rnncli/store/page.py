@@ -13,6 +13,7 @@ import numpy as np
 from rnncli import keys
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
+from rnncli.options import DEFAULT_GUIDANCE
 from rnncli.store import quantize
 
 SCRIPTS = "page_network.js", "page.js"
@@ -48,6 +49,7 @@ def _as_json(model: ModelData) -> dict[str, Any]:
         "tokens": model.vocabulary.tokens,
         "lines": model.lines,
         "styles": model.styles,
+        "guidance": DEFAULT_GUIDANCE,
         "weights": weights,
         "ngrams": None if model.ngrams is None else _array(model.ngrams.table.astype(ids)),
         "idBytes": ids.itemsize,

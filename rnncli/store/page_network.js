@@ -167,6 +167,12 @@ class Network {
   }
 }
 
+// The probabilities with a label, moved away from those without it, as in sampling/guidance.py.
+function guided(labelled, plain, w) {
+  const log = (p) => Math.log(p + 1e-300);
+  return softmax(labelled.map((p, id) => log(p) + w * (log(p) - log(plain[id]))));
+}
+
 // A token at random, with each probability raised to the power 1 / temperature.
 function draw(y_hat, temperature, forbidden) {
   const log_p = y_hat.map((p, id) => (forbidden.includes(id) ? -Infinity : Math.log(p + 1e-300)));

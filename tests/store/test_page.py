@@ -69,6 +69,21 @@ def test_a_label_can_be_chosen_and_stays_text(page, cli, monkeypatch):
     assert [url[:5] for url in requests if url != "data:,"] == ["file:"] and not messages
 
 
+def test_it_writes_under_a_label_with_guidance(page, cli):
+    """Under the label, a has 0.6 and b 0.4. But 0.6² / 0.92 is less than 0.4² / 0.08."""
+    rows = ["one\ta"] * 12 + ["one\tb"] * 8 + ["other\ta"] * 80
+    Path("rows.tsv").write_text("\n".join(rows) + "\n")
+    cli("train", "rows.tsv", "--label-column=1", "--lines", "--steps=300", "--hidden=64")
+    open_page(page, cli)
+    page.select_option("#label", label="one")
+    page.uncheck("#novel")
+    page.fill("#temperature", "0")
+    greedy = "sample", "--label=one", "--temperature=0"
+    assert cli(*greedy, "--guidance=0").out == "a\n"
+    assert cli(*greedy).out == "b\n"
+    assert set(write(page)) == {"b"}
+
+
 def test_it_writes_from_the_keyboard_and_skips_the_training_list(page, cli):
     names = ["anna", "hanna", "nan", "hannah"]
     saved(trained("\n".join(names * 9), lines=True, hidden=16, steps=30, lr=0.03))

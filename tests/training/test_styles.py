@@ -72,6 +72,34 @@ def test_the_label_steers_the_whole_text(cli, poems):
     assert "The nearest are 'Du Fu'" in cli("sample", "--label", "du fuu").err
 
 
+@pytest.mark.parametrize("lines", [False, True])
+@pytest.mark.parametrize("w", [0, None, 2.5])
+def test_guidance_follows_its_equation(lines, w):
+    model = rnncli.train("poems.jsonl", **RUN | {"steps": 30, "lines": lines, "layers": 2})
+
+    def p(token, label):
+        scores = model.score_tokens("ox" + token, label=label)
+        return scores[2].probability
+
+    power, tokens = 1 if w is None else w, "oabcxyz\n"
+    weights = {t: p(t, "Du Fu") ** (1 + power) / p(t, None) ** power for t in tokens}
+    found = dict(model.next_tokens("ox", label="Du Fu", guidance=w))
+    assert found == approx({t: x / sum(weights.values()) for t, x in weights.items()}, rel=1e-3)
+
+
+@pytest.mark.parametrize("how", [{"beam": 3}, {"pattern": "[a-z]{3}", "count": 3}, {"count": 3}])
+def test_every_decoder_keeps_both_states_of_guidance(how):
+    model = rnncli.train("poems.jsonl", **RUN | {"steps": 30})
+    for text, log_prob, _ in model.samples("o", label="Du Fu", length=3, random_seed=0, **how):
+        steps = [dict(model.next_tokens(text[:t], label="Du Fu"))[text[t]] for t in (1, 2, 3)]
+        assert log_prob == approx(np.log(steps).sum(), abs=0.05)  # `--next` leaves out <UNK>
+
+
+def test_guidance_needs_a_label(cli):
+    toy()
+    assert "--guidance needs --label" in cli("sample", "--guidance", 2).err
+
+
 def test_a_model_without_labels_says_how_to_get_them(cli):
     toy()
     for command in ["sample"], ["eval", "--text", "a"]:

@@ -158,13 +158,13 @@ def generate(
     Plain sampling yields text as it is drawn. A search, or --novel, has to finish a sample first.
     """
     model.require_language_model("sample")
-    model = in_style(model, options.label)
+    predictor = _make_predictor(model, options)
     novelty = None
     if options.novel:
         from rnncli.inference.sampling.novelty import NoveltyFilter
 
         novelty = NoveltyFilter(model)
-    predictor, forbidden = Predictor(model), read_forbidden(model, options, warn)
+    forbidden = read_forbidden(model, options, warn)
     randomness = SeedSequence(options.random_seed)
     count = options.beam or options.count
     for seed in seeds:
@@ -196,10 +196,8 @@ def next_tokens(model: ModelData, seed: str, options: SampleOptions, warn: Warn)
     Of a subword that completes the seed's last word, only the new part is shown.
     """
     model.require_language_model("sample")
-    model = in_style(model, options.label)
-    decoder = _make_decoder(
-        Predictor(model), seed, options, read_forbidden(model, options, warn), warn
-    )
+    predictor = _make_predictor(model, options)
+    decoder = _make_decoder(predictor, seed, options, read_forbidden(model, options, warn), warn)
     hypotheses = decoder.start(1)
     log_p = decoder.predict(hypotheses)
     decoder.constrain(hypotheses, log_p)
@@ -296,6 +294,16 @@ def _as_stream(seed: str, samples: Iterable[Sample]) -> Iterator[str | End]:
         yield seed
         yield sample.text.removeprefix(seed)
         yield End(sample.log_prob, sample.stop_reason)
+
+
+def _make_predictor(model: ModelData, options: SampleOptions) -> Predictor:
+    """Return the model's predictor, under --label and --guidance."""
+    labelled = in_style(model, options.label)
+    if options.label is None or not options.guidance:
+        return Predictor(labelled)
+    from rnncli.inference.sampling.guidance import GuidedPredictor
+
+    return GuidedPredictor(labelled, model, options.guidance)
 
 
 def _make_decoder(
