@@ -53,7 +53,10 @@ bench: peers release kenlm
 	KENLM=$(KENLM) $(BIN)/python benchmarks/inference.py $(CORPORA) --release build/$(RELEASE)/bin/rnncli
 
 quality: peers release kenlm
-	$(BIN)/python benchmarks/quality.py $(CORPORA)
+	KENLM=$(KENLM) $(BIN)/python benchmarks/quality.py $(CORPORA)
+	$(BIN)/python benchmarks/classifiers.py small $(CORPORA)
+	$(BIN)/python benchmarks/classifiers.py tags
+	$(BIN)/python benchmarks/writing.py $(CORPORA)
 	$(BIN)/python benchmarks/correction.py $(CORPORA) --release build/$(RELEASE)/bin/rnncli
 	$(BIN)/python benchmarks/selection.py $(CORPORA)
 
