@@ -21,15 +21,17 @@ TRAIN = ["train", str(SAMPLES / "places.txt"), *FLAGS.split()]  # wide enough fo
 
 # The command, saving after every step. It waits at its last one, so no signal comes too late.
 LAUNCHER = f"""
-import sys, time
+import signal, sys, time
 from rnncli.training import checkpoint
 from rnncli.cli import run, signals
 
 def save(run, path, save=checkpoint.save):
     save(run, path)
-    while run.step == {STEPS} and not signals.exit_code:
+    deadline = time.monotonic() + 60
+    while run.step == {STEPS} and not signals.exit_code and time.monotonic() < deadline:
         time.sleep(0.01)
 
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # even if the tests were started with nohup
 checkpoint.CHECKPOINT_SECONDS, checkpoint.save = -1, save
 sys.exit(run(sys.argv[1:]))
 """
