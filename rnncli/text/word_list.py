@@ -29,7 +29,8 @@ def writes_spaces(vocabulary: Vocabulary) -> bool:
 def count_words(text: str, earlier: Mapping[str, int]) -> dict[str, int]:
     """The commonest words, as they are written, of a text and of `earlier` counts together."""
     counts = Counter(earlier)
-    for run, count in Counter(text.split()).items():  # far fewer than there are words
+    runs = (match[0] for match in re.finditer(r"\S+", text))  # `split` would hold them all at once
+    for run, count in Counter(runs).items():  # far fewer than there are words
         for word in WORD.findall(run):
             if len(word) <= LONGEST_WORD:
                 counts[word] += count
