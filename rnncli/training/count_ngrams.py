@@ -41,21 +41,26 @@ def count_ngrams(x: Array, reset: Array, N: int, min_count: int, most: int) -> A
             can_grow = ~reset[starts]
             starts = starts[can_grow] - 1
             keys = rows[can_grow].astype(np.int64) * V + x[starts]
-            keys, rows, new_counts = np.unique(keys, return_inverse=True, return_counts=True)
+            distinct, new_counts = np.unique(keys, return_counts=True)
+            rows = distinct.searchsorted(keys)  # `return_inverse` would take twice the memory
             is_frequent = new_counts * weight >= min_count
-            ngrams = ngrams[keys[is_frequent] // V]
-            ngrams[:, n - 1] = keys[is_frequent] % V
+            ngrams = ngrams[distinct[is_frequent] // V]
+            ngrams[:, n - 1] = distinct[is_frequent] % V
             tables.append(ngrams)
             all_counts.append(new_counts[is_frequent] * weight)
             goes_on = is_frequent[rows]
             starts, rows = starts[goes_on], (is_frequent.cumsum() - 1)[rows[goes_on]]
-        table, counts = np.concatenate(tables), np.concatenate(all_counts)
-        lengths = np.count_nonzero(table != NO_TOKEN, axis=1)  # a tie goes to the shorter
-        order = np.argsort(lengths - (N + 1) * counts, kind="stable")[:most]
-        table, counts = table[order], counts[order]
+        table, counts = _most_frequent(np.concatenate(tables), np.concatenate(all_counts), most)
         if len(counts) == most:  # so nothing rarer than these can get in any more
             min_count = counts[-1]
     return table
+
+
+def _most_frequent(table: Array, counts: Array, most: int) -> tuple[Array, Array]:
+    """That many rows of the table and their counts, in order. A tie goes to the shorter n-gram."""
+    lengths = np.count_nonzero(table != NO_TOKEN, axis=1)
+    order = np.argsort(lengths - (table.shape[1] + 1) * counts, kind="stable")[:most]
+    return table[order], counts[order]
 
 
 def _parts(x: Array) -> Iterator[tuple[Array, int]]:
