@@ -63,6 +63,8 @@ DROPOUT_PER_DOUBLING, MOST_DROPOUT = 0.065, 0.4  # as the exposure grows past th
 SHRINK_EPOCHS, SHRINKS_IN_A_RUN = 2, 3  # weight decay forgets no faster than either of these,
 SLOW_SHRINK_EPOCHS, SLOW_SHRINK_STEPS = 4, 800  # and no slower than both, or a long run memorises
 WEIGHT_DECAY_RANGE = 0.02, 1  # for very long and very short texts
+LARGE_DECAY_FACTOR = 2  # a new model with a large vocabulary does better with more weight decay,
+LARGE_SAFE_EXPOSURE = 3.4  # and so with less dropout
 
 # N-gram inputs.
 LONGEST_NGRAM, LONGEST_LARGE_NGRAM = 6, 3  # in a large vocabulary, longer ones seldom repeat
@@ -155,9 +157,10 @@ def make_plan(
     _check_size(config, batch_size, window)
 
     lr, input_lr = _learning_rates(options, task, dataset, config, fine_tuning=old is not None)
-    dropout = _dropout(options, task, dataset, config, epochs)
+    decays_fast = V > LARGE_VOCABULARY and not old
+    dropout = _dropout(options, task, dataset, config, epochs, decays_fast)
     epoch_steps = dataset.tokens / step_tokens
-    shrink_epochs = _epochs_to_shrink(epochs, epoch_steps)
+    shrink_epochs = _epochs_to_shrink(epochs, epoch_steps, decays_fast)
     weight_decay = _weight_decay(options, task, dataset, shrink_epochs * epoch_steps)
     ngram_decay = _ngram_decay(options, weight_decay * shrink_epochs, input_lr, epochs)
     if old:
@@ -296,11 +299,17 @@ def _learning_rates(
 
 
 def _dropout(
-    options: TrainOptions, task: Task, data: Dataset, config: ModelConfig, epochs: float
+    options: TrainOptions,
+    task: Task,
+    data: Dataset,
+    config: ModelConfig,
+    epochs: float,
+    decays_fast: bool,
 ) -> float:
     """More epochs, and more parameters for each token, make it easier to memorise the text."""
     exposure = epochs * replace(config, ngrams=0).parameters / data.tokens
-    rate = DROPOUT_PER_DOUBLING * math.log2(exposure / SAFE_EXPOSURE)
+    safe = LARGE_SAFE_EXPOSURE if decays_fast else SAFE_EXPOSURE
+    rate = DROPOUT_PER_DOUBLING * math.log2(exposure / safe)
     rule = 0 if _is_tiny(data) else round(_clamp(rate, 0, MOST_DROPOUT), 2)
     return _given(options.dropout, _given(task.hyperparameters.dropout, rule))
 
@@ -313,10 +322,11 @@ def _weight_decay(options: TrainOptions, task: Task, data: Dataset, steps: float
     return _given(options.weight_decay, default)
 
 
-def _epochs_to_shrink(epochs: float, epoch_steps: float) -> float:
+def _epochs_to_shrink(epochs: float, epoch_steps: float, decays_fast: bool) -> float:
     """How long the weight decay takes to shrink a weight by a factor of e."""
+    usual = max(SHRINK_EPOCHS, epochs / SHRINKS_IN_A_RUN)
     slowest = max(SLOW_SHRINK_EPOCHS, SLOW_SHRINK_STEPS / epoch_steps)
-    return _clamp(epochs / SHRINKS_IN_A_RUN, SHRINK_EPOCHS, slowest)
+    return min(usual / LARGE_DECAY_FACTOR if decays_fast else usual, slowest)
 
 
 def _ngram_decay(options: TrainOptions, once: float, input_lr: float, epochs: float) -> float:

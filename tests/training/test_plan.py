@@ -25,11 +25,11 @@ from rnncli.training.tasks.task import TrainingData
 SIZES = [300, 10_000, 100_000, 1_000_000, 30_000_000, 1_000_000_000]
 
 
-def planned(D, V, **options):
+def planned(D, V, old=None, **options):
     valid = SimpleNamespace(y=np.zeros(min(D // 20, 20_000))) if D > 2_000 else None
     corpus = SimpleNamespace(tokens=D, counts=np.ones(V), valid=valid, lines=False)
     corpus.batch_shape = partial(Corpus.batch_shape, corpus)
-    return make_plan(TrainOptions.of(options), TrainingData(corpus, range(V)), None, 2, 1)
+    return make_plan(TrainOptions.of(options), TrainingData(corpus, range(V)), old, 2, 1)
 
 
 def multiplications(config, plan):
@@ -88,13 +88,29 @@ def test_a_network_without_ngrams_is_one_hot(options):
 
 
 @pytest.mark.parametrize(
-    ("tokens", "epochs", "expected"),
-    [(500_000, 3, 2), (500_000, 9, 3), (500_000, 60, 4), (20_000, 24, 8)],
+    ("tokens", "V", "epochs", "expected"),
+    [
+        (500_000, 100, 3, 2),
+        (500_000, 100, 9, 3),
+        (500_000, 100, 60, 4),
+        (20_000, 100, 24, 8),
+        (500_000, 5_000, 3, 1),
+        (500_000, 5_000, 9, 1.5),
+        (500_000, 5_000, 60, 4),
+        (20_000, 5_000, 24, 4),
+    ],
 )
-def test_an_unused_weight_shrinks_in_the_epochs_that_the_manual_says(tokens, epochs, expected):
-    _, plan = planned(tokens, 100, epochs=epochs)
+def test_an_unused_weight_shrinks_in_the_epochs_that_the_manual_says(tokens, V, epochs, expected):
+    _, plan = planned(tokens, V, epochs=epochs)
     steps = 1 / (planning.TYPICAL_LEARNING_RATE * plan.weight_decay)
     assert steps * plan.step_tokens / tokens == pytest.approx(expected, rel=0.05)
+
+
+def test_a_large_vocabulary_trades_dropout_for_weight_decay_unless_it_is_fine_tuned():
+    config, new = planned(500_000, 5_000, epochs=6)
+    _, tuned = planned(500_000, 5_000, old=config, epochs=6)
+    assert new.weight_decay == pytest.approx(2 * tuned.weight_decay, abs=0.015)
+    assert new.dropout == pytest.approx(tuned.dropout - 0.07, abs=0.011)
 
 
 @pytest.mark.parametrize(
