@@ -49,6 +49,7 @@ LARGE_WIDTH, LARGE_WIDTH_POWER = 120, 0.4  # the same where a large vocabulary m
 LEAST_WIDTH, LEAST_LARGE_WIDTH = 64, 96  # the second is also the size of a token's vector
 MOST_WIDTH = 1024  # a wider layer is too slow on a CPU
 WIDTH_MULTIPLE = 32  # which fills the panels of a matrix product
+EMBEDDING_NUMBERS = 30_000_000  # at most, so that a run of the default length fits in 1 GB
 
 # Learning. Rates are for most weights, then for the input table, whose columns are seldom used.
 SGD_RATES, EMBEDDING_RATES, ONE_HOT_RATES = (1.0, 1.0), (0.008, 0.028), (0.01, 0.1)
@@ -227,7 +228,10 @@ def _config(
     V = len(data.counts)
     large, millions = V > LARGE_VOCABULARY, min(tokens, ENOUGH_EPOCHS * data.tokens) / 1e6
     if large:
-        width = _clamp(LARGE_WIDTH * millions**LARGE_WIDTH_POWER, LEAST_LARGE_WIDTH, MOST_WIDTH)
+        width = LARGE_WIDTH * millions**LARGE_WIDTH_POWER
+        if not (options.steps or options.epochs or options.minutes):
+            width = min(width, WIDTH_MULTIPLE * (EMBEDDING_NUMBERS // (V * WIDTH_MULTIPLE)))
+        width = _clamp(width, LEAST_LARGE_WIDTH, MOST_WIDTH)
     else:
         width = _clamp(WIDTH * millions**WIDTH_POWER, LEAST_WIDTH, MOST_WIDTH)
     rounded = WIDTH_MULTIPLE * round(width / WIDTH_MULTIPLE)

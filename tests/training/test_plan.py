@@ -63,6 +63,13 @@ def test_more_text_gets_a_larger_network_and_a_bounded_time(monkeypatch, V):
     assert plans[1_000_000_000][1].dropout == 0 < plans[10_000][1].dropout
 
 
+@pytest.mark.parametrize(("V", "H"), [(150_000, 192), (280_000, 96), (1_000_000, 96)])
+def test_a_huge_vocabulary_narrows_the_layer_unless_the_length_is_given(V, H):
+    config, _ = planned(30_000_000, V)
+    assert config.hidden == config.embedding == H
+    assert planned(5_000_000, V, epochs=1)[0].hidden == 224
+
+
 def test_a_large_vocabulary_is_embedded_tied_and_sampled():
     (small, full), (large, sampled) = planned(10**6, 100, ngrams=0), planned(10**6, 10_000)
     assert (small.embedding, small.tied, full.samples) == (0, False, 0)
