@@ -1,5 +1,6 @@
 PYTHON ?= python3
-BIN = .venv/bin
+VENV ?= .venv
+BIN = $(VENV)/bin
 # The public corpora that the benchmarks read; docs/benchmarks.md lists them.
 CORPORA ?= corpora
 # The last release, which the speed of inference is compared with.
@@ -8,16 +9,16 @@ KENLM ?= build/kenlm
 
 .PHONY: demo wheels test test-arm test-windows lint bench quality peers release kenlm
 
-demo: .venv/has-rnncli
-	$(BIN)/rnncli train samples/corpus.txt -o .venv/demo.npz --force
-	$(BIN)/rnncli sample -m .venv/demo.npz --seed "韓" --length 120
+demo: $(VENV)/has-rnncli
+	$(BIN)/rnncli train samples/corpus.txt -o $(VENV)/demo.npz --force
+	$(BIN)/rnncli sample -m $(VENV)/demo.npz --seed "韓" --length 120
 
-test: .venv/has-test
-	$(BIN)/python -m pytest -n auto --maxprocesses 4
+test: $(VENV)/has-test
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 $(TESTS)
 
 # Each wheel is built from the sdist, so that nothing is left over from another platform.
 PLATFORMS = manylinux2014_x86_64 manylinux2014_aarch64 macosx_11_0_x86_64 macosx_11_0_arm64 win_amd64
-wheels: .venv/has-wheels
+wheels: $(VENV)/has-wheels
 	rm -f dist/rnncli-*
 	$(BIN)/python -m build --sdist
 	for platform in $(PLATFORMS); do \
@@ -39,7 +40,7 @@ test-arm:
 test-windows:
 	.ci/windows
 
-lint: .venv/has-lint .venv/has-test
+lint: $(VENV)/has-lint $(VENV)/has-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -60,7 +61,7 @@ quality: peers release kenlm
 	$(BIN)/python benchmarks/correction.py $(CORPORA) --release build/$(RELEASE)/bin/rnncli
 	$(BIN)/python benchmarks/selection.py $(CORPORA)
 
-peers: .venv/has-test .venv/has-peers
+peers: $(VENV)/has-test $(VENV)/has-peers
 
 release: build/$(RELEASE)/bin/rnncli
 
@@ -73,18 +74,18 @@ build/$(RELEASE)/bin/rnncli:
 # libboost-thread-dev and libboost-test-dev.
 kenlm: $(KENLM)/bin/query
 
-$(KENLM)/bin/query: | .venv/has-rnncli
+$(KENLM)/bin/query: | $(VENV)/has-rnncli
 	mkdir -p $(KENLM)/source
 	$(BIN)/python -m pip download --quiet --disable-pip-version-check --no-deps --no-binary kenlm -d $(KENLM) kenlm==0.3.0
 	tar -xzf $(KENLM)/kenlm-0.3.0.tar.gz -C $(KENLM)/source --strip-components 1
 	cmake -S $(KENLM)/source -B $(KENLM) -DCMAKE_BUILD_TYPE=Release -DKENLM_MAX_ORDER=12
 	nice $(MAKE) -j1 -C $(KENLM) lmplz build_binary query
 
-.venv/has-rnncli: setup.cfg setup.py $(wildcard rnncli/nn/kernel/*.[ch])
-	$(PYTHON) -m venv .venv
+$(VENV)/has-rnncli: setup.cfg setup.py $(wildcard rnncli/nn/kernel/*.[ch])
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e .
 	touch $@
 
-.venv/has-%: .venv/has-rnncli
+$(VENV)/has-%: $(VENV)/has-rnncli
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e ".[$*]"
 	touch $@
