@@ -5,13 +5,13 @@ from typing import Unpack
 from rnncli.api.keywords import ReadKeywords
 from rnncli.api.tables import Tables
 from rnncli.errors import expected
-from rnncli.inference.labelling import mistakes
-from rnncli.inference.labelling.labeller import Labeller
-from rnncli.inference.labelling.mistakes import Confusion, Mistake
-from rnncli.inference.overflow import quiet
+from rnncli.labelling import grading
+from rnncli.labelling.grading import Confusion, Mistake
+from rnncli.labelling.labeller import Labeller
 from rnncli.options import Precision
-from rnncli.options.eval_options import EvalOptions
+from rnncli.predictor import quiet
 from rnncli.reading.inputs import Files, Inputs
+from rnncli.scoring.eval_options import EvalOptions
 
 
 class GradeKeywords(ReadKeywords, total=False):
@@ -29,14 +29,14 @@ class Checking(Tables):
     @quiet
     def errors(self, files: Files, **keywords: Unpack[GradeKeywords]) -> list[Mistake]:
         """Return each wrong example or entity in labelled files, with the surest first."""
-        return mistakes.mistakes(*self._graded(files, EvalOptions.of({**keywords, "errors": True})))
+        return grading.mistakes(*self._graded(files, EvalOptions.of({**keywords, "errors": True})))
 
     @expected
     @quiet
     def confusion(self, files: Files, **keywords: Unpack[GradeKeywords]) -> list[Confusion]:
         """Return how often each true label got each answer. A pair that never occurs has no row."""
         options = EvalOptions.of({**keywords, "confusion": True})
-        return mistakes.confusion(*self._graded(files, options))
+        return grading.confusion(*self._graded(files, options))
 
     def _graded(self, files: Files, options: EvalOptions) -> tuple[Labeller, Inputs]:
         options.check_model(self.data.task, self.data.require_language_model)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from rnncli.api import arguments
 from rnncli.api.model import Model, load
-from rnncli.display import plot as plots
+from rnncli.display import comparison as plots
 from rnncli.display.comparison import Named, Overview, overviews
 from rnncli.errors import UsageError, Warn, expected
 from rnncli.options import FilePath

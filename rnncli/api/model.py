@@ -9,27 +9,26 @@ from rnncli.api import arguments
 from rnncli.api.checking import Checking
 from rnncli.api.keywords import CorrectKeywords, SampleKeywords
 from rnncli.api.scoring import Scoring
+from rnncli.correcting.correct_options import CorrectOptions
+from rnncli.correcting.corrector import Corrected, Corrector
 from rnncli.errors import UsageError, Warn, expected
-from rnncli.inference.correcting.corrector import Corrected, Corrector
-from rnncli.inference.labelling import table_rows
-from rnncli.inference.labelling.answers import Answer
-from rnncli.inference.labelling.labeller import Labeller
-from rnncli.inference.overflow import quiet, quietly
-from rnncli.inference.sampling import generate
-from rnncli.inference.sampling.generate import End, NextToken, Sample
-from rnncli.inference.trace import Trace, labels_in, trace
-from rnncli.inference.vectors import similar
+from rnncli.labelling import table_rows
+from rnncli.labelling.label_options import LabelOptions
+from rnncli.labelling.labeller import Answer, Labeller
 from rnncli.model_data import ModelData
 from rnncli.options import DEFAULT_MODEL_PATH, DEFAULT_ONNX_PATH, FilePath, Precision
-from rnncli.options.correct_options import CorrectOptions
-from rnncli.options.label_options import LabelOptions
-from rnncli.options.sample_options import SampleOptions
+from rnncli.predictor import quiet, quietly
 from rnncli.reading.cleanup import valid_text
 from rnncli.reading.inputs import Files, Inputs
 from rnncli.reading.writer import RecordWriter
+from rnncli.sampling import generate
+from rnncli.sampling.generate import End, NextToken, Sample
+from rnncli.sampling.sample_options import SampleOptions
 from rnncli.serialize import Row
 from rnncli.store import npz
 from rnncli.store.export import export_model
+from rnncli.trace import Trace, labels_in, trace
+from rnncli.vectors import similar
 
 
 @expected

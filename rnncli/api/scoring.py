@@ -7,23 +7,22 @@ import numpy as np
 from rnncli.api import arguments
 from rnncli.api.tables import Tables
 from rnncli.errors import expected
-from rnncli.inference.labelling.labeller import Labeller
-from rnncli.inference.labelling.metrics import LabelSummary, grade
-from rnncli.inference.overflow import quiet
-from rnncli.inference.predictor import DETAIL, LOSS
-from rnncli.inference.scoring.boundary import with_boundary
-from rnncli.inference.scoring.evaluate import summarize
-from rnncli.inference.scoring.scorer import Scorer
-from rnncli.inference.scoring.scores import LineScore, ScoredRecords, TokenScore
-from rnncli.inference.scoring.totals import Summary
-from rnncli.inference.scoring.words import WordScore, record_words
-from rnncli.inference.styles import for_scoring, in_style
-from rnncli.inference.vectors import states
+from rnncli.labelling.grading import LabelSummary, grade
+from rnncli.labelling.labeller import Labeller
 from rnncli.nn.functional import Array
 from rnncli.options import DEFAULT_ENCODING, EncodingErrors, FormatName, Precision
-from rnncli.options.eval_options import EvalOptions
+from rnncli.predictor import DETAIL, LOSS, quiet
 from rnncli.reading.inputs import Files, Inputs
 from rnncli.reading.record import Record
+from rnncli.scoring.boundary import with_boundary
+from rnncli.scoring.eval_options import EvalOptions
+from rnncli.scoring.evaluate import summarize
+from rnncli.scoring.scorer import Scorer
+from rnncli.scoring.scores import LineScore, ScoredRecords, TokenScore
+from rnncli.scoring.totals import Summary
+from rnncli.scoring.words import WordScore, record_words
+from rnncli.styles import for_scoring, in_style
+from rnncli.vectors import states
 
 
 class Scoring(Tables):

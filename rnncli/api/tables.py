@@ -5,20 +5,19 @@ from typing import Any, Unpack
 
 from rnncli.api.keywords import TableKeywords
 from rnncli.errors import UsageError, expected
-from rnncli.inference.overflow import quiet
-from rnncli.inference.precision import at_precision
-from rnncli.inference.scoring import rows
-from rnncli.inference.scoring.evaluate import summarize_groups
-from rnncli.inference.scoring.filtering import filter_lines
-from rnncli.inference.scoring.totals import Summary
-from rnncli.inference.styles import for_scoring
 from rnncli.model_data import ModelData
 from rnncli.options import PredictOptions
-from rnncli.options.eval_options import EvalOptions
+from rnncli.predictor import at_precision, quiet
 from rnncli.reading.inputs import Files, Inputs
 from rnncli.reading.record import Record
 from rnncli.reading.record_file import KEY, Group
+from rnncli.scoring import rows
+from rnncli.scoring.eval_options import EvalOptions
+from rnncli.scoring.evaluate import summarize_groups
+from rnncli.scoring.filtering import filter_lines
+from rnncli.scoring.totals import Summary
 from rnncli.serialize import JsonText, Row, to_json, with_distinct_keys
+from rnncli.styles import for_scoring
 
 
 class Tables:

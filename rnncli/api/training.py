@@ -10,13 +10,12 @@ from rnncli.api.keywords import TextKeywords, TrainKeywords
 from rnncli.api.model import Model
 from rnncli.errors import UsageError, expected
 from rnncli.options import FilePath
-from rnncli.options.train_options import TextOptions, TrainOptions
 from rnncli.reading.formats.memory import is_list, source_of
 from rnncli.reading.inputs import Files
 from rnncli.text.vocabulary import Vocabulary
-from rnncli.training.build_vocab import build_vocab_file
+from rnncli.train_options import TextOptions, TrainOptions
 from rnncli.training.events import EventHandler
-from rnncli.training.job import train_model
+from rnncli.training.job import build_vocab_file, train_model
 
 
 @expected

@@ -10,7 +10,7 @@ import click
 from rnncli import __version__
 from rnncli.cli import output, signals
 from rnncli.errors import RnncliError, UsageError, expected
-from rnncli.inference.overflow import quiet
+from rnncli.predictor import quiet
 
 COMMANDS = [
     "train",

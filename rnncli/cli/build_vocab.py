@@ -5,11 +5,11 @@ from typing import Any
 import click
 
 from rnncli.cli import flags, output
-from rnncli.display import contents, describe
+from rnncli.display import describe
 from rnncli.display.progress import TrainingDisplay
 from rnncli.options import LABEL_OPTIONS, OutputOptions
-from rnncli.options.train_options import TextOptions
-from rnncli.training.build_vocab import build_vocab_file
+from rnncli.train_options import TextOptions
+from rnncli.training.job import build_vocab_file
 
 
 @flags.command(
@@ -37,6 +37,6 @@ def command(files: tuple[str, ...], target: str, style: OutputOptions, **given: 
 
         output.screen().print(tables.vocabulary(target, vocabulary))
         return
-    output.RowWriter(style).write([contents.vocabulary(target, vocabulary)])
+    output.RowWriter(style).write([describe.vocabulary_row(target, vocabulary)])
     if not style.json:
         output.notify(describe.as_text(describe.vocabulary_summary(vocabulary)))

@@ -6,10 +6,10 @@ import click
 
 from rnncli import keys
 from rnncli.cli import correct_files, flags, output
-from rnncli.inference.correcting.corrector import Corrected, Corrector
-from rnncli.inference.precision import at_precision
+from rnncli.correcting.correct_options import CorrectOptions, CorrectOutput
+from rnncli.correcting.corrector import Corrected, Corrector
 from rnncli.options import LABEL_OPTIONS, OutputOptions
-from rnncli.options.correct_options import CorrectOptions, CorrectOutput
+from rnncli.predictor import at_precision
 from rnncli.reading.inputs import Inputs
 from rnncli.reading.record import Record
 from rnncli.reading.writer import RecordWriter

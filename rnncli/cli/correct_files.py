@@ -6,10 +6,9 @@ from dataclasses import replace
 from functools import partial
 
 from rnncli.cli import output
-from rnncli.display.findings import findings
-from rnncli.display.patch import Pair, unified_diff
-from rnncli.errors import RnncliError, UsageError
-from rnncli.inference.correcting.corrector import Corrected, Corrector
+from rnncli.correcting.corrector import Corrected, Corrector
+from rnncli.display.edits import Pair, findings, unified_diff
+from rnncli.errors import RnncliError, UsageError, counted
 from rnncli.reading.cleanup import BOM
 from rnncli.reading.inputs import Inputs
 from rnncli.reading.record import Record
@@ -17,7 +16,6 @@ from rnncli.reading.record_file import Group
 from rnncli.reading.rewrite import is_compressed, rewrite
 from rnncli.reading.source import Source
 from rnncli.store import atomic
-from rnncli.wording import counted
 
 
 def check(corrector: Corrector, inputs: Inputs) -> bool:

@@ -10,23 +10,22 @@ import click
 
 from rnncli import keys
 from rnncli.cli import flags, output, shell
-from rnncli.errors import RnncliError
-from rnncli.inference.precision import at_precision, is_faster_in_int8
-from rnncli.inference.scoring import evaluate, rows
-from rnncli.inference.scoring.evaluate import OnScored
-from rnncli.inference.scoring.scores import Scored
-from rnncli.inference.scoring.totals import Totals
-from rnncli.inference.styles import for_scoring
+from rnncli.errors import RnncliError, counted
 from rnncli.model_data import KINDS, ModelData
 from rnncli.options import FilePath
-from rnncli.options.eval_options import EvalOptions
+from rnncli.predictor import at_precision, is_faster_in_int8
 from rnncli.reading.cleanup import clean, typed
 from rnncli.reading.inputs import Inputs
 from rnncli.reading.writer import RecordWriter
+from rnncli.scoring import evaluate, rows
+from rnncli.scoring.eval_options import EvalOptions
+from rnncli.scoring.evaluate import OnScored
+from rnncli.scoring.scores import Scored
+from rnncli.scoring.totals import Totals
 from rnncli.serialize import Row
 from rnncli.store import atomic
 from rnncli.store.npz import load_model
-from rnncli.wording import counted
+from rnncli.styles import for_scoring
 
 if TYPE_CHECKING:
     from rnncli.display.streaming_table import StreamingTable
@@ -158,7 +157,7 @@ def _print_groups(
 
 
 def _print_kept_lines(models: Sequence[ModelData], inputs: Inputs, options: EvalOptions) -> None:
-    from rnncli.inference.scoring.filtering import filter_lines
+    from rnncli.scoring.filtering import filter_lines
 
     began = time.monotonic()
     can_advise = options.precision is None and any(map(is_faster_in_int8, models))

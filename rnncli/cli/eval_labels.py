@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 from rnncli import keys
 from rnncli.cli import output
-from rnncli.inference.labelling import metrics, mistakes
-from rnncli.inference.labelling.labeller import Labeller
+from rnncli.labelling import grading
+from rnncli.labelling.labeller import Labeller
 from rnncli.model_data import ModelData
 from rnncli.options import OutputOptions
-from rnncli.options.eval_options import EvalOptions
 from rnncli.reading.inputs import Inputs
+from rnncli.scoring.eval_options import EvalOptions
 from rnncli.serialize import to_csv, to_tsv
 
 if TYPE_CHECKING:
@@ -36,19 +36,19 @@ def _print_tokens(labeller: Labeller, inputs: Inputs, style: OutputOptions) -> N
         from rnncli.display import score_tables
 
         table = score_tables.tokens(output.screen(), labeller.model)
-    for graded in metrics.grade_each(labeller, inputs):
-        pairs = zip(metrics.token_scores(labeller, graded), graded.example.labels, strict=True)
+    for graded in grading.grade_each(labeller, inputs):
+        pairs = zip(grading.token_scores(labeller, graded), graded.example.labels, strict=True)
         table.write(keys.pick(score, keys.TOKEN_SCORE) | {"tag": tag} for score, tag in pairs)
     table.close()
 
 
 def _print_mistakes(labeller: Labeller, inputs: Inputs, style: OutputOptions) -> None:
-    found = mistakes.mistakes(labeller, inputs)
+    found = grading.mistakes(labeller, inputs)
     names = keys.MISTAKE + ("sentence",) * (labeller.model.task == "tag")
     if output.draws(style):
-        from rnncli.display import grades
+        from rnncli.display import labels
 
-        grades.print_mistakes(output.screen(), found)
+        labels.print_mistakes(output.screen(), found)
     else:
         _write(found, names, style)
     if not found:
@@ -56,11 +56,11 @@ def _print_mistakes(labeller: Labeller, inputs: Inputs, style: OutputOptions) ->
 
 
 def _print_confusion(labeller: Labeller, inputs: Inputs, style: OutputOptions) -> None:
-    cells = mistakes.confusion(labeller, inputs)
+    cells = grading.confusion(labeller, inputs)
     if not output.draws(style):
         _write(cells, keys.CONFUSION, style)
     elif cells:
-        from rnncli.display.confusion import confusion
+        from rnncli.display.labels import confusion
 
         screen = output.screen()
         screen.print(confusion(cells, screen.width))
@@ -69,25 +69,25 @@ def _print_confusion(labeller: Labeller, inputs: Inputs, style: OutputOptions) -
 
 
 def _print_summary(labeller: Labeller, inputs: Inputs, options: EvalOptions) -> None:
-    summary, style = metrics.grade(labeller, inputs), options.style
+    summary, style = grading.grade(labeller, inputs), options.style
     has_threshold = options.min_probability is not None
     overall = keys.pick(summary, keys.LABEL_SUMMARY)
     more = keys.pick(
         summary, keys.MULTI_LABEL_SUMMARY * labeller.multi_label + ("coverage",) * has_threshold
     )
-    labels = [keys.pick(label, keys.LABEL_ROW) for label in summary.labels]
+    each = [keys.pick(label, keys.LABEL_ROW) for label in summary.labels]
     if output.draws(style):
-        from rnncli.display import grades
+        from rnncli.display import labels
 
-        output.screen().print(grades.summary(summary, labeller, has_threshold))
+        output.screen().print(labels.summary(summary, labeller, has_threshold))
     elif style.json:
-        output.RowWriter(style).write([overall | {"labels": labels} | more])
+        output.RowWriter(style).write([overall | {"labels": each} | more])
     elif style.csv:  # one table, whose first row is for all the labels together
         empty = dict.fromkeys([*overall, *keys.LABEL_ROW, *more])
-        output.RowWriter(style).write(empty | row for row in [overall | more, *labels])
+        output.RowWriter(style).write(empty | row for row in [overall | more, *each])
     else:  # two tables, each with a header of its own
         output.RowWriter(style).write([overall | more])
-        output.RowWriter(style).write(labels)
+        output.RowWriter(style).write(each)
 
 
 def _write(rows: Sequence[object], names: Sequence[str], style: OutputOptions) -> None:

@@ -13,8 +13,7 @@ import click
 from rnncli.cli import shell
 from rnncli.cli.output import notify
 from rnncli.errors import UsageError
-from rnncli.options import DEFAULT_MODEL_PATH, FilePath, OutputOptions
-from rnncli.options.declare import Option, Options, flag
+from rnncli.options import DEFAULT_MODEL_PATH, FilePath, Option, Options, OutputOptions, flag
 from rnncli.reading.source import Source
 
 F = TypeVar("F", bound=Callable[..., Any])

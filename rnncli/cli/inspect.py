@@ -9,15 +9,14 @@ import click
 
 from rnncli import keys
 from rnncli.cli import flags, output, shell
-from rnncli.display import comparison, contents, plot
+from rnncli.display import comparison, describe
 from rnncli.errors import RnncliError
-from rnncli.inference.vectors import similar
 from rnncli.model_data import ModelData
-from rnncli.options import DEFAULT_MODEL_PATH, OutputOptions
-from rnncli.options.declare import Options, option
+from rnncli.options import DEFAULT_MODEL_PATH, Options, OutputOptions, option
 from rnncli.store import atomic
 from rnncli.store.npz import load_any
 from rnncli.text.vocabulary import Vocabulary
+from rnncli.vectors import similar
 
 NEIGHBOURS = 10
 
@@ -35,7 +34,7 @@ class InspectOptions(Options):
     def __post_init__(self) -> None:
         self.exclude("tokens", "similar")
         if self.plot is not None:
-            plot.image_format(self.plot)
+            comparison.image_format(self.plot)
 
 
 @flags.command(
@@ -108,7 +107,7 @@ def _require_model(found: ModelData | Vocabulary, path: str, flag: str) -> Model
 
 def _save_plot(models: Sequence[comparison.Named], target: str, force: bool) -> None:
     atomic.check_destination(target, [path for path, _ in models])
-    image = plot.loss_plot(models, plot.image_format(target), output.notify)
+    image = comparison.loss_plot(models, comparison.image_format(target), output.notify)
     output.save(target, image, force)
     output.notify(f"Wrote {target}.")
 
@@ -119,7 +118,7 @@ def _show_tokens(vocabulary: Vocabulary, style: OutputOptions) -> None:
 
         output.write("".join(tables.tokens(vocabulary)))
     else:
-        output.RowWriter(style).write(contents.tokens(vocabulary))
+        output.RowWriter(style).write(describe.tokens(vocabulary))
 
 
 def _show_similar(model: ModelData, token: str, style: OutputOptions) -> None:
@@ -144,6 +143,6 @@ def _show_overview(found: ModelData | Vocabulary, path: str, style: OutputOption
         else:
             screen.print(tables.model(path, found, screen.width))
     elif style.json:
-        output.RowWriter(style).write([contents.contents(path, found)])
+        output.RowWriter(style).write([describe.contents(path, found)])
     else:
-        output.RowWriter(style).write(contents.facts(found))
+        output.RowWriter(style).write(describe.facts(found))

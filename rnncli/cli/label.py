@@ -6,12 +6,11 @@ from typing import Any
 import click
 
 from rnncli.cli import flags, output
-from rnncli.inference.labelling import rows, table_rows
-from rnncli.inference.labelling.answers import Answer, Tagged
-from rnncli.inference.labelling.labeller import Labeller
-from rnncli.inference.precision import at_precision
+from rnncli.labelling import rows, table_rows
+from rnncli.labelling.label_options import LabelOptions
+from rnncli.labelling.labeller import Answer, Labeller, Tagged
 from rnncli.options import LABEL_OPTIONS, OutputOptions
-from rnncli.options.label_options import LabelOptions
+from rnncli.predictor import at_precision
 from rnncli.reading.formats.csv import CsvFile
 from rnncli.reading.inputs import Inputs
 from rnncli.reading.record import Record
@@ -77,13 +76,13 @@ def command(
 
 
 def _draw(pairs: Iterable[tuple[Record, Answer]], labeller: Labeller) -> None:
-    from rnncli.display import answers
+    from rnncli.display import labels
 
     screen = output.screen()
     for record, answer in pairs:
         if record.id:
-            screen.print(answers.record_id(record.id))
-        screen.print(answers.drawn(answer, labeller.model.labels, labeller.marks_spans))
+            screen.print(labels.record_id(record.id))
+        screen.print(labels.drawn(answer, labeller.model.labels, labeller.marks_spans))
 
 
 def _write_plain(

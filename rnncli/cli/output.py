@@ -13,12 +13,11 @@ from typing import TYPE_CHECKING, Any
 
 from rnncli.display.escape import escape_controls
 from rnncli.display.status import StatusLine
-from rnncli.errors import RnncliError, UsageError
+from rnncli.errors import RnncliError, UsageError, listed
 from rnncli.options import FilePath, OutputOptions
 from rnncli.reading.cleanup import BOM, universal_newlines
 from rnncli.serialize import as_cell, to_csv, to_json, to_tsv
 from rnncli.store import atomic
-from rnncli.wording import listed
 
 if TYPE_CHECKING:
     from rnncli.display.style import Screen

@@ -10,15 +10,14 @@ from typing import Any
 
 from rnncli import keys, limits
 from rnncli.cli import flags, output
-from rnncli.inference.precision import at_precision
-from rnncli.inference.sampling import generate
-from rnncli.inference.sampling.generate import End
-from rnncli.options import OutputOptions
-from rnncli.options.declare import Options, option
-from rnncli.options.sample_options import SampleOptions
+from rnncli.options import Options, OutputOptions, option
+from rnncli.predictor import at_precision
 from rnncli.reading.cleanup import BOM
 from rnncli.reading.source import Source
 from rnncli.reading.stream import Stream
+from rnncli.sampling import generate
+from rnncli.sampling.generate import End
+from rnncli.sampling.sample_options import SampleOptions
 from rnncli.serialize import to_json
 from rnncli.store import atomic
 from rnncli.store.npz import load_model

@@ -6,12 +6,12 @@ import click
 import numpy as np
 
 from rnncli.cli import flags, output
-from rnncli.inference.trace import Trace, labels_in
-from rnncli.inference.trace import trace as run_trace
 from rnncli.options import OutputOptions
 from rnncli.serialize import Row
 from rnncli.store import atomic
 from rnncli.store.npz import load_model
+from rnncli.trace import Trace, labels_in
+from rnncli.trace import trace as run_trace
 
 
 @flags.command(

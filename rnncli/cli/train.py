@@ -10,14 +10,13 @@ from rnncli.display import describe
 from rnncli.display.event_rows import EventRows
 from rnncli.display.progress import TrainingDisplay
 from rnncli.errors import Interrupted
-from rnncli.inference.sampling import generate
 from rnncli.model_data import ModelData
-from rnncli.options import DEFAULT_MODEL_PATH, OutputOptions
-from rnncli.options.declare import format_flag
-from rnncli.options.sample_options import SampleOptions
-from rnncli.options.train_options import TrainOptions
+from rnncli.options import DEFAULT_MODEL_PATH, OutputOptions, format_flag
+from rnncli.sampling import generate
+from rnncli.sampling.sample_options import SampleOptions
 from rnncli.serialize import Row
 from rnncli.store.npz import resume_path
+from rnncli.train_options import TrainOptions
 from rnncli.training.events import Event
 from rnncli.training.job import train_model
 from rnncli.training.parallel import connect

@@ -1,13 +1,17 @@
-"""Several models side by side: a row for each."""
+"""Several models side by side: a row for each, and their loss curves in one picture."""
 
+import io
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from rnncli.errors import Warn
-from rnncli.model_data import ModelData
-from rnncli.options.declare import format_flag
+from rnncli.display.escape import one_line
+from rnncli.errors import UsageError, Warn, import_extra
+from rnncli.model_data import ModelData, Point
+from rnncli.options import FilePath, format_flag
 
 Named = tuple[str, ModelData]  # a model, after its path or another name for it
 
@@ -75,3 +79,79 @@ def _options(record: dict[str, Any]) -> str:
     with suppress(KeyError, TypeError, AttributeError):  # an older model does not say
         return " ".join(format_flag(name, value) for name, value in record["options"].items())
     return ""
+
+
+FORMATS = ("png", "svg")
+TEXT_AS_IT_IS = {"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none"}
+WIDTH, HEIGHT, LEGEND_ROW = 7, 4, 0.22  # in inches
+COLOURS = 10  # that matplotlib has; after these, the marker changes
+MARKERS = "os^Dv"
+LONGEST_NAME = 70  # characters that fit in the legend
+
+
+def image_format(path: FilePath) -> str:
+    """Return the one of `FORMATS` that a file's name asks for."""
+    found = Path(path).suffix[1:].lower()
+    if found not in FORMATS:
+        raise UsageError("--plot must name a .png or an .svg file.")
+    return found
+
+
+def loss_plot(models: Sequence[Named], image_format: str, warn: Warn) -> bytes:
+    """Plot the training and held-out losses, and return the bytes of the image file.
+
+    `image_format` is one of `FORMATS`. `warn` is called if the font cannot show a model's name.
+    """
+    matplotlib = import_extra("matplotlib", "plot")
+    figures = import_extra("matplotlib.figure", "plot")
+    picture = io.BytesIO()
+    with matplotlib.rc_context(TEXT_AS_IT_IS), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        figure = figures.Figure(figsize=(WIDTH, HEIGHT), dpi=150, layout="constrained")
+        axes = figure.subplots()
+        if len(models) == 1:
+            _draw_one(axes, models[0])
+        else:
+            _draw_several(axes, models)
+        axes.set(xlabel="step", ylabel="loss (nats per target)")
+        axes.grid(alpha=0.3)
+        figure.savefig(picture, format=image_format)
+    if image_format == "png" and any("Glyph" in str(warning.message) for warning in caught):
+        warn("matplotlib's font lacks some characters of a model's name. An .svg plot shows them.")
+    return picture.getvalue()
+
+
+def _curves(history: Sequence[Point]) -> tuple[dict[int, float], dict[int, float]]:
+    """The training loss and the held-out loss, at each step that has them."""
+    train = {p.step: p.loss for p in history if p.loss is not None}
+    return train, {p.step: p.valid_loss for p in history if p.valid_loss is not None}
+
+
+def _draw_one(axes: Any, named: Named) -> None:
+    path, model = named
+    train, valid = _curves(model.history)
+    for losses, label, style in (train, "training", "-"), (valid, "held out", "o-"):
+        if losses:
+            axes.plot(list(losses), list(losses.values()), style, label=label)
+            axes.legend()
+    axes.set(title=one_line(Path(path).name))
+
+
+def _draw_several(axes: Any, models: Sequence[Named]) -> None:
+    """Each model has a colour. One legend names the models, and another the two kinds of line."""
+    faint, lines = {"linewidth": 1, "alpha": 0.5}, []
+    for n, (_, model) in enumerate(models):
+        train, valid = _curves(model.history)
+        colour, style = f"C{n % COLOURS}", MARKERS[n // COLOURS % len(MARKERS)] + "-"
+        axes.plot(list(train), list(train.values()), color=colour, **faint)
+        lines += axes.plot(list(valid), list(valid.values()), style, color=colour, markersize=4)
+    axes.plot([], [], color="grey", label="training", **faint)
+    axes.plot([], [], "o-", color="grey", label="held out", markersize=4)
+    axes.legend()
+
+    axes.figure.set_figheight(HEIGHT + LEGEND_ROW * len(models))
+    # The names are set afterwards, because matplotlib leaves out a label that begins with _.
+    legend = axes.figure.legend(lines, ["model"] * len(lines), loc="outside lower left")
+    for text, (path, _) in zip(legend.get_texts(), models, strict=True):
+        name = one_line(path)
+        text.set_text(name if len(name) <= LONGEST_NAME else "…" + name[1 - LONGEST_NAME :])

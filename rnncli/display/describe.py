@@ -1,21 +1,22 @@
-"""A model and a run in words, for a terminal or a log."""
+"""A model and a run in words and in rows, for a terminal, a log or another program."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from rnncli import keys
 from rnncli.display.escape import visible
+from rnncli.errors import counted, first_of
 from rnncli.model_data import KINDS, ModelData
-from rnncli.options.declare import format_flag
+from rnncli.options import format_flag
+from rnncli.serialize import Row
 from rnncli.text.tokenizers import UNK
 from rnncli.text.vocabulary import Vocabulary
-from rnncli.wording import counted, first_of
 
 if TYPE_CHECKING:
-    from rnncli.inference.scoring.totals import Summary
+    from rnncli.scoring.totals import Summary
     from rnncli.training.events import Done, Start, Step
 
 Facts = list[tuple[str, str]]  # names of at most 8 letters, and what they are
@@ -228,3 +229,52 @@ def _settings(model: ModelData, plan: Mapping[str, Any]) -> Facts:
 def _time(seconds: float, tokens_per_second: float) -> str:
     time = f"{seconds:.1f} s" if seconds < 60 else duration(seconds)
     return f"{time} at {tokens_per_second:,.0f} tokens/s"
+
+
+def vocabulary_row(path: str, known: Vocabulary) -> Row:
+    """Return the size of the vocabulary at `path`, and how many tokens it was counted from."""
+    return {
+        "path": path,
+        "level": known.tokenizer.level,
+        "size": len(known),
+        "tokens": int(known.counts.sum()),
+        "unknown": int(known.counts[UNK]),
+    }
+
+
+def contents(path: str, found: ModelData | Vocabulary) -> Row:
+    """Return everything that `inspect --json` says about a model or a vocabulary."""
+    if isinstance(found, Vocabulary):
+        return {"kind": "vocabulary"} | vocabulary_row(path, found) | found.tokenizer.settings
+    return {
+        **contents(path, found.vocabulary),
+        **keys.pick(found.config, keys.CONFIG),
+        "kind": "model",
+        "task": found.task,
+        "lines": found.lines,
+        "labels": found.labels or found.styles,
+        "parameters": found.config.parameters,
+        "arrays": found.config.shapes,
+        "training": found.training,
+        "history": [keys.pick(point, keys.POINT) for point in found.history],
+        **keys.pick(found.config, keys.NGRAM_CONFIG),
+        "precision": found.precision,
+        "quantized": {name: q.bits for name, q in found.quantized.items()},
+        "multi_label": found.config.multi_label,
+    }
+
+
+def facts(found: ModelData | Vocabulary) -> list[Row]:
+    """Describe a model or a vocabulary in words, with a row for each name and its value."""
+    if isinstance(found, Vocabulary):
+        pairs = [("kind", "vocabulary"), *coverage(found)]
+    else:
+        arrays = [(name, size(shape)) for name, shape in found.config.shapes.items()]
+        pairs = model(found) + arrays
+    return [{"name": name, "value": value} for name, value in pairs]
+
+
+def tokens(known: Vocabulary) -> Iterator[Row]:
+    """Yield a row for each token of a vocabulary, with its index and its count."""
+    for index, count in enumerate(known.counts.tolist()):
+        yield {"index": index, "token": known.shown(index), "count": count}

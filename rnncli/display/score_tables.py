@@ -21,10 +21,10 @@ from rnncli.display.style import (
     uniform_loss,
     widest,
 )
-from rnncli.inference.scoring.totals import Summary
+from rnncli.errors import counted
 from rnncli.model_data import ModelData
+from rnncli.scoring.totals import Summary
 from rnncli.serialize import Row
-from rnncli.wording import counted
 
 WORD = 24  # cells that a word may take
 NAME = 24  # cells that a model's path may take

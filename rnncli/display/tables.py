@@ -23,9 +23,9 @@ from rnncli.model_data import ModelData
 from rnncli.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
+    from rnncli.correcting.corrector import Corrected
     from rnncli.display.comparison import Overview
-    from rnncli.inference.correcting.corrector import Corrected
-    from rnncli.inference.sampling.generate import NextToken
+    from rnncli.sampling.generate import NextToken
 
 EDIT_STYLE = "bold underline green"
 TOKEN = 24  # cells that a token may take

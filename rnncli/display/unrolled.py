@@ -9,8 +9,7 @@ from rich.text import Text
 
 from rnncli.display import describe
 from rnncli.display.escape import visible
-from rnncli.display.gates import gates_table, unit_table
-from rnncli.display.strips import signed_key, signed_limit, signed_strip
+from rnncli.display.gates import gates_table, signed_key, signed_limit, signed_strip, unit_table
 from rnncli.display.style import (
     ACCENT,
     bar,
@@ -22,9 +21,9 @@ from rnncli.display.style import (
     uniform_loss,
     widest,
 )
-from rnncli.inference.trace import Trace
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
+from rnncli.trace import Trace
 
 FEWEST_UNITS, MOST_UNITS = 16, 48  # further guesses are shown only if the fewest still fit
 # The gradient's bars run between these powers of ten in every trace, so that two can be compared.

@@ -2,13 +2,13 @@
 
 import re
 
+from rnncli.errors import first_of, listed, short
 from rnncli.reading.cleanup import clean_line, universal_newlines
 from rnncli.reading.formats import format_named, name_by_suffix
 from rnncli.reading.formats.fasttext import has_label
 from rnncli.reading.layout import CSV_DELIMITERS, best_layout
 from rnncli.reading.record import Wanted
 from rnncli.reading.stream import HEAD_LINES, Stream
-from rnncli.wording import first_of, listed, short
 
 
 def advice_on_plain_text(stream: Stream) -> str:

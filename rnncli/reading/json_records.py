@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from rnncli.errors import first_of, short
 from rnncli.reading.cleanup import whole_text
 from rnncli.reading.json_paths import ABSENT, at_path, leaves, paths_in, shared_list
 from rnncli.reading.label_lists import SEVERAL, BadLabels, distinct, labels_in_cell
 from rnncli.reading.record import LabelledSpan, Malformed, Record
 from rnncli.reading.record_file import RecordFile
 from rnncli.serialize import JsonText, to_json
-from rnncli.wording import first_of, short
 
 # The keys to try when none is given, for each task.
 TEXT_KEYS = {"lm": ["text"], "classify": ["text"], "tag": ["tokens", "words", "text"]}

@@ -5,14 +5,13 @@ from collections import Counter
 from itertools import dropwhile, groupby, pairwise
 from typing import NamedTuple
 
-from rnncli.errors import RnncliError
+from rnncli.errors import RnncliError, listed, short
 from rnncli.reading.cleanup import clean_line
 from rnncli.reading.delimited import TableRow, read_rows, token_rows
 from rnncli.reading.offsets import IGNORED
 from rnncli.reading.record import Wanted
 from rnncli.reading.source import Source
 from rnncli.reading.stream import Stream
-from rnncli.wording import listed, short
 
 CSV_DELIMITERS = ",;\t|"
 USUAL_NAMES = {"id", "text", "label", "sentence", "title", "content", "review", "category", "class"}

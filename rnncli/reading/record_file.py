@@ -9,13 +9,12 @@ from itertools import compress
 from typing import Any, ClassVar, NamedTuple
 
 from rnncli import limits
-from rnncli.errors import RnncliError, Warn
+from rnncli.errors import RnncliError, Warn, counted, first_of, short
 from rnncli.reading.cleanup import cleaned
 from rnncli.reading.marks import TooManyMarks
 from rnncli.reading.record import Malformed, Parsed, Record, Wanted
 from rnncli.reading.stream import Stream
 from rnncli.serialize import Row
-from rnncli.wording import counted, first_of, short
 
 GROUP = 1 << 18  # characters that are handed on together
 KEY = "rnncli"  # of the results in a JSON record. In a table, their columns' names open with it.

@@ -2,6 +2,8 @@
 
 import gzip
 import os
+import re
+from gzip import GzipFile
 from pathlib import Path
 from typing import BinaryIO
 
@@ -10,7 +12,6 @@ from rnncli.options import FilePath
 from rnncli.store import atomic, npz, quantize
 from rnncli.store.onnx import to_onnx
 from rnncli.store.page import to_page
-from rnncli.store.word2vec import write_vectors
 
 SUFFIXES = ".onnx", ".npz", ".vec", ".vec.gz", ".html"
 
@@ -40,3 +41,21 @@ def _write_compressed_vectors(model: ModelData, file: BinaryIO) -> None:
     """The header has no name and no time, so the same model always gives the same bytes."""
     with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as compressed:
         write_vectors(model, compressed)
+
+
+ESCAPES = {"\\": r"\\", "\n": r"\n", "\t": r"\t"}
+
+
+def write_vectors(model: ModelData, file: BinaryIO | GzipFile) -> None:
+    """Write a line with the two sizes, and then a line for each token with its vector."""
+    vectors = model.input_vectors  # (V, N)
+    V, N = vectors.shape
+    file.write(f"{V} {N}\n".encode())
+    numbers = " %.9g" * N  # nine digits give a float32 back exactly
+    for token, vector in zip(model.vocabulary.tokens, vectors, strict=True):
+        file.write(f"{escaped(token)}{numbers % tuple(vector.tolist())}\n".encode())
+
+
+def escaped(token: str) -> str:
+    """The token without white space or NUL. A backslash is doubled, so no two tokens look alike."""
+    return re.sub(r"[\s\0\\]", lambda c: ESCAPES.get(c[0], f"\\u{ord(c[0]):04x}"), token)

@@ -9,12 +9,12 @@ import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError, Warn
-from rnncli.options.train_options import TextOptions
 from rnncli.text import spacing, subwords
 from rnncli.text.spool import SpooledText
 from rnncli.text.subwords import Subwords
 from rnncli.text.tokenizers import SPECIAL, Tokenizer, Words, has_unspaced_script
 from rnncli.text.vocabulary import Vocabulary, code_points
+from rnncli.train_options import TextOptions
 
 LITERAL_UNK = ("<UNK>", "<unk>")  # the unknown token, in pretokenized text
 MARKER_SHARE = 0.001  # of all tokens; a text that only mentions <unk> or @-@ has fewer

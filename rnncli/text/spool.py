@@ -1,6 +1,7 @@
 """A corpus's clean text and its token ids, kept on disk when they are large."""
 
 import hashlib
+import zlib
 from array import array
 from collections.abc import Iterator, Sequence
 
@@ -13,8 +14,20 @@ from rnncli.reading.record import as_name
 from rnncli.reading.record_file import RecordFile
 from rnncli.reading.source import CHUNK
 from rnncli.reading.spool import Spool
-from rnncli.text.line_hashes import distinct, hash_lines
 from rnncli.text.tokenizers import Ids, Tokenizer
+
+
+def hash_lines(lines: list[str], tokenizer: Tokenizer) -> Ids:
+    """CRC-32 of each line. A word model does its own spacing, so there spaces don't count."""
+    if tokenizer.level == "word":
+        lines = [line.replace(" ", "").replace("\t", "") for line in lines]
+    return np.fromiter(map(zlib.crc32, map(str.encode, lines)), np.uint32, len(lines))
+
+
+def distinct(arrays: list[Ids]) -> Ids:
+    """np.unique, by sorting: its own way takes seconds and much memory on millions."""
+    values = np.sort(np.concatenate(arrays))
+    return np.delete(values, np.flatnonzero(values[1:] == values[:-1]))
 
 
 class SpooledIds:

@@ -7,8 +7,8 @@ from itertools import repeat
 
 import numpy as np
 
+from rnncli.errors import first_of
 from rnncli.text.tokenizers import UNK, Ids, Tokenizer
-from rnncli.wording import first_of
 
 
 @dataclass(frozen=True, eq=False)

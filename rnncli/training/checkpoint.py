@@ -1,8 +1,12 @@
-"""A run in a .npz: a model file with the latest weights, and the rest under more keys."""
+"""The two files that a run writes: its checkpoint, and then its model.
 
+A checkpoint is a model file with the latest weights, and the rest of the run under more keys.
+"""
+
+import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -10,9 +14,14 @@ import numpy as np
 
 from rnncli import keys
 from rnncli.errors import Interrupted, RnncliError, Warn
-from rnncli.options.train_options import TrainOptions
+from rnncli.model_data import ModelData
+from rnncli.options import FilePath
+from rnncli.reading.inputs import Inputs
 from rnncli.store import atomic, npz
 from rnncli.store.atomic import WriteError
+from rnncli.store.lock import companion, try_lock
+from rnncli.store.npz import resume_path, save_model
+from rnncli.train_options import TrainOptions
 from rnncli.training.plan import Plan
 from rnncli.training.run import Diverged, Run
 
@@ -121,3 +130,45 @@ def mention_resume(path: Path) -> Iterator[None]:
         if not path.exists():
             raise
         raise WriteError(f"{error} Once that is fixed, --resume continues from {path}.") from None
+
+
+def claim_outputs(
+    output: FilePath, inputs: Inputs, options: TrainOptions, locks: ExitStack
+) -> None:
+    """Check that the model and its checkpoint can be written, and lock both against other runs."""
+    valid = [] if options.valid is None else Inputs(options.valid, options, inputs.warn).paths
+    unfinished = resume_path(output)
+    atomic.check_destination(output, inputs.paths + valid)
+    atomic.check_destination(unfinished, inputs.paths + valid)
+    for path in output, unfinished:
+        lock = companion(Path(os.path.realpath(path)), "lock")
+        if not locks.enter_context(try_lock(lock, inputs.warn if path is output else None)):
+            raise RnncliError(
+                f"Another run is using {path}. Wait for it to end, or choose another name with -o."
+            )
+    if unfinished.exists() and not (options.resume or options.force):
+        raise RnncliError(
+            f"{unfinished} holds a run that has not finished. "
+            "Add --resume to go on with it, or --force to discard it."
+        )
+
+
+def save_finished(model: ModelData, run: Run, output: FilePath, force: bool, warn: Warn) -> None:
+    """Put the model in place of the checkpoint. If that fails, bring the checkpoint up to date."""
+    unfinished = resume_path(output)
+    with (
+        atomic.or_elsewhere(output, lambda path: save_model(model, path, force=True)),
+        mention_resume(unfinished),
+    ):
+        try:
+            kept = save_model(model, output, force)
+        except atomic.WriteError:
+            with suppress(atomic.WriteError):
+                save(run, unfinished)
+            raise
+    if not atomic.remove(unfinished):
+        warn(f"{unfinished} is no longer needed, but could not be deleted.")
+    atomic.remove_parts(unfinished)
+    atomic.remove_parts(output)
+    if kept:
+        warn(atomic.kept_notice(output, kept))

@@ -10,11 +10,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from rnncli.inference.predictor import Predictor
+from rnncli.labelling.grading import LOGIT_SCALES, calibrated, scaled_losses
 from rnncli.nn.config import initial_weights
+from rnncli.predictor import Predictor
 from rnncli.text.batches import Dataset
 from rnncli.training import held_out, trainer
-from rnncli.training.calibration import LOGIT_SCALES, calibrated, scaled_losses
 from rnncli.training.events import EventHandler, Reading
 from rnncli.training.parallel import Parallel
 from rnncli.training.run import Run

@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnncli.inference.labelling.labeller import Labeller
-from rnncli.inference.overflow import quiet
-from rnncli.inference.predictor import Predictor
+from rnncli.labelling.labeller import Labeller
+from rnncli.labelling.schemes import scheme_of, spans
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.nn.heads import LabelSets
+from rnncli.predictor import Predictor, quiet
 from rnncli.text.batches import Window
-from rnncli.text.schemes import scheme_of, spans
 
 
 class Answer(NamedTuple):

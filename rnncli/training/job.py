@@ -1,32 +1,37 @@
 """A whole run, from the files to the saved model. The steps themselves are in `trainer`."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 
+import rnncli
 from rnncli import keys
 from rnncli.errors import RnncliError, UsageError
 from rnncli.model_data import ModelData
 from rnncli.nn.backend import HOW_TO_GET_THE_KERNEL, kernel_is_missed
 from rnncli.nn.functional import Array
 from rnncli.nn.heads import multi_hot
-from rnncli.options import FilePath
-from rnncli.options.train_options import TrainOptions
-from rnncli.reading.inputs import Files
-from rnncli.store.npz import resume_path
+from rnncli.options import FilePath, ReadOptions
+from rnncli.reading.inputs import Files, Inputs
+from rnncli.reading.source import Source
+from rnncli.store import atomic
+from rnncli.store.npz import resume_path, save_vocabulary
 from rnncli.store.quantize import with_small_ngrams
 from rnncli.text.batches import Dataset
+from rnncli.text.counting import advise_on_vocabulary, build_vocabulary
+from rnncli.text.spool import SpooledText
+from rnncli.text.vocabulary import Vocabulary
+from rnncli.train_options import TextOptions, TrainOptions
 from rnncli.training import held_out, trainer
-from rnncli.training.build_vocab import reported_inputs
-from rnncli.training.checkpoint import Checkpoints
+from rnncli.training.checkpoint import Checkpoints, claim_outputs, save_finished
 from rnncli.training.cross_validation import cross_validate
-from rnncli.training.events import Done, EventHandler, Notice, Start
-from rnncli.training.outputs import claim_outputs, save_finished
+from rnncli.training.events import Done, EventHandler, Notice, Reading, Start
 from rnncli.training.parallel import Parallel, connect
-from rnncli.training.provenance import provenance
 from rnncli.training.run import Run
 from rnncli.training.setup import new_run, resumed_run
 
@@ -157,3 +162,50 @@ def _baseline(data: Dataset, held: Array) -> float:
         share = has_label.mean(axis=0)
         return float(guess[:, 0] @ (1 - share) + guess[:, 1] @ share)
     return float(guess[held].mean())
+
+
+def build_vocab_file(
+    files: Files,
+    options: TextOptions,
+    output: FilePath | None,
+    force: bool,
+    on_event: EventHandler,
+) -> Vocabulary:
+    """Count the tokens in `files`, and save them if there is an `output`."""
+    inputs = reported_inputs(files, options, on_event).at_level(options.token_level)
+    if output is not None:
+        atomic.check_destination(output, inputs.paths)
+    vocabulary = build_vocabulary(SpooledText(inputs, describe=True), options)
+    advise_on_vocabulary(vocabulary, inputs.warn)
+    if output is not None and (kept := save_vocabulary(vocabulary, output, force)):
+        inputs.warn(atomic.kept_notice(output, kept))
+    return vocabulary
+
+
+def reported_inputs(files: Files, options: ReadOptions, on_event: EventHandler) -> Inputs:
+    """Inputs whose notices and progress are sent as events."""
+    return Inputs(
+        files,
+        options,
+        warn=lambda text: on_event(Notice(text)),
+        progress=lambda stage, done: on_event(Reading(stage, done)),
+    )
+
+
+NOT_RECORDED = "resume", "force", "quantize"  # these say nothing about how the model learnt
+
+
+def provenance(sources: Sequence[Source], options: TrainOptions) -> dict[str, Any]:
+    """The corpus's files, the options that were given, and rnncli's version."""
+    declared, given = options.declared(), {}
+    for name in options.given(*declared):
+        value = getattr(options, name)
+        is_switched_off = value is False and not declared[name].negatable
+        if name not in NOT_RECORDED and not is_switched_off:
+            given[name] = _base_name(value) if declared[name].kind is os.PathLike else value
+    files = [_base_name(source.path) for source in sources]
+    return {"files": files, "options": given, "version": rnncli.__version__}
+
+
+def _base_name(path: FilePath) -> str:
+    return PurePath(path).name or "."

@@ -18,9 +18,9 @@ from rnncli.nn.config import CELLS, ModelConfig
 from rnncli.nn.layers import SMALL_DROPOUT
 from rnncli.nn.threads import blas_threads
 from rnncli.options import DEFAULT_CELL, DEFAULT_CLIP, DEFAULT_OPTIMIZER
-from rnncli.options.train_options import TrainOptions
 from rnncli.text.batches import Dataset
 from rnncli.text.corpus import TINY
+from rnncli.train_options import TrainOptions
 from rnncli.training.tasks import TASKS
 from rnncli.training.tasks.task import Task, TrainingData
 

@@ -9,25 +9,24 @@ from typing import Any
 import numpy as np
 
 from rnncli import keys, limits
-from rnncli.errors import RnncliError, UsageError
+from rnncli.errors import RnncliError, UsageError, Warn
 from rnncli.model_data import ModelData
+from rnncli.nn.backend import bfloat16_instructions
 from rnncli.nn.config import ModelConfig, initial_weights
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.ngrams import Ngrams
-from rnncli.options import DEFAULT_CELL, ReadOptions
-from rnncli.options.declare import flag, format_flag
-from rnncli.options.train_options import TrainOptions
+from rnncli.options import DEFAULT_CELL, ReadOptions, flag, format_flag
 from rnncli.reading.inputs import Inputs
 from rnncli.store.npz import load_model, load_vocabulary
 from rnncli.text.batches import Dataset
 from rnncli.text.corpus import TINY
 from rnncli.text.tokenizers import SPECIAL
 from rnncli.text.vocabulary import Vocabulary
+from rnncli.train_options import TrainOptions
 from rnncli.training import checkpoint
 from rnncli.training.count_ngrams import count_ngrams, training_text
 from rnncli.training.parallel import Parallel
 from rnncli.training.plan import NGRAM_MIN_COUNT, Plan, make_plan
-from rnncli.training.precision import choose_precision, resume_precision
 from rnncli.training.run import Run
 from rnncli.training.tasks import TASKS
 from rnncli.training.tasks.task import TrainingData
@@ -274,3 +273,26 @@ def _settings(run: Run) -> dict[str, Any]:
         "min_count": 1,
         **{name: value for name, value in run.options.items() if value is not None},
     }
+
+
+FASTER = "amx", "AMD bf16"  # where bfloat16 has been measured to be faster; see docs/benchmarks.md
+
+
+def choose_precision(model: ModelData, wanted: str | None, warn: Warn) -> None:
+    """Put the precision of a new run in the model's record."""
+    instructions = bfloat16_instructions(model.config.cell) if wanted != "float32" else None
+    is_rounded = wanted == "bfloat16" or instructions in FASTER
+    model.training["precision"] = "bfloat16" if is_rounded else "float32"
+    if is_rounded and not instructions:
+        model.training["emulated"] = True
+        warn("Here bfloat16 has to be emulated, which is slower than --precision float32.")
+
+
+def resume_precision(model: ModelData, warn: Warn) -> None:
+    """Keep a run's precision, unless it has moved to a machine that lacks the instructions."""
+    record = model.training
+    is_rounded = record.get("precision") == "bfloat16"
+    if is_rounded and not (record.get("emulated") or bfloat16_instructions(model.config.cell)):
+        warn("The run began in bfloat16, which this machine lacks, so it goes on in float32.")
+        is_rounded = False
+    record["precision"] = "bfloat16" if is_rounded else "float32"

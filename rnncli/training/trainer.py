@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from rnncli.inference.predictor import Predictor
 from rnncli.nn.backend import choose_backend
 from rnncli.nn.batch import Batch
 from rnncli.nn.functional import Array, Params
@@ -13,6 +12,7 @@ from rnncli.nn.layers import Dropout
 from rnncli.nn.network import Network
 from rnncli.nn.optim import Optimizer, clip_factor
 from rnncli.nn.sampled_softmax import ActiveSet, inclusion_probabilities
+from rnncli.predictor import Predictor
 from rnncli.text.batches import Dataset
 from rnncli.training.events import Step, Validation
 from rnncli.training.parallel import Parallel

@@ -12,10 +12,10 @@ import pytest
 from project import ROOT
 
 from rnncli.api.keywords import CorrectKeywords, SampleKeywords, TextKeywords, TrainKeywords
+from rnncli.correcting.correct_options import CorrectOptions
 from rnncli.options import FilePath, ReadOptions
-from rnncli.options.correct_options import CorrectOptions
-from rnncli.options.sample_options import SampleOptions
-from rnncli.options.train_options import TextOptions, TrainOptions
+from rnncli.sampling.sample_options import SampleOptions
+from rnncli.train_options import TextOptions, TrainOptions
 
 CALLS = """\
 import rnncli

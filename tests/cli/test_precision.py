@@ -10,8 +10,8 @@ from toys import ABC, CLASSES, TAGGED, saved, toy, trained
 
 import rnncli
 import rnncli.cli.eval
-from rnncli.inference.predictor import Predictor
 from rnncli.nn.backend import installed_kernel
+from rnncli.predictor import Predictor
 
 ADVICE = "With --precision int8"
 CALLS = {

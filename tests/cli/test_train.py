@@ -13,8 +13,8 @@ from toys import data_of
 import rnncli
 from rnncli import limits
 from rnncli.cli import shell
-from rnncli.options.declare import flag
-from rnncli.options.train_options import TrainOptions
+from rnncli.options import flag
+from rnncli.train_options import TrainOptions
 
 FLAGS = ["--hidden", 8, "--steps", 6, "--threads", 1]
 PLACES = SAMPLES / "places.txt"

@@ -40,7 +40,7 @@ def start_of(file, **options):
 
 @needs_kernel
 def test_train_names_its_back_end(cli, use, monkeypatch):
-    monkeypatch.setattr("rnncli.training.precision.FASTER", ())
+    monkeypatch.setattr("rnncli.training.setup.FASTER", ())
     for flags, name, words in ([], "c", "C kernel"), (["--cell", "jordan"], "numpy", "NumPy"):
         result = cli(*TRAIN, *flags)
         assert records(result)[0]["backend"] == name and f"on {words}" in result.err.replace(

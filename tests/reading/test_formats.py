@@ -20,9 +20,9 @@ from toys import CLASSES, TAGGED, data_of, losses, records, records_in, saved, t
 
 import rnncli
 from rnncli import limits
-from rnncli.options.train_options import TrainOptions
 from rnncli.reading.compression import ZSTD
 from rnncli.text.tokenizers import LINE_END
+from rnncli.train_options import TrainOptions
 
 zstd = importlib.import_module(ZSTD)
 SMALL = {"hidden": 4, "steps": 3, "threads": 1}

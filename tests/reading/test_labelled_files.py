@@ -10,8 +10,8 @@ import pytest
 from toys import data_of, inputs_of, records_in
 
 import rnncli
-from rnncli.options.train_options import TrainOptions
-from rnncli.text.examples import read_examples
+from rnncli.labelling.examples import read_examples
+from rnncli.train_options import TrainOptions
 
 FLAGS = ["--hidden", 4, "--steps", 1, "--threads", 1]
 SENTENCES = [(["Han", "Xin", ","], ["B-PER", "I-PER", "O"]), (["#", '"'], ["O", "O"])]

@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toys import inputs_of
 
-from rnncli.options.train_options import TextOptions
 from rnncli.reading.source import Source
 from rnncli.text.batches import pack
 from rnncli.text.corpus import Corpus
 from rnncli.text.counting import build_vocabulary
 from rnncli.text.spool import SpooledText
 from rnncli.text.tokenizers import LINE_END, UNK
+from rnncli.train_options import TextOptions
 
 
 def corpus_of(text, lines=False, fraction=None):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from toys import data_of, trained
 
-from rnncli.options.train_options import TrainOptions
+from rnncli.train_options import TrainOptions
 
 
 def dataset(text, task="classify", split=None, seed=0):

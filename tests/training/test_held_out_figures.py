@@ -11,7 +11,7 @@ from toys import data_of, records
 
 import rnncli
 from rnncli.errors import Interrupted
-from rnncli.options.train_options import TrainOptions
+from rnncli.train_options import TrainOptions
 from rnncli.training.events import Reading
 
 QUICK = {"task": "classify", "level": "word", "hidden": 16, "threads": 1}

@@ -11,10 +11,10 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from toys import toy
 
 import rnncli
-from rnncli.inference.predictor import Predictor
 from rnncli.nn.cells.elman import Elman
 from rnncli.nn.layers import Dropout
 from rnncli.nn.threads import blas_threads, cpu_quota, default_threads
+from rnncli.predictor import Predictor
 from rnncli.training import parallel
 from rnncli.training.events import Start
 from rnncli.training.trainer import forward_backward
@@ -165,7 +165,7 @@ def test_a_quota_is_found_in_any_control_group(tmp_path, groups, files, expected
 
 def test_sampling_on_numpy_keeps_blas_within_a_quota(monkeypatch):
     monkeypatch.setenv("RNNCLI_BACKEND", "numpy")
-    for module in "rnncli.nn.threads", "rnncli.inference.predictor":
+    for module in "rnncli.nn.threads", "rnncli.predictor":
         monkeypatch.setattr(f"{module}.cpu_quota", lambda: 1)
     model, forward, seen = toy(), Elman.forward, []
 

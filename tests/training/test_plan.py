@@ -14,8 +14,8 @@ import pytest
 from project import SAMPLES
 
 import rnncli
-from rnncli.options.train_options import TrainOptions
 from rnncli.text.corpus import Corpus
+from rnncli.train_options import TrainOptions
 from rnncli.training import plan as planning
 from rnncli.training import trainer
 from rnncli.training.events import Done, Step, Validation

@@ -14,7 +14,7 @@ import rnncli
 from rnncli.errors import Interrupted
 from rnncli.nn.batch import Batch
 from rnncli.nn.network import Network
-from rnncli.options.train_options import TrainOptions
+from rnncli.train_options import TrainOptions
 
 LETTERS = {"李白": "abc", "Du Fu": "xyz"}
 RUN = {"label_column": "by", "hidden": 16, "steps": 300, "lr": 0.02, "threads": 1, "batch_size": 8}

@@ -25,7 +25,7 @@ def _text():
 @pytest.fixture
 def machine_has(monkeypatch):
     def pretend(instructions):
-        target = "rnncli.training.precision.bfloat16_instructions"
+        target = "rnncli.training.setup.bfloat16_instructions"
         monkeypatch.setattr(target, lambda cell: instructions)
 
     return pretend

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import dropwhile, islice
 
 from rnncli import limits
-from rnncli.errors import RnncliError
+from rnncli.errors import RnncliError, short
 from rnncli.reading.compression import format_suffix
 from rnncli.reading.delimited import TableRow, token_rows
 from rnncli.reading.formats.slash import refuse_slash_text
@@ -20,7 +20,6 @@ from rnncli.reading.layout import (
 from rnncli.reading.record import Malformed, Parsed, Record, joined
 from rnncli.reading.record_file import RecordFile
 from rnncli.reading.stream import HEAD_LINES
-from rnncli.wording import short
 
 METADATA = re.compile(r"# \S+ = ")
 

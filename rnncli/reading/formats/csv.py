@@ -5,7 +5,7 @@ from functools import cache
 from itertools import islice
 from typing import Any, ClassVar
 
-from rnncli.errors import RnncliError
+from rnncli.errors import RnncliError, listed
 from rnncli.reading.cleanup import BOM, clean, clean_line, whole_text
 from rnncli.reading.delimited import (
     QUOTED,
@@ -37,7 +37,6 @@ from rnncli.serialize import (
     with_distinct_keys,
     without_formulas,
 )
-from rnncli.wording import listed
 
 JSON_ONLY = {"probabilities"}  # results that are too wide for a cell
 NO_DELIMITER = "\udfff"  # in a table of one column. No decoded text has half a surrogate pair

@@ -3,12 +3,11 @@
 import re
 
 from rnncli import limits
-from rnncli.errors import RnncliError
+from rnncli.errors import RnncliError, short
 from rnncli.reading.cleanup import clean_line
 from rnncli.reading.record import Malformed, Parsed, Record, Wanted, joined
 from rnncli.reading.record_file import RecordFile
 from rnncli.reading.stream import Stream
-from rnncli.wording import short
 
 ITEM = re.compile("[^ \t]+")
 TAGGED_WORD = re.compile("(.+)/([^/]+)")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from rnncli import limits
-from rnncli.errors import RnncliError
+from rnncli.errors import RnncliError, listed, short
 from rnncli.reading.cleanup import BOM, clean, clean_line
 from rnncli.reading.delimited import TableRow
 from rnncli.reading.formats.csv import CsvFile
@@ -19,7 +19,6 @@ from rnncli.reading.layout import (
 from rnncli.reading.record import Malformed, Parsed, Record, Wanted, joined
 from rnncli.reading.record_file import KEY
 from rnncli.serialize import Row
-from rnncli.wording import listed, short
 
 LIKE_A_TAG = re.compile("(?<![a-z])(tag|label|ner|[ux]?pos)s?(?![a-z])")
 IDS_KEPT = 100_000  # to notice a sentence whose rows are not together

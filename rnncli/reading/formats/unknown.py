@@ -1,10 +1,9 @@
 """A file that should hold records, but has no sign of any format."""
 
-from rnncli.errors import RnncliError
+from rnncli.errors import RnncliError, short
 from rnncli.reading.cleanup import clean_line
 from rnncli.reading.record import Malformed, Parsed
 from rnncli.reading.record_file import RecordFile
-from rnncli.wording import short
 
 ADVICE = {
     "lm": "--field picks a key or a column. If the file has those, give its --format, such as csv "

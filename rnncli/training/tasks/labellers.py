@@ -7,24 +7,28 @@ from collections.abc import Callable, Iterator
 
 from rnncli import limits
 from rnncli.errors import RnncliError, UsageError
-from rnncli.inference.predictor import Predictor
+from rnncli.labelling.checks import (
+    UnknownLabels,
+    advise_on_numbered_tags,
+    check_whole_words,
+    in_one_scheme,
+    retagged,
+)
+from rnncli.labelling.dataset import LabelledCorpus, Targets, digest_of
+from rnncli.labelling.examples import Example, Shortener, SpanTags, read_examples, tokens_of
+from rnncli.labelling.grading import calibrated, scaled_losses
+from rnncli.labelling.schemes import open_with_b
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Params
 from rnncli.nn.heads import LabelSets
-from rnncli.options.train_options import TrainOptions
+from rnncli.predictor import Predictor
 from rnncli.reading.inputs import Inputs
 from rnncli.text.batches import Window
 from rnncli.text.counting import make_tokenizer, vocabulary_of
-from rnncli.text.examples import Example, Shortener, read_examples, tokens_of
 from rnncli.text.features import Features, common_features
-from rnncli.text.label_notices import UnknownLabels, advise_on_numbered_tags
-from rnncli.text.labelled_corpus import LabelledCorpus, Targets, digest_of
-from rnncli.text.retag import check_whole_words, in_one_scheme, retagged
-from rnncli.text.schemes import open_with_b
-from rnncli.text.span_tags import SpanTags
 from rnncli.text.tokenizers import Tokenizer, Words, has_unspaced_script
 from rnncli.text.vocabulary import Vocabulary
-from rnncli.training.calibration import calibrated, scaled_losses
+from rnncli.train_options import TrainOptions
 from rnncli.training.tasks.task import Hyperparameters, Task, TrainingData
 
 ENOUGH_LABELS = 20  # to tell that a file has been misread

@@ -5,24 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from rnncli.errors import RnncliError, UsageError
-from rnncli.inference.predictor import Predictor
+from rnncli.errors import RnncliError, UsageError, counted, listed, short
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.heads import LabelSets
 from rnncli.options import LABEL_OPTIONS
-from rnncli.options.train_options import TrainOptions
+from rnncli.predictor import Predictor
 from rnncli.reading.inputs import Inputs
 from rnncli.text.batches import Window
 from rnncli.text.corpus import Corpus
 from rnncli.text.counting import advise_on_vocabulary, build_vocabulary
-from rnncli.text.line_hashes import distinct
-from rnncli.text.spool import SpooledText
+from rnncli.text.spool import SpooledText, distinct
 from rnncli.text.tokenizers import Tokenizer
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.text.word_list import count_words, writes_spaces
+from rnncli.train_options import TrainOptions
 from rnncli.training.tasks.task import Task, TrainingData
-from rnncli.wording import counted, listed, short
 
 ENOUGH_LINES = 20  # to tell a list from prose
 SHORT_LINE = 24  # characters

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from rnncli.inference.predictor import Predictor
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.heads import LabelSets
-from rnncli.options.train_options import TrainOptions
+from rnncli.predictor import Predictor
 from rnncli.reading.inputs import Inputs
 from rnncli.text.batches import Dataset, Window
 from rnncli.text.vocabulary import Vocabulary
+from rnncli.train_options import TrainOptions
 
 
 @dataclass(frozen=True)

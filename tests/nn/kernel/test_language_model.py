@@ -9,13 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from kernels import libraries
 
-from rnncli.inference.sampling.generate import draw, sampling_weights
 from rnncli.nn.backend import NUMPY_IN, kernel_backend
 from rnncli.nn.batch import Batch
 from rnncli.nn.config import ModelConfig, laid_out
 from rnncli.nn.kernel.library import Sampling
 from rnncli.nn.network import Network
 from rnncli.nn.ngrams import NO_TOKEN, Ngrams
+from rnncli.sampling.generate import draw, sampling_weights
 
 LIBRARIES = libraries()
 pytestmark = pytest.mark.parametrize("c", LIBRARIES.values(), ids=LIBRARIES)

@@ -1,1 +1,0 @@
-"""Using a trained model: scoring, writing, labelling and tracing."""

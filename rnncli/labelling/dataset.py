@@ -1,0 +1,220 @@
+"""A tagger's or a classifier's corpus: its held-out part and its batches."""
+
+import copy
+import hashlib
+import math
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from rnncli import limits
+from rnncli.labelling.examples import Example, tokens_of
+from rnncli.text.batches import NO_TARGET, Dataset, Window, pack
+from rnncli.text.corpus import HELD_OUT_TOKENS, VALID_ROWS, held_out_size
+from rnncli.text.features import Features
+from rnncli.text.tokenizers import UNK, Ids
+
+Encoded = tuple[Ids, Ids]  # x (T, K) and y (T,)
+
+# Cross-validation.
+FOLDS = 5
+FOLDED_EXAMPLES = range(50, 2_000)  # fewer tell nothing, and more can spare a held-out part
+MOST_FOLDED_TOKENS = 100_000  # past which the extra runs take too long
+ENOUGH_ANSWERS = 400  # after which no more folds are used
+
+
+def digest_of(examples: list[Example], valid: list[Example]) -> str:
+    """A hash of the texts and the labels, by which a resumed run knows its files."""
+    content = repr([[example[:2] for example in part] for part in (examples, valid)])
+    return hashlib.sha256(content.encode()).hexdigest()
+
+
+class Targets:
+    """Turns labels into targets. With `multi_label`, one target stands for a set of labels."""
+
+    def __init__(self, labels: list[str], multi_label: bool) -> None:
+        self._index, self._multi_label = {label: n for n, label in enumerate(labels)}, multi_label
+        self.sets: dict[tuple[int, ...], int] = {}
+
+    def of(self, labels: list[str]) -> list[int]:
+        """The targets of one line. A new label is no target, and is left out of a set."""
+        ids = [self._index.get(label, NO_TARGET) for label in labels]
+        if not self._multi_label:
+            return ids
+        return [self.sets.setdefault(tuple(sorted(set(ids) - {NO_TARGET})), len(self.sets))]
+
+    def counts(self, y: Ids) -> Ids:
+        """How often these targets have each label, in the form of `Dataset.counts`."""
+        if not self._multi_label:
+            return np.bincount(y, minlength=len(self._index))
+        sets = list(self.sets)
+        ids = np.array([label for target in y.tolist() for label in sets[target]], int)
+        present = np.bincount(ids, minlength=len(self._index))
+        return np.column_stack([len(y) - present, present])
+
+
+def encode_example(example: Example, features: Features, targets: Targets) -> Encoded:
+    """A classifier's one target is at the last step."""
+    x = features.encode(tokens_of(example, features.vocabulary.tokenizer)[: limits.LABELLED_LINE])
+    y, ids = np.full(len(x), NO_TARGET), targets.of(example.labels)
+    y[-len(ids) :] = ids
+    return x, y
+
+
+def pack_lines(lines: Sequence[Encoded], most_rows: int) -> tuple[Window, tuple[Ids, Ids]]:
+    """Lay encoded lines into one window, as `pack` does."""
+    x, y = (np.concatenate(part) for part in zip(*lines, strict=True))
+    return pack(x, y, np.array([len(y) for _, y in lines]), most_rows)
+
+
+class LabelledCorpus:
+    """Labelled lines, held in memory. Each epoch reads them in a new random order.
+
+    So that the network learns to do without rare inputs, one that was seen n times is read as
+    <UNK> with probability k / (k + n), where k is `word_dropout`.
+
+    With `distinct`, the copies of an example stay on one side of the held-out split. If the split
+    then differs, the digest is marked, so that a version without this rule refuses the checkpoint.
+
+    With `may_fold`, a small corpus holds nothing out, and has `folds` to cross-validate on.
+    """
+
+    def __init__(
+        self,
+        examples: list[Example],
+        valid: list[Example] | None,
+        features: Features,
+        targets: Targets,
+        fraction: float | None,
+        seed: int,
+        word_dropout: float,
+        digest: str,
+        distinct: bool,
+        may_fold: bool,
+    ) -> None:
+        self.digest, self._seed = digest, seed
+        lines = [encode_example(example, features, targets) for example in examples]
+        folds = _folds(examples, lines, seed) if may_fold else []
+        if folds:
+            held, self.digest = [], digest + "+folds"
+        elif valid:
+            order = np.random.default_rng(seed).permutation(len(valid))
+            held = [encode_example(valid[n], features, targets) for n in order]
+            held = _with_targets(_first_lines(held)) or _first_lines(_with_targets(held))
+        else:
+            tokens = sum(len(y) for _, y in lines)
+            share = held_out_size(tokens, fraction) / tokens
+            chosen = _hold_out_lines(lines, share, seed)
+            if distinct and (whole := _hold_out_distinct(examples, lines, share, seed)) != chosen:
+                chosen, self.digest = whole, digest + "+distinct"
+            held = [lines[n] for n in sorted(chosen)]
+            lines = [line for n, line in enumerate(lines) if n not in chosen]
+        self.valid: Window | None = pack_lines(held, VALID_ROWS)[0] if held else None
+        self.label_sets: Sequence[Sequence[int]] = list(targets.sets)
+        self._word_dropout, self._targets, self._features = word_dropout, targets, features
+        self._train_on(lines)
+        self.folds: Sequence[Dataset] = ()
+        self.folds = [self._without(fold) for fold in folds]
+
+    def _train_on(self, lines: list[Encoded]) -> None:
+        self._lines, self.size, features = lines, len(lines), self._features
+        x, y = (np.concatenate(part) for part in zip(*lines, strict=True))
+        self.tokens, self.longest = len(y), max(len(y) for _, y in lines)
+        self.counts = self._targets.counts(y[y != NO_TARGET])
+        self.seen = np.bincount(x.ravel(), minlength=len(features.vocabulary) + len(features.names))
+
+    def _without(self, fold: set[int]) -> "LabelledCorpus":
+        """This corpus with those lines held out. An input that only they have is read as <UNK>."""
+        rest = copy.copy(self)
+        rest._train_on([line for n, line in enumerate(self._lines) if n not in fold])
+        rest.valid, _ = pack_lines([self._lines[n] for n in sorted(fold)], VALID_ROWS)
+        rest.valid.x[rest.seen[rest.valid.x] == 0] = UNK
+        return rest
+
+    def batch_shape(self, B: int | None, T: int | None) -> tuple[int, int, float]:
+        """B counts whole lines here, and the window is an estimate of the steps that they need."""
+        mean_length = self.tokens / self.size
+        most = min(32 if self.size < 10_000 else 64, 4_096 // mean_length)
+        B = B or int(max(1, min(self.size // 16, max(2, most))))
+        return B, min(self.longest, math.ceil(2 * mean_length + self.longest / B)), B * mean_length
+
+    def window(self, step: int, B: int, T: int, rng: np.random.Generator) -> Window:
+        """The next B whole lines of this epoch's order, in as few steps as they fit."""
+        places = (divmod(n, self.size) for n in range(step * B, (step + 1) * B))
+        lines = [self._lines[_order(self._seed, epoch, self.size)[n]] for epoch, n in places]
+        window, _ = pack_lines(lines, B)
+        k = self._word_dropout
+        window.x[rng.random(window.x.shape) < k / (k + self.seen[window.x])] = UNK
+        return window
+
+
+@lru_cache(2)
+def _order(seed: int, epoch: int, size: int) -> Ids:
+    return np.random.default_rng([seed, epoch, size]).permutation(size)
+
+
+def _first_lines(lines: list[Encoded]) -> list[Encoded]:
+    """As many of the lines as validation reads."""
+    return lines[: 1 + np.cumsum([len(y) for _, y in lines]).searchsorted(HELD_OUT_TOKENS)]
+
+
+def _with_targets(lines: list[Encoded]) -> list[Encoded]:
+    return [(x, y) for x, y in lines if y.max() != NO_TARGET]
+
+
+def _by_label(lines: Sequence[Encoded], seed: int) -> list[int]:
+    """The numbers of the lines, sorted by their last label, and otherwise at random."""
+    order = np.random.default_rng(seed).permutation(len(lines)).tolist()
+    return sorted(order, key=lambda n: lines[n][1][-1])
+
+
+def _hold_out_lines(lines: list[Encoded], share: float, seed: int) -> set[int]:
+    """The numbers of the same share of each label's lines, however the file is sorted."""
+    order = _by_label(lines, seed)
+    return {n for place, n in enumerate(order) if int((place + 1) * share) > int(place * share)}
+
+
+def _hold_out_distinct(
+    examples: list[Example], lines: list[Encoded], share: float, seed: int
+) -> set[int]:
+    """Choose as `_hold_out_lines` does, but take all the copies of an example or none of them.
+
+    An example is passed over if its copies would exceed the share, or if training would be left
+    without one of its labels.
+    """
+    groups = _copies(examples)
+    left = Counter(label for example in examples for label in example.labels)
+    held: set[int] = set()
+    passed = 0
+    for place in _by_label([lines[group[0]] for group in groups], seed):
+        group = groups[place]
+        passed += len(group)
+        if len(held) + len(group) <= int(passed * share):
+            taken = Counter(label for n in group for label in examples[n].labels)
+            if all(count < left[label] for label, count in taken.items()):
+                held.update(group)
+                left.subtract(taken)
+    return held
+
+
+def _folds(examples: list[Example], lines: list[Encoded], seed: int) -> list[set[int]]:
+    """The lines of each fold, if the corpus is small. Each has its share of every label."""
+    if len(lines) not in FOLDED_EXAMPLES or sum(len(y) for _, y in lines) > MOST_FOLDED_TOKENS:
+        return []
+    groups = _copies(examples)
+    if len(groups) not in FOLDED_EXAMPLES:
+        return []
+    order = _by_label([lines[group[0]] for group in groups], seed)
+    count = min(FOLDS, math.ceil(ENOUGH_ANSWERS * FOLDS / len(groups)))
+    return [{n for place in order[k::FOLDS] for n in groups[place]} for k in range(count)]
+
+
+def _copies(examples: list[Example]) -> list[list[int]]:
+    """For each distinct example, the numbers of all its copies."""
+    copies: dict[tuple[Sequence[str], ...], list[int]] = {}
+    for n, example in enumerate(examples):
+        text = example.text if isinstance(example.text, str) else tuple(example.text)
+        copies.setdefault((text, *example.labels), []).append(n)
+    return list(copies.values())
