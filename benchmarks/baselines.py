@@ -4,9 +4,9 @@ import math
 from collections import Counter, defaultdict
 from itertools import pairwise
 
+from rnncli.formats.inputs import Inputs
 from rnncli.labelling.examples import read_examples
 from rnncli.options import ReadOptions
-from rnncli.reading.inputs import Inputs
 
 
 def bigram_loss(train, test):

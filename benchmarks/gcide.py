@@ -10,7 +10,7 @@ import kenlm_peer
 from common import DEBIAN, debian
 
 import rnncli
-from rnncli.reading.cleanup import cleaned
+from rnncli.formats.cleanup import cleaned
 
 TEST_EVERY = 40  # blocks of lines
 FOLDER = DEBIAN / "gcide"

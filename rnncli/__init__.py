@@ -7,13 +7,13 @@ model.sample(seed="韓", length=50)
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from rnncli.errors import RnncliError
+from rnncli.errors import RnncliError, RnncliWarning
 
 if TYPE_CHECKING:
     from rnncli.api import Model, build_vocab, compare, load, train
 
 __version__ = "0.3.0"
-__all__ = ["Model", "RnncliError", "build_vocab", "compare", "load", "train"]
+__all__ = ["Model", "RnncliError", "RnncliWarning", "build_vocab", "compare", "load", "train"]
 
 
 def __getattr__(name: str) -> Any:

@@ -22,6 +22,10 @@ class Interrupted(RnncliError):
     """Training was asked to stop, and has saved what it needs to go on."""
 
 
+class RnncliWarning(UserWarning):
+    """A notice, as Python gets it. The command writes the same text to standard error."""
+
+
 def import_extra(module: str, extra: str) -> Any:
     """Import an optional package, or say how to install it."""
     try:
@@ -34,12 +38,18 @@ def import_extra(module: str, extra: str) -> Any:
 
 
 def expected(function: Callable[P, R]) -> Callable[P, R]:
-    """Report the machine's own failures, of memory or of files, as an RnncliError."""
+    """Report the machine's own failures, of memory or of files, as an RnncliError.
+
+    NumPy stays silent about an overflow meanwhile, because rnncli reports that itself.
+    """
 
     @functools.wraps(function)
     def explained(*args: P.args, **kwargs: P.kwargs) -> R:
+        import numpy as np  # only now, so that the command can catch a Ctrl-C while it loads
+
         try:
-            return function(*args, **kwargs)
+            with np.errstate(all="ignore"):
+                return function(*args, **kwargs)
         except MemoryError:
             raise RnncliError("Out of memory. Try a lower --hidden or --batch-size.") from None
         except BrokenPipeError:
@@ -56,9 +66,9 @@ def short(text: str, most: int = 40) -> str:
     return repr(text if len(text) <= most else text[:most] + "…")
 
 
-def listed(names: Sequence[str], most: int = 8) -> str:
+def listed(names: Sequence[str], most: int = 8, width: int = 24) -> str:
     """Some names or cells for a message."""
-    return ", ".join(short(name, 24) for name in names[:most]) + (", …" if names[most:] else "")
+    return ", ".join(short(name, width) for name in names[:most]) + (", …" if names[most:] else "")
 
 
 def counted(count: int, noun: str) -> str:

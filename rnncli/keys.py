@@ -1,4 +1,4 @@
-"""The keys that rnncli writes to its files, and to JSON and TSV, in their order.
+"""The keys that rnncli writes to its files and for the events of a run, in their order.
 
 Other programs rely on these. They are listed here, and not taken from the fields of a class, so
 that a change to a class cannot change a format by accident. Add new keys at the end of a list.
@@ -61,77 +61,6 @@ START = ("step", "train_tokens", "valid_tokens", "baseline", "backend", "precisi
 STEP = ("step", "progress", "loss", "tokens", "seconds")
 VALIDATION = ("step", "progress", "valid_loss", "best")
 DONE = ("model", *OUTCOME, *GRADES)
-
-# `eval`
-SUMMARY = (
-    "tokens",
-    "characters",
-    "unknown",
-    "loss",
-    "perplexity",
-    "perplexity_known",
-    "bits_per_char",
-    "accuracy",
-)
-LINE_SCORE = ("log_prob", "tokens", "unknown", "perplexity", "bits", "bits_per_char", "text")
-TOKEN_SCORE = (
-    "file",
-    "line",
-    "t",
-    "token",
-    "unknown",
-    "probability",
-    "loss",
-    "bits",
-    "entropy",
-    "rank",
-    "predicted",
-)
-WORD_SCORE = ("file", "line", "word", "start", "end", "unknown", "loss", "surprisal")
-ROW_SCORE = ("unknown", "loss", "surprisal")  # of a table's row, with --sentence-column
-BEST_FIELD = "best_field"  # it follows the scores of several fields
-COMPARISON = ("best", "margin")  # these follow a line's score
-LABEL_SUMMARY = ("examples", "targets", "loss", "accuracy", "f1")
-LABEL_ROW = ("label", "precision", "recall", "f1", "support")
-MULTI_LABEL_SUMMARY = ("micro_f1", "macro_f1")  # these follow the others, and `coverage` is last
-MISTAKE = ("file", "line", "label", "predicted", "probability", "text")  # a tagger adds `sentence`
-CONFUSION = ("label", "predicted", "count")
-
-# `sample`
-SAMPLE_END = ("log_prob", "stop_reason")  # these follow `text`
-BEAM = ("log_prob", "text")
-NEXT_TOKEN = ("token", "probability")
-
-# `correct`
-CORRECTED = ("text", "original")  # `edits` follows
-EDIT = ("start", "end", "old", "new", "bits")
-
-# `trace --save` and `trace --unit`, where the cell has them
-GATE_VALUES = ("c", "candidate", "forget", "update", "output", "reset")
-
-# `label`
-TAGGED = ("text", "tokens", "tags", "probabilities")  # `entities` follows
-ENTITY = ("type", "text", "start", "end")
-CLASSIFIED = ("label", "probability", "text", "probabilities")
-MULTI_LABELLED = ("labels", "text", "probabilities")
-CHOICE = ("label", "probability")  # in `top`
-WORD_WEIGHT = ("text", "start", "end", "weight")  # in `explanation`
-
-# `inspect`, with several models
-OVERVIEW = (
-    "path",
-    "task",
-    "level",
-    "size",
-    "cell",
-    "layers",
-    "hidden",
-    "parameters",
-    "steps",
-    "seconds",
-    "valid_loss",
-    "options",
-)
 
 
 def pick(source: object, keys: Iterable[str]) -> dict[str, Any]:

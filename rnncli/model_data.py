@@ -1,12 +1,14 @@
 """A model as data: a network, the text it reads, and how it was trained."""
 
-from dataclasses import dataclass, field
+import difflib
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from rnncli.errors import RnncliError
+from rnncli.errors import RnncliError, UsageError, listed, short
+from rnncli.formats.cleanup import typed
 from rnncli.nn.config import ModelConfig
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.network import Network
@@ -15,6 +17,7 @@ from rnncli.text.features import Features
 from rnncli.text.vocabulary import Vocabulary
 
 KINDS = {"lm": "language model", "tag": "tagger", "classify": "classifier"}  # for each task
+NEAREST = 5  # labels that are suggested for a misspelt one
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,7 @@ class ModelData:
     precision: str = "float32"  # of the products when it predicts: float32 or int8
     # The codes that some of `params` were made from. A save uses only those that still match.
     quantized: dict[str, Quantized] = field(default_factory=dict)
+    path: str = "model"  # that it was loaded from
 
     def network(self) -> Network:
         """The network that runs these weights."""
@@ -81,6 +85,40 @@ class ModelData:
     def output(self, index: int) -> str:
         """The token or label that an output stands for."""
         return self.labels[index] if self.labels else self.vocabulary.shown(index)
+
+    def at_precision(self, precision: str | None) -> "ModelData":
+        """The same weights, to be run in `precision`. None keeps the model's own."""
+        if precision in (None, self.precision):
+            return self
+        other = replace(self, precision=precision or self.precision)
+        other.features = self.features  # so that their index is not built again for each call
+        return other
+
+    def in_style(self, label: str | None) -> "ModelData":
+        """The model that always reads this label. With None, it is the model itself.
+
+        The label's vector e is added to every input, and W_ax (x + e) + b_a equals
+        W_ax x + (b_a + W_ax e). So it is just another bias, and nothing else needs to know of it.
+        """
+        if label is None:
+            return self
+        self.require_styles("--label")
+        if (name := typed(label).strip()) not in self.styles:
+            by_key = {style.casefold(): style for style in self.styles}
+            near = difflib.get_close_matches(name.casefold(), by_key, NEAREST, cutoff=0.3)
+            others = listed([by_key[key] for key in near] or self.styles, NEAREST)
+            raise RnncliError(
+                f"The model has no label {short(name)}. {'The nearest are' if near else 'It has'} "
+                f"{others}. `rnncli inspect --json` lists them all."
+            )
+        params = self.params
+        e = params["E_styles"][:, 1 + self.styles.index(name)]
+        return replace(self, params=params | {"b_a": params["b_a"] + params["W_ax"] @ e})
+
+    def require_styles(self, what: str) -> None:
+        """Refuse to do `what` with a model that has learnt no labels."""
+        if not self.styles:
+            raise UsageError(f"{what} needs a language model that was trained with --label-column.")
 
     def require_characters(self, what: str) -> None:
         """Refuse to do `what` with anything but a language model of characters."""

@@ -35,6 +35,7 @@ class Option:
         """Return `value` as its plain Python type, or raise a UsageError if it is not allowed."""
         if isinstance(self.kind, tuple):
             wanted, fits = "one of " + ", ".join(self.kind), value in self.kind
+            wanted += " (the plain RNN is elman)" * ("elman" in self.kind)
         elif self.kind in (int, float):
             wanted, fits = self._range(value), self._in_range(value)
         elif self.kind is list:
@@ -103,15 +104,22 @@ class Options:
         return {f.name: f.metadata["option"] for f in fields(cls)}  # type: ignore[arg-type]
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> Self:
+    def of(cls, given: Mapping[str, Any], job: str = "") -> Self:
         """Check keywords and build the options from them.
 
-        None stands for the default, and so does an empty list.
+        None stands for the default, and so does an empty list. With the name of a `job`, the
+        keywords may be those of other jobs too, and any of those that is given is refused.
         """
         declared = cls.declared()
-        for name in given.keys() - declared.keys():
+        for name in (name for name in given if name not in declared):
+            if job and given[name] in (None, ()):
+                continue
+            if job:
+                raise UsageError(f"{flag(name)} does not go with {job}.")
             raise UsageError(f"There is no option {name!r}. There are: {', '.join(declared)}.")
-        checked = {k: declared[k].check(k, v) for k, v in given.items() if v is not None}
+        checked = {
+            k: declared[k].check(k, v) for k, v in given.items() if v is not None and k in declared
+        }
         return cls(**{k: v for k, v in checked.items() if v != ()})
 
     def given(self, *names: str) -> list[str]:
@@ -137,7 +145,6 @@ def same_as(options: type[Options], name: str, group: str) -> Any:
 
 FilePath = str | os.PathLike[str]
 
-# Each format has a module of the same name in rnncli/reading/formats.
 FormatName = Literal[
     "text",
     "jsonl",
@@ -189,9 +196,9 @@ class ReadOptions(Options):
         str,
         "The key or column that holds the text: its name, or its number from 1.",
         "Input",
+        shown="text, or the only one that holds text",
         metavar="NAME",
     )
-    text_column: str | None = option(str, "Another name for --field.", "Input", metavar="NAME")
     label_column: str | None = option(
         str, "The key or column that holds the label or the tag.", "Input", metavar="NAME"
     )
@@ -241,47 +248,29 @@ class ReadOptions(Options):
     )
 
     def __post_init__(self) -> None:
-        if self.text_column not in (None, self.text_field):
-            self.exclude("field", "text_column")
         if self.label_separator == "":
             raise UsageError("--label-separator cannot be empty. Give it a value, or leave it out.")
-        if self.format in (
-            "text",
-            "fasttext",
-            "slash",
-            "folders",
-            "fasta",
-        ):  # these have no columns
-            columns = "field", "text_column", "label_column", "sentence_column"
-            self.refuse(f"--format {self.format}", *columns)
+        if self.columns and self.format in ("text", "fasttext", "slash", "folders", "fasta"):
+            raise UsageError(
+                f"--format {self.format} has no keys or columns, so it does not go with --field "
+                "or another flag that names one."
+            )
 
     @property
-    def text_field(self) -> str | None:
-        """The key or column that holds the text, under either name of its option."""
-        return self.text_column if self.field is None else self.field
+    def text_fields(self) -> Sequence[str]:
+        """The keys or columns that --field names."""
+        return [] if self.field is None else [self.field]
 
     @property
-    def other_fields(self) -> Sequence[str]:
-        """The other keys or columns that are read from records for a language model."""
-        return () if self.label_column is None else (self.label_column,)
-
-    @property
-    def number_field(self) -> str | None:
-        """The one of those that holds a number."""
-        return None
+    def columns(self) -> Sequence[str]:
+        """All the keys or columns that the options name."""
+        others = self.label_column, self.sentence_column
+        return [*self.text_fields, *(name for name in others if name is not None)]
 
     @property
     def reads_ids(self) -> bool:
         """Whether each line of plain text opens with an id."""
         return False
-
-    @property
-    def reads_records(self) -> bool:
-        """Whether text without labels comes as records. Otherwise it is plain text."""
-        return bool(self.given("field", "text_column", "label_column")) or self.format not in (
-            None,
-            "text",
-        )
 
 
 @dataclass(frozen=True)
@@ -293,6 +282,9 @@ class PredictOptions(Options):
         "The kind of number that the network multiplies. With int8 it runs faster, and its "
         "results differ slightly.",
         shown="that of the model's file",
+    )
+    threads: int | None = option(
+        int, "The number of CPU cores to use.", low=1, high=256, shown="all, up to 8"
     )
 
 

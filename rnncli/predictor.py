@@ -3,7 +3,6 @@
 import contextvars
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 from typing import TypeVar
 
@@ -54,15 +53,6 @@ def quietly(items: Iterator[T]) -> Iterator[T]:
         except StopIteration:
             return
         yield item
-
-
-def at_precision(model: ModelData, precision: str | None) -> ModelData:
-    """The same weights, to be run in `precision`. None keeps the model's own."""
-    if precision is None or precision == model.precision:
-        return model
-    other = replace(model, precision=precision)
-    other.features = model.features  # so that their index is not built again for each call
-    return other
 
 
 def is_faster_in_int8(model: ModelData) -> bool:

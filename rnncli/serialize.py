@@ -3,7 +3,9 @@
 import json
 import math
 import re
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Sequence
+from contextlib import suppress
+from decimal import Decimal
 from functools import cache
 from typing import Any
 
@@ -16,28 +18,29 @@ FORMULA = re.compile(r"\s*[=+\-@]\s*\S")
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d+)*\.?|\.\d+)([eE][-+]?\d+)?%?|-inf")
 
 
-class JsonText(str):
-    """A JSON value other than a string, as the user wrote it, so that no digit of it is lost."""
-
-
 def to_json(value: Any) -> str:
-    """Write a value as one line of JSON, with null for a number that is not finite."""
-    if isinstance(value, JsonText):
-        return value
-    if isinstance(value, dict) and JsonText in map(type, value.values()):
-        return "{" + ", ".join(f"{to_json(k)}: {to_json(v)}" for k, v in value.items()) + "}"
-    try:
+    """Write a value as one line of JSON, with null for a number that is not finite.
+
+    A Decimal is a number from the user's own JSON, and keeps all its digits.
+    """
+    with suppress(ValueError, TypeError):
         return ENCODER.encode(value)
-    except ValueError:
-        return ENCODER.encode(_finite(value))
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{to_json(k)}: {to_json(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+        return "[" + ", ".join(map(to_json, value)) + "]"
+    return str(value) if isinstance(value, Decimal) else "null"
+
+
+def as_python(value: Any) -> Any:
+    """A value as `json.loads` would give it back from `to_json`."""
+    if isinstance(value, dict):
+        return {key: as_python(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(as_python, value))
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    return value
 
 
 def to_tsv(values: Iterable[Any]) -> str:

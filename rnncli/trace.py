@@ -8,7 +8,8 @@ from typing import cast
 import numpy as np
 
 from rnncli import keys, limits
-from rnncli.errors import RnncliError, UsageError
+from rnncli.errors import RnncliError, UsageError, Warn
+from rnncli.formats.cleanup import typed
 from rnncli.labelling.labeller import Labeller
 from rnncli.model_data import ModelData
 from rnncli.nn import heads
@@ -19,7 +20,6 @@ from rnncli.nn.cells.lstm import LSTM, LSTMGradients
 from rnncli.nn.functional import Array, Params, accumulate
 from rnncli.nn.network import Network
 from rnncli.predictor import LOGITS_AT_ONCE, Predictor, quiet
-from rnncli.reading.cleanup import clean, typed
 from rnncli.text.batches import NO_TARGET, Window, inputs_for
 
 
@@ -73,7 +73,7 @@ class Trace:
     @property
     def gate_values(self) -> Params:
         """The gates, the candidate and the cell state, as far as the cell has them, by name."""
-        arrays = keys.pick(self, keys.GATE_VALUES)
+        arrays = keys.pick(self, ("c", "candidate", "forget", "update", "output", "reset"))
         return {name: array for name, array in arrays.items() if array is not None}
 
     def unit(self, n: int) -> Params:
@@ -112,7 +112,7 @@ class Trace:
         return arrays | self.gate_values
 
 
-def trace(model: ModelData, text: str, labels: Sequence[str] = ()) -> Trace:
+def trace(model: ModelData, text: str, labels: Sequence[str], warn: Warn) -> Trace:
     """Run the forward and the backward pass over `text`, and keep the numbers of each step.
 
     For a tagger or a classifier, the targets are `labels`, or else the model's own answers.
@@ -122,7 +122,7 @@ def trace(model: ModelData, text: str, labels: Sequence[str] = ()) -> Trace:
             "This classifier was trained with --multi-label, and trace shows only models with one "
             "answer at a step. To see which words decide its labels, use: rnncli label --explain"
         )
-    tokens = _tokens(model, clean(typed(text)))
+    tokens = _tokens(model, typed(text))
     batch, config, T = _batch(model, tokens, labels), model.config, len(tokens)
     y = batch.y[:, 0]
 
@@ -152,6 +152,8 @@ def trace(model: ModelData, text: str, labels: Sequence[str] = ()) -> Trace:
             "Trace a shorter text."
         )
 
+    if warning := model.vocabulary.warning(tokens):
+        warn(warning)
     written = [model.vocabulary.tokenizer.shown(token) for token in tokens]
     named = [model.labels[k] if k >= 0 else None for k in y] if model.labels else []
     return Trace(
@@ -168,7 +170,7 @@ def trace(model: ModelData, text: str, labels: Sequence[str] = ()) -> Trace:
         sums=sums,
         gap=float(np.linalg.norm(total - grads["W_aa"])),
         grads={name: grads[name] for name in config.learnt},
-        warning=model.vocabulary.warning(tokens),
+        warning=warning,
         readout=network.readout(batch).forward(forward.a),
         W_ya=network.W_ya,
         b_y=params["b_y"],

@@ -11,16 +11,19 @@ from rnncli.options import (
     DEFAULT_CELL,
     DEFAULT_CLIP,
     DEFAULT_OPTIMIZER,
+    LABEL_OPTIONS,
     CellName,
     FilePath,
     InitialState,
     Level,
     OptimizerName,
+    PredictOptions,
     ReadOptions,
     SoftmaxName,
     TaskName,
     TrainPrecision,
     option,
+    same_as,
 )
 
 PLANNED = "chosen to suit the text"
@@ -215,9 +218,7 @@ class TrainOptions(TextOptions):
     random_seed: int | None = option(
         int, "The seed for the random numbers.", "Run", high=2**128, shown="0"
     )
-    threads: int | None = option(
-        int, "The number of CPU cores to use.", "Run", low=1, high=256, shown="all, up to 8"
-    )
+    threads: int | None = same_as(PredictOptions, "threads", "Run")
     mpi: bool = option(
         bool, "Share the work among the processes that mpiexec has started.", "Run", False
     )
@@ -252,3 +253,34 @@ class TrainOptions(TextOptions):
             raise UsageError(
                 f"--batch-size times --window is past the limit of {limits.STEP_TOKENS:,} tokens."
             )
+
+    def check_task(self) -> None:
+        """Refuse what makes no sense for the task, once that is known."""
+        task = f"--task {self.task}"
+        if self.task == "lm":
+            self.refuse(task, *(name for name in LABEL_OPTIONS if name != "label_column"))
+            if self.label_column is not None and self.embedding == 0:
+                raise UsageError("--label-column needs an embedding, so leave out --embedding 0.")
+            if self.bidirectional:
+                raise UsageError(
+                    "--bidirectional needs --task: a language model must not look ahead."
+                )
+            if self.cell == "jordan" and (self.softmax == "sampled" or (self.layers or 1) > 1):
+                what = (
+                    "--softmax sampled" if self.softmax == "sampled" else f"--layers {self.layers}"
+                )
+                raise UsageError(
+                    f"{what} does not go with --cell jordan, "
+                    "one layer that feeds back the full softmax."
+                )
+            return
+        self.refuse(f"{task}, which reads whole lines", "window")
+        if self.task == "tag":
+            self.refuse(task, "multi_label", "label_separator")
+        if self.label_separator and not self.multi_label:
+            raise UsageError("--label-separator needs --multi-label.")
+        if self.ngrams:
+            raise UsageError(f"--ngrams does not go with {task}, which chooses its own features.")
+        if self.cell == "jordan" or self.softmax == "sampled":
+            what = "--cell jordan" if self.cell == "jordan" else "--softmax sampled"
+            raise UsageError(f"{what} does not go with {task}: it is for language models.")

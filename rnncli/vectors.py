@@ -3,10 +3,10 @@
 import numpy as np
 
 from rnncli.errors import RnncliError, short
+from rnncli.formats.cleanup import typed
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.predictor import Predictor, require_finite
-from rnncli.reading.cleanup import clean, typed
 from rnncli.scoring.scorer import BLOCK
 from rnncli.text.batches import Window
 from rnncli.text.tokenizers import LINE_END, UNK
@@ -30,7 +30,7 @@ class StateRecorder(Predictor):
 def states(model: ModelData, text: str) -> Array:
     """The state after each token, (T, H). As in scoring, the network first reads a line end."""
     vocabulary, recorder = model.vocabulary, StateRecorder(model)
-    ids = vocabulary.encode(vocabulary.tokenizer.split(clean(typed(text))))
+    ids = vocabulary.encode(vocabulary.tokenizer.split(typed(text)))
     state = recorder.read(np.array([LINE_END]), recorder.initial_state(1))
     a = np.empty((len(ids), model.config.width), np.float32)
     for t in range(0, len(ids), BLOCK):
@@ -43,7 +43,7 @@ def states(model: ModelData, text: str) -> Array:
 
 def similar(model: ModelData, token: str, count: int) -> list[tuple[str, float]]:
     """The nearest tokens by the cosine between their columns of the input weights."""
-    vocabulary, token = model.vocabulary, clean(typed(token))
+    vocabulary, token = model.vocabulary, typed(token)
     index = {vocabulary.shown(n): n for n in range(len(vocabulary))}
     n = index.get(token, index.get(" " + token))  # a subword carries the space before it
     if n is None:

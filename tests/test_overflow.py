@@ -10,7 +10,7 @@ from toys import ABC, CLASSES, TAGGED, saved, toy, with_arrays
 import rnncli
 from rnncli.predictor import Predictor
 from rnncli.text.batches import Window
-from rnncli.training.tasks import TASKS
+from rnncli.training.trainer import validate
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -68,7 +68,7 @@ def test_validation_gives_the_trainer_a_loss_that_is_not_a_number(task, text):
     model = overflowing(toy(text, task=task)).data
     window = Window(np.ones((2, 1), np.int32), np.ones((2, 1), np.int32), np.ones((2, 1), bool))
     with np.errstate(all="raise"):
-        loss, _ = TASKS[task].validate(Predictor(model), window, (), lambda: False)
+        loss, _ = validate(Predictor(model), window, (), lambda: False)
     assert math.isnan(loss)
 
 

@@ -1,13 +1,13 @@
 """Checks of the arguments that are not options, so that a mistake gives one short message."""
 
 import os
+import sys
+import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from rnncli.errors import UsageError
+from rnncli.errors import RnncliWarning, UsageError, Warn
 from rnncli.options import FilePath
-from rnncli.reading.cleanup import valid_text, whole_text
-from rnncli.reading.record import Record
 
 
 def path(value: FilePath) -> FilePath:
@@ -19,16 +19,11 @@ def path(value: FilePath) -> FilePath:
     return value
 
 
-def force(value: bool | None) -> bool:
-    """Return whether to overwrite."""
-    return value is not None and switch("force", value)
-
-
-def switch(name: str, value: bool) -> bool:
+def switch(name: str, value: bool | None) -> bool:
     """Return the value of a keyword that is on or off. A string such as "no" must not pass."""
-    if not isinstance(value, bool):
+    if not isinstance(value, bool | None):
         raise UsageError(f"{name} must be True or False, not {value!r:.40}.")
-    return value
+    return bool(value)
 
 
 def function(name: str, value: Callable[..., Any] | None) -> Callable[..., Any]:
@@ -47,6 +42,13 @@ def texts(value: Iterable[str]) -> Iterable[str]:
     return value
 
 
-def record(text: str) -> Record:
-    """Return a text as a record, cleaned as a file would be."""
-    return Record("text", 1, valid_text(text), text, whole_text(text))
+def warn(given: Warn | None) -> Warn:
+    """Return what takes the notices: the function that was given, or else Python's `warnings`."""
+    return _as_warning if given is None else function("warn", given)
+
+
+def _as_warning(notice: str) -> None:
+    frame, level = sys._getframe(), 1  # the warning should name the caller's line, and not ours
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("rnncli.", "numpy.")):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(notice, RnncliWarning, stacklevel=level)

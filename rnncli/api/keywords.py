@@ -23,7 +23,6 @@ class ReadKeywords(TypedDict, total=False):
 
     format: FormatName | None
     field: str | None
-    text_column: str | None
     label_column: str | None
     skip_bad: bool | None
     encoding: str | None
@@ -124,10 +123,19 @@ class CorrectKeywords(TypedDict, total=False):
 
 
 class TableKeywords(ReadKeywords, total=False):
-    """The keywords that the methods for whole tables share. See `EvalOptions`."""
+    """The keywords that the methods for whole tables share. See `ScorerOptions`."""
 
+    against: FilePath | Sequence[FilePath] | None
     context: str | None
     no_line_end: bool | None
     label: str | None
+    threads: int | None
+    precision: Precision | None
+
+
+class GradeKeywords(ReadKeywords, total=False):
+    """The keywords of `Model.errors` and `Model.confusion`. See `GradeOptions`."""
+
+    min_probability: float | None
     threads: int | None
     precision: Precision | None

@@ -10,7 +10,6 @@ import click
 from rnncli import __version__
 from rnncli.cli import output, signals
 from rnncli.errors import RnncliError, UsageError, expected
-from rnncli.predictor import quiet
 
 COMMANDS = [
     "train",
@@ -59,7 +58,7 @@ def run(arguments: list[str]) -> int:
     output.set_up()
     signals.install()
     try:
-        return expected(quiet(_invoke))(arguments)
+        return expected(_invoke)(arguments)
     except click.UsageError as error:
         hint = f"\nTry '{error.ctx.command_path} --help'." if error.ctx else ""
         return _fail(error.format_message() + hint, 2, arguments)

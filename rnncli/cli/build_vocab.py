@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from rnncli import display
 from rnncli.cli import flags, output
 from rnncli.display import describe
 from rnncli.display.progress import TrainingDisplay
@@ -32,11 +33,7 @@ def command(files: tuple[str, ...], target: str, style: OutputOptions, **given: 
         vocabulary = build_vocab_file(
             sources, TextOptions.of(given), target, style.force, progress.show
         )
-    if output.draws(style):
-        from rnncli.display import tables
-
-        output.screen().print(tables.vocabulary(target, vocabulary))
-        return
-    output.RowWriter(style).write([describe.vocabulary_row(target, vocabulary)])
-    if not style.json:
+    row = describe.vocabulary_row(target, vocabulary)
+    output.show_rows([row], style, lambda screen: display.tables.vocabulary(target, vocabulary))
+    if not (style.json or output.draws(style)):
         output.notify(describe.as_text(describe.vocabulary_summary(vocabulary)))

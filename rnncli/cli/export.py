@@ -8,7 +8,7 @@ from rnncli.model_data import ModelData
 from rnncli.options import DEFAULT_ONNX_PATH, OutputOptions
 from rnncli.serialize import Row
 from rnncli.store import atomic
-from rnncli.store.export import SUFFIXES, export_model, known_suffix
+from rnncli.store.export import export_model, known_suffix
 from rnncli.store.npz import load_model
 
 
@@ -31,16 +31,11 @@ def command(path: str, target: str, style: OutputOptions) -> None:
     With .vec or .vec.gz you get each token's input vector, in word2vec's text format. With .html
     you get a page that runs a character language model in any browser, offline.
     """
-    model, suffix = load_model(path), known_suffix(target)
+    suffix, model = known_suffix(target), load_model(path)
     atomic.check_destination(target, [path])
-    if suffix is None:
-        output.notify(
-            f"{target} does not end in {', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]}, "
-            "so the format is ONNX."
-        )
     output.notify_kept(target, export_model(model, target, style.force))
     if style.json:
-        output.RowWriter(style).write([{"path": target} | _sizes(model, path, target)])
+        output.show_rows([{"path": target} | _sizes(model, path, target)], style)
     elif suffix == ".npz":
         before, after = (describe.file_size(os.path.getsize(name)) for name in (path, target))
         output.notify(f"Wrote {target} in int8. It takes {after}, and {path} takes {before}.")
@@ -51,7 +46,7 @@ def command(path: str, target: str, style: OutputOptions) -> None:
 def _sizes(model: ModelData, path: str, target: str) -> Row:
     """Return the sizes that a program needs to know about what was written to `target`."""
     config, suffix = model.config, known_suffix(target)
-    if suffix in (".npz", ".html"):
+    if suffix in (".npz", ".html", ".htm"):
         return {"bytes": os.path.getsize(target), "original_bytes": os.path.getsize(path)}
     if suffix in (".vec", ".vec.gz"):
         size, dimensions = model.input_vectors.shape

@@ -13,8 +13,8 @@ import click
 from rnncli.cli import shell
 from rnncli.cli.output import notify
 from rnncli.errors import UsageError
+from rnncli.formats.source import Source
 from rnncli.options import DEFAULT_MODEL_PATH, FilePath, Option, Options, OutputOptions, flag
-from rnncli.reading.source import Source
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -27,6 +27,15 @@ class Text(click.ParamType):  # type: ignore[type-arg,unused-ignore]
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
         """Decode any bytes that the locale left undecoded."""
         return value.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
+
+
+class Choice(click.Choice):  # type: ignore[type-arg,unused-ignore]
+    """One of a few words. It knows that the textbook's RNN has another name here."""
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value.lower() == "rnn" and "elman" in self.choices:
+            self.fail("the plain RNN is called elman here. Use --cell elman.", param, ctx)
+        return super().convert(value, param, ctx)
 
 
 BASICS = "To start with"
@@ -60,11 +69,23 @@ class Command(click.Command):
         self.basics = basics
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Parse as Click does, but give a notice for a flag whose earlier values are dropped."""
+        """Parse as Click does, but never drop a file, a column or a text that was given.
+
+        Of a repeated number or choice the last one is used, so that a script can override its own.
+        """
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for param, times in Counter(given).items():
-            if isinstance(param, click.Option) and times > 1 and not param.multiple:
+            if (
+                isinstance(param, click.Option)
+                and times > 1
+                and not (param.multiple or param.is_flag)
+            ):
                 name = max(param.opts, key=len)
+                if param.type.name == "text":
+                    hint = " To compare models in eval, use --against." * (name == "--model")
+                    raise UsageError(
+                        f"{name} was given more than once, but takes only one value.{hint}"
+                    )
                 notify(f"{name} was given more than once, so only the last one is used.")
         return super().parse_args(ctx, args)
 
@@ -100,18 +121,22 @@ def option(*names: str, **settings: Any) -> Callable[[F], F]:
 
 
 def declared(
-    options: type[Options], *only: str, but: Sequence[str] = (), group: str = ""
+    *classes: type[Options], only: Sequence[str] = (), but: Sequence[str] = (), group: str = ""
 ) -> Callable[[F], F]:
-    """Add a flag for each field of `options` `but` some, or for `only` those named.
+    """Add a flag for each option of these classes `but` some, or for `only` those named.
 
     The command receives None for a flag that is not given. `group` moves the flags to another
     section of the help.
     """
+    owners: dict[str, type[Options]] = {}
+    for options in classes:
+        owners |= {name: options for name in options.declared() if name not in owners}
 
     def decorate(function: F) -> F:
-        for name, spec in reversed(options.declared().items()):
+        for name, options in reversed(owners.items()):
             if name in only or not (only or name in but):
-                function = _flag_for(name, spec, getattr(options, name), group)(function)
+                spec, default = options.declared()[name], getattr(options, name)
+                function = _flag_for(name, spec, default, group)(function)
         return function
 
     return decorate
@@ -125,7 +150,7 @@ def _flag_for(name: str, spec: Option, default: Any, group: str) -> Callable[[F]
     if spec.kind is bool:
         settings = {"is_flag": True}
     elif isinstance(spec.kind, tuple):
-        settings = {"type": click.Choice(spec.kind)}
+        settings = {"type": Choice(spec.kind)}
     else:
         kind, metavar = TYPES.get(spec.kind, (TEXT, "TEXT"))
         settings = {"type": kind, "metavar": spec.metavar or metavar, "multiple": spec.kind is list}
@@ -135,22 +160,10 @@ def _flag_for(name: str, spec: Option, default: Any, group: str) -> Callable[[F]
     )
 
 
-def model(group: str = "Options", repeats: bool = False) -> Callable[[F], F]:
-    """Add -m, which names the model to load. The command receives it as `path`.
-
-    With `repeats`, that is a tuple of all the paths that were given.
-    """
-    return option(
-        "-m",
-        "--model",
-        "path",
-        default=[DEFAULT_MODEL_PATH] if repeats else DEFAULT_MODEL_PATH,
-        shown=DEFAULT_MODEL_PATH,
-        multiple=repeats,
-        metavar="FILE",
-        help="The model to use.",
-        group=group,
-    )
+def model(group: str = "Options") -> Callable[[F], F]:
+    """Add -m, which names the model to load. The command receives it as `path`."""
+    settings = {"metavar": "FILE", "help": "The model to use.", "group": group}
+    return option("-m", "--model", "path", default=DEFAULT_MODEL_PATH, **settings)
 
 
 def destination(default: str, group: str = "Options") -> Callable[[F], F]:
@@ -174,7 +187,7 @@ def output(*names: str, group: str = "Options") -> Callable[[F], F]:
         def with_style(**given: Any) -> None:
             function(style=OutputOptions.of({name: given.pop(name) for name in names}), **given)
 
-        return declared(OutputOptions, *names, group=group)(cast(F, with_style))
+        return declared(OutputOptions, only=names, group=group)(cast(F, with_style))
 
     return decorate
 

@@ -6,22 +6,23 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rnncli import display
 from rnncli.display.escape import escape_controls
 from rnncli.display.status import StatusLine
-from rnncli.errors import RnncliError, UsageError, listed
+from rnncli.errors import RnncliError
+from rnncli.formats.cleanup import BOM, universal_newlines
+from rnncli.formats.writer import Results, Writer
 from rnncli.options import FilePath, OutputOptions
-from rnncli.reading.cleanup import BOM, universal_newlines
-from rnncli.serialize import as_cell, to_csv, to_json, to_tsv
+from rnncli.serialize import Row
 from rnncli.store import atomic
 
 if TYPE_CHECKING:
-    from rnncli.display.style import Screen
-    from rnncli.reading.record_file import RecordFile
+    from rnncli.display.style import Batches, Screen
 
 status = StatusLine()  # whatever else goes to the terminal takes its place
 
@@ -48,15 +49,52 @@ def on_terminal() -> bool:
 
 
 def draws(style: OutputOptions) -> bool:
-    """Return whether results are drawn for a person, and not written as rows."""
+    """Return whether rows are drawn for a person, and not written for a program."""
     return on_terminal() and not (style.json or style.csv)
 
 
-def screen() -> "Screen":
-    """Return a Rich console on stdout. Rich is imported late, since a pipe never needs it."""
-    from rnncli.display.style import Screen
+def show(
+    results: Iterable[Results],
+    style: OutputOptions,
+    draw: Callable[["Screen", "Batches"], object] | None = None,
+    ends_lines: bool = True,
+) -> None:
+    """Write a job's results as they arrive. On a terminal, `draw` shows the rows among them."""
+    writer, drawing = Writer(style, notify, ends_lines), draw if draws(style) else None
 
-    return Screen(sys.stdout)
+    def rows_to_draw() -> Iterator[Sequence[Row]]:
+        bom = _bom() if style.csv else ""
+        for part in results:
+            if drawing and part.group is None:
+                yield part.rows
+            elif part.group is None:
+                write((text := writer.text(part)) and bom + text)
+                bom *= not text
+            else:  # a terminal has no use for the BOM and the carriage returns of records
+                text = writer.text(part)
+                write(universal_newlines(text).removeprefix(BOM) if on_terminal() else text)
+
+    batches = rows_to_draw()
+    if drawing:
+        drawing(display.style.Screen(sys.stdout), batches)
+    for _ in batches:
+        pass
+    writer.close()
+
+
+def show_rows(
+    rows: Iterable[Row],
+    style: OutputOptions,
+    drawing: Callable[["Screen"], Any] | None = None,
+    columns: Sequence[str] = (),
+) -> None:
+    """The same for one table. On a terminal it prints what `drawing` returns, if anything."""
+    if drawing and draws(style):
+        screen = display.style.Screen(sys.stdout)
+        if (drawn := drawing(screen)) is not None:
+            screen.print(drawn)
+    else:
+        show([Results(list(rows), columns=dict.fromkeys(columns))], style)
 
 
 def _restored(text: str) -> str:
@@ -82,17 +120,6 @@ def write(text: str) -> None:
         raise OutputError(f"Cannot write the output: {error.strerror}.") from None
 
 
-def check_style(style: OutputOptions, file: "RecordFile") -> None:
-    """Refuse --csv for records that are written back in another format."""
-    if style.csv and file.title != "CSV":
-        raise UsageError(f"--csv does not go with {file.title}, which is written back as it came.")
-
-
-def write_records(text: str) -> None:
-    """Write records back. A terminal has no use for their BOM and their carriage returns."""
-    write(universal_newlines(text).removeprefix(BOM) if on_terminal() else text)
-
-
 def notify(message: str, wrap: bool = True) -> None:
     """Write a notice to stderr. If nobody is listening, the work still goes on.
 
@@ -102,9 +129,7 @@ def notify(message: str, wrap: bool = True) -> None:
     text = escape_controls(_restored(message))
     with suppress(OSError):
         if wrap and sys.stderr.isatty():
-            from rnncli.display.style import Screen
-
-            Screen(sys.stderr).print(text)
+            display.style.Screen(sys.stderr).print(text)
         else:
             print(text, file=sys.stderr, flush=True)
 
@@ -118,51 +143,6 @@ def notify_kept(path: FilePath, kept: Path | None) -> None:
     """Say that the earlier file at `path` is now named `kept`, unless that is None."""
     if kept:
         notify(atomic.kept_notice(path, kept))
-
-
-class RowWriter:
-    """Writes rows to stdout as JSON Lines, as CSV, or as TSV with a header if that is asked for."""
-
-    def __init__(self, style: OutputOptions) -> None:
-        self._style, self._header = style, style.csv or (style.header and not style.json)
-        self._own_names: list[str] | None = None  # that a CSV header has, after the rows' keys
-        self._left_out: set[str] = set()
-
-    def write(
-        self, rows: Iterable[Mapping[str, Any]], own: Mapping[str, Any] | None = None
-    ) -> None:
-        """Write these rows at once. The header comes from the keys of the very first row.
-
-        `own` has the user's own columns, which are added to each row.
-        """
-        style, lines = self._style, []
-        own = self._under_header(own or {}) if style.csv else own
-        cells = {as_cell(value) for value in (own or {}).values()}
-        for row in rows:
-            row = {**row, **own} if own else row
-            if self._header:
-                self._header = False
-                lines.append(_bom() + to_csv(row, own or ()) if style.csv else to_tsv(row))
-            if style.json:
-                lines.append(to_json(row))
-            else:
-                lines.append(to_csv(row.values(), cells) if style.csv else to_tsv(row.values()))
-        write("".join(line + "\n" for line in lines))
-
-    def close(self) -> None:
-        """Say which of the user's columns had no place in a CSV."""
-        if self._left_out:
-            notify(
-                "CSV has the columns of the first record, so these are left out: "
-                f"{listed(sorted(self._left_out))}. To keep them, use --json."
-            )
-
-    def _under_header(self, own: Mapping[str, Any]) -> Mapping[str, Any]:
-        """The user's columns in the order of the first record, since records can differ."""
-        if self._own_names is None:
-            self._own_names = list(own)
-        self._left_out |= own.keys() - self._own_names
-        return {name: own.get(name) for name in self._own_names}
 
 
 def _bom() -> str:

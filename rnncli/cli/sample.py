@@ -1,43 +1,26 @@
 """`rnncli sample`: write text with a language model."""
 
 import importlib
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
-from rnncli import keys, limits
+from rnncli import display, keys, limits
 from rnncli.cli import flags, output
-from rnncli.options import Options, OutputOptions, option
-from rnncli.predictor import at_precision
-from rnncli.reading.cleanup import BOM
-from rnncli.reading.source import Source
-from rnncli.reading.stream import Stream
+from rnncli.errors import UsageError
+from rnncli.formats.cleanup import BOM
+from rnncli.formats.source import Source, Stream
+from rnncli.formats.writer import Results
+from rnncli.options import OutputOptions
 from rnncli.sampling import generate
-from rnncli.sampling.generate import End
+from rnncli.sampling.generate import End, Sample
 from rnncli.sampling.sample_options import SampleOptions
 from rnncli.serialize import to_json
 from rnncli.store import atomic
 from rnncli.store.npz import load_model
 
 PROMPT = "seed> "
-
-
-@dataclass(frozen=True)
-class SeedOptions(Options):
-    """Where the command takes its opening text from."""
-
-    seed: str | None = option(str, "The text that the sample starts with.", "Text")
-    seeds: str | None = option(
-        os.PathLike,
-        "Continue each line of this file, or of standard input if FILE is -.",
-        "Pipelines",
-    )
-
-    def __post_init__(self) -> None:
-        self.exclude("seed", "seeds")
 
 
 @flags.command(
@@ -59,7 +42,12 @@ class SeedOptions(Options):
     group="Text",
 )
 @flags.declared(SampleOptions)
-@flags.declared(SeedOptions, "seeds")
+@flags.option(
+    "--seeds",
+    metavar="FILE",
+    help="Continue each line of this file, or of standard input if FILE is -.",
+    group="Pipelines",
+)
 @flags.output("json", "header", "csv", group="Pipelines")
 def command(
     path: str,
@@ -69,48 +57,49 @@ def command(
     **given: Any,
 ) -> None:
     """Write text with a model."""
-    SeedOptions.of({"seed": seed, "seeds": seeds})  # refuses the two together
+    if seed is not None and seeds is not None:
+        raise UsageError("--seeds does not go with --seed.")
     options = SampleOptions.of(given)
-    model = at_precision(load_model(path), options.precision)
+    model = load_model(path).at_precision(options.precision)
     if seed and seed.isascii() and seed.isdigit() and options.random_seed is None:
         output.notify(f"--seed is the opening text. To repeat a sample, use --random-seed {seed}.")
-    openings = [seed or ""] if seeds is None else _read_seeds(Source(seeds, options.encoding))
-    writer = output.RowWriter(style)
-
+    openings = [seed or ""] if seeds is None else _read_seeds(Source(seeds), options.encoding)
     if options.next:
-        for opening in openings:
-            tokens = generate.next_tokens(model, opening, options, output.notify)
-            if output.draws(style):
-                from rnncli.display import tables
 
-                screen = output.screen()
-                screen.print(tables.next_tokens(opening, tokens, screen.width))
-            else:
-                column = {} if seeds is None else {"seed": opening}
-                writer.write(keys.pick(token, keys.NEXT_TOKEN) | column for token in tokens)
+        def next_rows(opening: str) -> Results:
+            tokens = generate.next_tokens(model, opening, options, output.notify)
+            is_named = seeds is not None or output.draws(style)
+            return Results(
+                [token._asdict() | ({"seed": opening} if is_named else {}) for token in tokens]
+            )
+
+        output.show(
+            map(next_rows, openings),
+            style,
+            lambda screen, rows: display.tables.next_tokens(screen, rows),
+        )
         return
 
     stream = generate.generate(model, openings, options, output.notify)
     if style.json:
         for piece in _sample_json(stream):
             output.write(piece)
-    elif options.beam:
-        for sample in generate.collect(stream):
-            writer.write([keys.pick(sample, keys.BEAM)])
-    elif style.csv:
-        for sample in generate.collect(stream):
-            writer.write([keys.pick(sample, ("text", *keys.SAMPLE_END))])
+    elif options.beam or style.csv:
+        names = ("log_prob", "text") if options.beam else Sample._fields
+        output.show((Results([keys.pick(one, names)]) for one in generate.collect(stream)), style)
     else:
         for piece in _sample_text(stream, separator="" if model.lines else "---\n"):
             output.write(piece)
 
 
-def _read_seeds(source: Source) -> Iterator[str]:
+def _read_seeds(source: Source, encoding: str) -> Iterator[str]:
     """Return the lines of a file, or ask for each one if a person is typing them."""
     atomic.check_standard_output([source.path])
     if source.path == "-" and sys.stdin and sys.stdin.isatty():
         return _ask_for_seeds()
-    return (line.rstrip("\r\n").replace(BOM, "") for _, line in Stream(source).lines(limits.LINE))
+    return (
+        line.rstrip("\r\n").replace(BOM, "") for line in Stream(source, encoding).lines(limits.LINE)
+    )
 
 
 def _ask_for_seeds() -> Iterator[str]:
@@ -148,5 +137,5 @@ def _sample_json(stream: Iterable[str | End]) -> Iterator[str]:
             yield prefix + to_json(item)[1:-1]
             prefix = ""
         else:
-            yield '", ' + to_json(keys.pick(item, keys.SAMPLE_END))[1:] + "\n"
+            yield '", ' + to_json(item._asdict())[1:] + "\n"
             prefix = opening

@@ -5,6 +5,7 @@ import math
 import click
 import numpy as np
 
+from rnncli import display
 from rnncli.cli import flags, output
 from rnncli.options import OutputOptions
 from rnncli.serialize import Row
@@ -56,23 +57,16 @@ def command(
     model = load_model(path)
     if save is not None:
         atomic.check_destination(save, [path])
-    trace = run_trace(model, text, labels_in(model, labels) if labels else [])
+    trace = run_trace(model, text, labels_in(model, labels) if labels else [], output.notify)
     if unit is not None:
         trace.unit(unit)  # refuse a unit that does not exist, before anything is saved
-    if trace.warning:
-        output.notify(trace.warning)
     if save is not None:
         kept = atomic.write(save, lambda file: np.savez(file, **trace.arrays), style.force)  # type: ignore[arg-type]
         output.notify_kept(save, kept)
-    if output.draws(style):
-        from rnncli.display.unrolled import trace_tables
-
-        screen = output.screen()
-        screen.print(trace_tables(trace, model, screen.width, unit))
-    elif style.json:
-        output.RowWriter(style).write([_whole_trace(trace, unit)])
-    else:
-        output.RowWriter(style).write(_trace_steps(trace, unit))
+    rows = [_whole_trace(trace, unit)] if style.json else _trace_steps(trace, unit)
+    output.show_rows(
+        rows, style, lambda screen: display.unrolled.trace_tables(trace, model, screen.width, unit)
+    )
 
 
 def _trace_steps(trace: Trace, unit: int | None = None) -> list[Row]:

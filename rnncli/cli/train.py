@@ -83,7 +83,7 @@ def command(
 
 def _write_event(row: Row) -> None:
     try:
-        output.RowWriter(OutputOptions(json=True)).write([row])
+        output.show_rows([row], OutputOptions(json=True))
     except BrokenPipeError:
         signals.request_stop(signals.CLOSED_PIPE)
     except output.OutputError:  # a full disk or a closed terminal: the run itself goes on

@@ -15,11 +15,10 @@ from typing import NamedTuple
 from rnncli.correcting.correct_options import CorrectOptions
 from rnncli.correcting.lexicon import key
 from rnncli.errors import RnncliError, UsageError
+from rnncli.formats.cleanup import clean, typed
+from rnncli.formats.source import Source, Stream
 from rnncli.model_data import ModelData
 from rnncli.options import DEFAULT_ERROR_RATE
-from rnncli.reading.cleanup import clean, typed
-from rnncli.reading.source import Source
-from rnncli.reading.stream import Stream
 from rnncli.text.tokenizers import UNK, has_unspaced_script
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.text.word_list import WORD
@@ -97,11 +96,11 @@ class Restorations:
         self._rewrites = defaultdict[str, list[tuple[str, Move]]](list)  # by first character
         self.dearest = SMALL_COST
 
-        for mark in dict.fromkeys(clean(typed(options.insert or ""))):
+        for mark in dict.fromkeys(typed(options.insert or "")):
             self._allow("", mark, SMALL_COST, "--insert")
         if options.map:
             self.dearest = -math.log(options.error_rate) if options.error_rate else SMALL_COST
-            self._allow_map(Source(options.map, options.encoding))
+            self._allow_map(Stream(Source(options.map), options.encoding))
 
         self._restores_accents, self._restores_case = options.accents, options.case
         self._letters = defaultdict[str, list[str]](list)  # what each plain letter may become
@@ -165,14 +164,14 @@ class Restorations:
         forms = {letter, _without_accent(letter)} if self._restores_accents else {letter}
         return forms | {form.lower() for form in forms if self._restores_case}
 
-    def _allow_map(self, source: Source) -> None:
+    def _allow_map(self, stream: Stream) -> None:
         pairs, unknown = 0, ""
-        for number, line in Stream(source).lines():
+        for number, line in enumerate(stream.lines(), 1):
             cells = [clean(cell) for cell in line.rstrip("\r\n").split("\t")]
             if not line.strip() or [cell.casefold() for cell in cells] == ["from", "to"]:
                 continue
             if len(cells) < 2:
-                raise RnncliError(f"{source}, line {number}: expected from<TAB>to.")
+                raise RnncliError(f"{stream.source}, line {number}: expected from<TAB>to.")
             old, *choices = cells
             for new in list(filter(None, choices)) or [""]:
                 if all(character in self._index for character in new):
@@ -181,7 +180,7 @@ class Restorations:
                 else:  # the model could never choose it
                     unknown = unknown or f" The model lacks a character of {new!r}."
         if not pairs:
-            raise RnncliError(f"{source} has no rewrite that this model can use.{unknown}")
+            raise RnncliError(f"{stream.source} has no rewrite that this model can use.{unknown}")
 
     def _allow(self, old: str, new: str, cost: float, flag: str) -> None:
         for character in new:

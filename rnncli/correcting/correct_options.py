@@ -18,7 +18,6 @@ from rnncli.options import (
     option,
     same_as,
 )
-from rnncli.train_options import TrainOptions
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class CorrectOptions(ReadOptions):
         low=1,
         high=1_000,
     )
-    threads: int | None = same_as(TrainOptions, "threads", "Search")
+    threads: int | None = same_as(PredictOptions, "threads", "Search")
     precision: str | None = same_as(PredictOptions, "precision", "Search")
 
     def __post_init__(self) -> None:

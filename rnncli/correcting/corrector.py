@@ -8,7 +8,6 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain
 
 from rnncli.correcting import protected
@@ -17,17 +16,18 @@ from rnncli.correcting.correct_options import CorrectOptions
 from rnncli.correcting.familiar import ADDED, Familiar, Passage
 from rnncli.correcting.judge import losses_after
 from rnncli.correcting.letter_search import LetterSearch
-from rnncli.correcting.lexicon import Lexicon, key, read_words
+from rnncli.correcting.lexicon import Lexicon, key
 from rnncli.correcting.protected import Protector
 from rnncli.correcting.word_search import Change, WordSearch
 from rnncli.errors import UsageError
+from rnncli.formats.fields import Group, groups, text_key
+from rnncli.formats.inputs import Inputs
+from rnncli.formats.lines import FastTextFile, TextFile
+from rnncli.formats.offsets import OffsetMap
+from rnncli.formats.records import KeyedFile
+from rnncli.formats.source import listed_lines
 from rnncli.model_data import ModelData
 from rnncli.predictor import BEST, Predictor
-from rnncli.reading.inputs import Inputs
-from rnncli.reading.offsets import OffsetMap
-from rnncli.reading.record import Record
-from rnncli.reading.record_file import Group, RecordFile
-from rnncli.reading.source import word_list
 from rnncli.text.graphemes import inner_clusters
 from rnncli.text.tokenizers import has_unspaced_script
 from rnncli.text.word_list import WORD
@@ -63,11 +63,12 @@ class Corrector:
     def __init__(self, model: ModelData, options: CorrectOptions, measures_gains: bool) -> None:
         """Without `measures_gains` it is faster, and each edit's `bits` is NaN."""
         model.require_characters("correct")
+        model = model.at_precision(options.precision)
         self._options, self._measures_gains = options, measures_gains
         self._predictor = Predictor(model, options.threads, BEST)
         self._costs = typo_costs(model.vocabulary, options.error_rate)
-        sources = [word_list(path, options.encoding) for path in options.words]
-        self._lexicon = Lexicon(model.words, chain.from_iterable(map(read_words, sources)))
+        lines = chain.from_iterable(listed_lines(path, options.encoding) for path in options.words)
+        self._lexicon = Lexicon(model.words, chain.from_iterable(map(WORD.findall, lines)))
         self._by_letters = LetterSearch(self._predictor, options.beam)
         self._by_words = WordSearch(self._predictor, self._lexicon, self._costs)
         self._restorations = None if options.fixes_typos else Restorations(model, options)
@@ -89,17 +90,18 @@ class Corrector:
     def correct_files(self, inputs: Inputs) -> Iterator[tuple[Group, list[Corrected]]]:
         """Each group of lines or records as it arrives, with its corrected texts."""
         for file in inputs.files():
-            if not file.is_editable:
+            if not isinstance(file, TextFile | FastTextFile | KeyedFile):
                 raise UsageError(
                     f"correct cannot change {file.title}, since it could not write the records "
                     "back. Correct the plain text instead."
                 )
             self.restart()
-            for group in file.groups(GROUP):
-                texts = [record.given for record in group.records]
-                results = self.correct(texts, separate=not inputs.is_plain)
-                if not file.holds_results:
-                    results = list(map(partial(_in_whole_line, file), group.records, results))
+            self._measures_gains |= isinstance(file, KeyedFile)
+            for group in groups(file, text_key(file), size=GROUP):
+                results = self.correct([text.given for text in group.texts], not file.is_plain)
+                if isinstance(file, FastTextFile):
+                    lines = (record.raw.rstrip("\r\n") for record, text in group.entries if text)
+                    results = list(map(_among_labels, lines, results))
                 yield group, results
 
     def correct(self, texts: Sequence[str], separate: bool = False) -> list[Corrected]:
@@ -253,11 +255,11 @@ def _joined(original: str, edits_by_line: list[list[Edit]]) -> Corrected:
     return _applied(original, edits)
 
 
-def _in_whole_line(file: RecordFile, record: Record, corrected: Corrected) -> Corrected:
-    """Make the edits in a record's own line, which may have more in it than the text."""
-    line, edits = record.raw.rstrip("\r\n"), []
+def _among_labels(line: str, corrected: Corrected) -> Corrected:
+    """Make the edits in a line for fastText, which has more in it than the text."""
+    edits = []
     for edit in corrected.edits:
-        start = file.place_in_raw(record, edit.start)
+        start = FastTextFile.place_in_line(line, edit.start)
         if line.startswith(edit.old, start):  # or else it reaches across a label
             edits.append(replace(edit, start=start, end=start + len(edit.old)))
     return _applied(line, edits)

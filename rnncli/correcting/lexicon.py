@@ -2,17 +2,13 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
 from rnncli.nn.functional import Array
-from rnncli.reading.cleanup import clean
-from rnncli.reading.source import Source
-from rnncli.reading.stream import Stream
-from rnncli.text.word_list import WORD
 
 PREFIX = 7  # letters of each word that its neighbours are looked up by
 FACTORS = np.random.default_rng(0).integers(1, 2**38, PREFIX)  # of the letters, in a hash
@@ -70,11 +66,6 @@ class Lexicon:
 def key(word: str) -> str:
     """A word without its letter case or the shape of its apostrophe."""
     return word.lower().replace("’", "'")
-
-
-def read_words(source: Source) -> Iterator[str]:
-    """The words of a list. A line such as `New York` or `e-mail` gives each of its words."""
-    return iter(WORD.findall(clean("".join(Stream(source).chunks()))))
 
 
 def _shortened(words: Sequence[str], edits: int) -> tuple[Array, Array]:

@@ -1,6 +1,7 @@
 """The parts of a text that are not prose, and that `correct` therefore never edits."""
 
-import re
+# Before Python 3.11.5, the `re` module gets possessive repeats of groups wrong.
+import regex as re
 
 from rnncli.text.tokenizers import UNSPACED
 

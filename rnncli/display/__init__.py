@@ -1,4 +1,18 @@
-"""How results look: rows for a pipe, tables and the dashboard for a terminal, plots and a page.
+"""How results look on a terminal, in a plot and on a page.
 
-`describe`, `escape`, `plot`, `progress` and `rows` can be imported without loading Rich.
+Rich is slow to import, and a pipe never needs it. So `display.tables` and its like load late.
 """
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rnncli.display import dashboard, labels, report, score_tables, style, tables, unrolled
+
+    __all__ = ["dashboard", "labels", "report", "score_tables", "style", "tables", "unrolled"]
+
+
+def __getattr__(name: str) -> Any:
+    if name.startswith("_"):
+        raise AttributeError(name)
+    return importlib.import_module(f"{__name__}.{name}")

@@ -12,6 +12,7 @@ from rnncli.display.escape import one_line
 from rnncli.errors import UsageError, Warn, import_extra
 from rnncli.model_data import ModelData, Point
 from rnncli.options import FilePath, format_flag
+from rnncli.store import atomic
 
 Named = tuple[str, ModelData]  # a model, after its path or another name for it
 
@@ -95,6 +96,14 @@ def image_format(path: FilePath) -> str:
     if found not in FORMATS:
         raise UsageError("--plot must name a .png or an .svg file.")
     return found
+
+
+def save_plot(models: Sequence[Named], path: FilePath, force: bool, warn: Warn) -> None:
+    """Draw the models' loss curves in an image file."""
+    atomic.check_destination(path, [model.path for _, model in models])
+    image = loss_plot(models, image_format(path), warn)
+    if kept := atomic.write(path, lambda file: file.write(image), force):
+        warn(atomic.kept_notice(path, kept))
 
 
 def loss_plot(models: Sequence[Named], image_format: str, warn: Warn) -> bytes:

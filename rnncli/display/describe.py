@@ -16,7 +16,7 @@ from rnncli.text.tokenizers import UNK
 from rnncli.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
-    from rnncli.scoring.totals import Summary
+    from rnncli.scoring.summary import Summary
     from rnncli.training.events import Done, Start, Step
 
 Facts = list[tuple[str, str]]  # names of at most 8 letters, and what they are

@@ -3,25 +3,29 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 
 from rich.cells import cell_len
 from rich.console import Group
 from rich.text import Text
 
 from rnncli.display.escape import one_line, visible
-from rnncli.display.streaming_table import Column, StreamingTable
-from rnncli.display.style import ACCENT, Screen, heat_style, pad, table, truncate, widest
+from rnncli.display.style import (
+    ACCENT,
+    Batches,
+    Column,
+    Screen,
+    heat_style,
+    pad,
+    print_rows,
+    table,
+    truncate,
+    widest,
+)
 from rnncli.errors import counted, first_of
 from rnncli.labelling.grading import Confusion, LabelSummary, Mistake
 from rnncli.labelling.labeller import (
-    Answer,
-    Choice,
-    Classified,
     Labeller,
-    MultiLabelled,
-    Tagged,
-    WordWeight,
 )
 from rnncli.labelling.schemes import parse
 from rnncli.serialize import Row
@@ -35,101 +39,114 @@ LABEL, SHORT_LABEL = 24, 16  # cells that a label or a token may take, and one b
 UNSURE = "?"
 
 
-def record_id(name: str) -> Text:
-    """The id of a record, such as a file's path, to go above its answer."""
-    return Text(one_line(name), "dim")
+def answers(screen: Screen, batches: Batches, labeller: Labeller) -> None:
+    """Print each line with its answer, from the rows of `label --json`."""
+    labels = labeller.model.labels
+    for row in chain.from_iterable(batches):
+        lines = [Text(one_line(row["id"]), "dim")] if row.get("id") else []
+        if "tags" in row:
+            lines += [
+                _entities(row, labels) if labeller.marks_spans else _tags(row),
+                *_token_choices(row),
+            ]
+        elif row["probabilities"]:
+            lines += _labelled(row) if labeller.multi_label else _classified(row, labels)
+            lines += [Text("  ") + _choices(row["top"])] if "top" in row else []
+        screen.print(Group(*lines or [Text()]))
 
 
-def drawn(answer: Answer, labels: Sequence[str], spans: bool) -> Group:
-    """Draw a line with its answer. `spans` says whether a tagger's `labels` mark entities."""
-    if isinstance(answer, Tagged):
-        return Group(_entities(answer, labels) if spans else _tags(answer), *_token_choices(answer))
-    if not answer.probabilities:
-        return Group("")
-    lines = _classified(answer, labels) if isinstance(answer, Classified) else _labelled(answer)
-    return Group(*lines, *([Text("  ") + _choices(answer.top)] if answer.top else []))
-
-
-def _classified(answer: Classified, labels: Sequence[str]) -> Iterator[Text]:
+def _classified(answer: Row, labels: Sequence[str]) -> Iterator[Text]:
     width = min(widest(map(one_line, labels)), LABEL)
-    label = pad(Text(truncate(one_line(answer.label or UNSURE), width), "bold"), width)
-    text = _coloured(answer.text, answer.explanation)
-    yield Text.assemble(label, (f" {answer.probability:4.0%}  ", "dim"), text)
-    if answer.explanation:
-        yield _heaviest(answer.explanation)
+    label = pad(Text(truncate(one_line(answer["label"] or UNSURE), width), "bold"), width)
+    text = _coloured(answer["text"], answer.get("explanation", []))
+    yield Text.assemble(label, (f" {answer['probability']:4.0%}  ", "dim"), text)
+    if answer.get("explanation"):
+        chances = answer["probabilities"]
+        yield _heaviest(answer["explanation"], max(chances, key=chances.get))
 
 
-def _labelled(answer: MultiLabelled) -> Iterator[Text]:
+def _labelled(answer: Row) -> Iterator[Text]:
     given = _choices(
-        [Choice(label, answer.probabilities[label]) for label in answer.labels], "bold"
+        [
+            {"label": label, "probability": answer["probabilities"][label]}
+            for label in answer["labels"]
+        ],
+        "bold",
     )
-    yield Text.assemble(given or ("(no label)", "dim"), "  ", one_line(answer.text))
-    for _, group in groupby(answer.explanation, lambda word: word.label):
+    yield Text.assemble(given or ("(no label)", "dim"), "  ", one_line(answer["text"]))
+    for label, group in groupby(answer.get("explanation", []), lambda word: word["label"]):
         words = list(group)
-        yield Text("  ") + _coloured(answer.text, words)
-        yield _heaviest(words)
+        yield Text("  ") + _coloured(answer["text"], words)
+        yield _heaviest(words, label)
 
 
-def _choices(choices: Sequence[Choice], style: str = "") -> Text:
+def _choices(choices: Sequence[Row], style: str = "") -> Text:
     return Text(", ").join(
-        Text.assemble((one_line(label), style), (f" {p:.0%}", "dim")) for label, p in choices
+        Text.assemble((one_line(label), style), (f" {p:.0%}", "dim"))
+        for label, p in map(dict.values, choices)
     )
 
 
-def _coloured(line: str, words: Sequence[WordWeight]) -> Text:
+def _coloured(line: str, words: Sequence[Row]) -> Text:
     """The line, with each word in the colour of its weight."""
     text, end = Text(), 0
-    full = max([FULL_WEIGHT, *(abs(word.weight) for word in words)])
+    full = max([FULL_WEIGHT, *(abs(word["weight"]) for word in words)])
     for word in words:
         level, colours = (
-            round(len(FOR) * abs(word.weight) / full),
-            FOR if word.weight > 0 else AGAINST,
+            round(len(FOR) * abs(word["weight"]) / full),
+            FOR if word["weight"] > 0 else AGAINST,
         )
-        text.append(one_line(line[end : word.start]))
-        text.append(one_line(word.text), f"#000000 on {colours[level - 1]}" if level else "")
-        end = word.end
+        text.append(one_line(line[end : word["start"]]))
+        text.append(one_line(word["text"]), f"#000000 on {colours[level - 1]}" if level else "")
+        end = word["end"]
     return text.append(one_line(line[end:]))
 
 
-def _heaviest(words: Sequence[WordWeight]) -> Text:
+def _heaviest(words: Sequence[Row], label: str) -> Text:
     """The words that weigh most on each side. This is the key to the colours, and works without."""
     text = Text()
     for title, sign, colours in (
-        (f"for {one_line(words[0].label)}", 1, FOR),
+        (f"for {one_line(label)}", 1, FOR),
         ("against", -1, AGAINST),
     ):
-        side = sorted((w for w in words if sign * w.weight >= 0.05), key=lambda w: -abs(w.weight))
-        named = [f"{truncate(visible(w.text), LABEL)} {w.weight:+.1f}" for w in side[:NAMED_WORDS]]
+        side = sorted(
+            (w for w in words if sign * w["weight"] >= 0.05), key=lambda w: -abs(w["weight"])
+        )
+        named = [
+            f"{truncate(visible(w['text']), LABEL)} {w['weight']:+.1f}" for w in side[:NAMED_WORDS]
+        ]
         if named or sign > 0:
             text.append("  ").append(title + ":", f"#000000 on {colours[1]}")
             text.append(" " + (", ".join(named) or "no single word"))
     return text
 
 
-def _tags(answer: Tagged) -> Text:
+def _tags(answer: Row) -> Text:
     return Text(" ").join(
         Text.assemble(one_line(token), ("/" + one_line(tag or UNSURE), ACCENT))
-        for token, tag in zip(answer.tokens, answer.tags, strict=True)
+        for token, tag in zip(answer["tokens"], answer["tags"], strict=True)
     )
 
 
-def _token_choices(answer: Tagged) -> Iterator[Text]:
-    tokens = [truncate(visible(token), LABEL) for token in answer.tokens]
+def _token_choices(answer: Row) -> Iterator[Text]:
+    tokens = [truncate(visible(token), LABEL) for token in answer["tokens"]]
     width = widest(["", *tokens])
-    for token, choices in zip(tokens, answer.top, strict=False):
+    for token, choices in zip(tokens, answer.get("top", []), strict=False):
         yield Text.assemble("  ", pad(token, width + 2), _choices(choices))
 
 
-def _entities(answer: Tagged, labels: Sequence[str]) -> Text:
+def _entities(answer: Row, labels: Sequence[str]) -> Text:
     kinds = sorted({parse(label).type for label in labels} - {""})
     text, end = Text(), 0
-    for entity in answer.entities:
-        style = ENTITY_STYLES[kinds.index(entity.type) % len(ENTITY_STYLES) if entity.type else 0]
-        marked = f"[{entity.text} {entity.type}]" if entity.type else f"[{entity.text}]"
-        text.append(one_line(answer.text[end : entity.start]))
+    for entity in answer["entities"]:
+        style = ENTITY_STYLES[
+            kinds.index(entity["type"]) % len(ENTITY_STYLES) if entity["type"] else 0
+        ]
+        marked = f"[{entity['text']} {entity['type']}]" if entity["type"] else f"[{entity['text']}]"
+        text.append(one_line(answer["text"][end : entity["start"]]))
         text.append(one_line(marked), style)
-        end = entity.end
-    return text.append(one_line(answer.text[end:]))
+        end = entity["end"]
+    return text.append(one_line(answer["text"][end:]))
 
 
 def label_name(label: str | None, width: int) -> str:
@@ -190,7 +207,7 @@ def print_mistakes(screen: Screen, mistakes: Sequence[Mistake]) -> None:
         Column("probability", -11, "{0[mistake].probability:.1%}".format),
         Column("text", 0, text),
     ]
-    StreamingTable(screen, columns).write(rows)
+    print_rows(screen, columns, [rows])
     note = "The surest come first. Check their labels, which may be wrong."
     screen.print(Text(f"{counted(len(rows), 'mistake')}. {note if rows[1:] else ''}", "dim"))
 

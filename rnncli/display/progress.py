@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, TYPE_CHECKING, Self
 
+from rnncli import display
 from rnncli.display import describe
 from rnncli.display.escape import escape_controls
 from rnncli.display.status import LOG_SECONDS
@@ -34,9 +35,7 @@ class TrainingDisplay:
         self._quiet = quiet
         self._view: Log | Dashboard = Log(sys.stderr)
         if sys.stderr.isatty() and not (quiet or plain):
-            from rnncli.display import dashboard  # only a terminal needs Rich
-
-            self._view = dashboard.Dashboard(sys.stderr, preview)
+            self._view = display.dashboard.Dashboard(sys.stderr, preview)
 
     def __enter__(self) -> Self:
         return self

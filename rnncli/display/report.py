@@ -15,7 +15,7 @@ from rnncli.display.escape import escape_controls, one_line, visible
 from rnncli.display.style import heat_level, heat_thresholds, uniform_loss
 from rnncli.model_data import ModelData
 from rnncli.scoring.scores import Scored, TokenScore
-from rnncli.scoring.totals import Summary, Totals, guess_from_counts
+from rnncli.scoring.summary import Summary, Totals, guess_from_counts
 
 PLACES, CONTEXT = 10, 12  # surprising places listed, and the tokens shown before each
 

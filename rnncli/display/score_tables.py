@@ -1,8 +1,7 @@
 """The tables of `eval` on a terminal."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 from rich.cells import cell_len
 from rich.console import Group
@@ -10,12 +9,14 @@ from rich.text import Text
 
 from rnncli.display import describe
 from rnncli.display.escape import one_line, visible
-from rnncli.display.streaming_table import Column, StreamingTable
 from rnncli.display.style import (
+    Batches,
+    Column,
     Screen,
     bar,
     heat_colour,
     heat_style,
+    print_rows,
     table,
     truncate,
     uniform_loss,
@@ -23,8 +24,8 @@ from rnncli.display.style import (
 )
 from rnncli.errors import counted
 from rnncli.model_data import ModelData
-from rnncli.scoring.totals import Summary
-from rnncli.serialize import Row
+from rnncli.scoring.summary import Summary, Totals
+from rnncli.serialize import Row, as_cell
 
 WORD = 24  # cells that a word may take
 NAME = 24  # cells that a model's path may take
@@ -40,7 +41,7 @@ MEASURES = [
 ]
 
 
-def lines(screen: Screen, paths: Sequence[str]) -> StreamingTable:
+def lines(screen: Screen, batches: Batches, paths: Sequence[str]) -> None:
     """The table of `--per-line`. With several models, it shows how they compare."""
 
     def text(row: Row) -> Text:
@@ -63,34 +64,30 @@ def lines(screen: Screen, paths: Sequence[str]) -> StreamingTable:
             Column("margin", -7, "{0[margin]:+.2f}".format),
             Column("best", width, lambda row: _short_path(row["best"])),
         ]
-    return StreamingTable(screen, [*columns, Column("text", 0, text)])
+    print_rows(screen, [*columns, Column("text", 0, text)], batches)
 
 
-def groups(screen: Screen, names: Iterable[str | None], paths: Sequence[str]) -> StreamingTable:
+def groups(screen: Screen, rows: Sequence[Row], paths: Sequence[str]) -> None:
     """The table of `--group-by`. With several models, each has a row for each group."""
 
-    def shown(name: str | None) -> str:
-        return truncate(one_line(name or "(no group)"), NAME)
+    def shown(row: Row) -> str:
+        return truncate(one_line(as_cell(row["group"]) or "(no group)"), NAME)
 
     width = widest(["model", *map(_short_path, paths)])
     columns = [
-        Column("group", widest(["group", *map(shown, names)]), lambda row: shown(row["group"])),
+        Column("group", widest(["group", *map(shown, rows)]), shown),
         *([Column("model", width, lambda row: _short_path(row["model"]))] if paths[1:] else []),
         Column("bits_per_char", -13, "{0[bits_per_char]:.3f}".format),
         Column("perplexity", -10, "{0[perplexity]:,.2f}".format),
         Column("unknown", -7, "{0[unknown]:,}".format),
         Column("   tokens", 0, "{0[tokens]:9,}".format),
     ]
-    return StreamingTable(screen, columns)
+    print_rows(screen, columns, [rows])
 
 
-def words(screen: Screen) -> StreamingTable:
+def words(screen: Screen, batches: Batches) -> None:
     """The table of `--per-word`."""
     top, room = HOTTEST_SURPRISAL, max(4, min(screen.width - WORD - 21, 40))
-
-    def footer(table: StreamingTable) -> Iterator[Text]:
-        mark = "; * has a token that was read as <UNK>" if table.unknown else ""
-        yield Text(f"Surprisal is in bits{mark}", "dim")
 
     columns = [
         Column("line", -6, "{0[line]}".format),
@@ -98,10 +95,13 @@ def words(screen: Screen) -> StreamingTable:
         Column("surprisal", -10, "{0[surprisal]:.2f}".format),
         Column("", room, lambda row: _hot_bar(row["surprisal"], top, room)),
     ]
-    return StreamingTable(screen, columns, footer)
+    count, _, unknown = print_rows(screen, columns, batches)
+    if count:
+        mark = "; * has a token that was read as <UNK>" if unknown else ""
+        screen.print(Text(f"Surprisal is in bits{mark}", "dim"))
 
 
-def tokens(screen: Screen, model: ModelData) -> StreamingTable:
+def tokens(screen: Screen, batches: Batches, model: ModelData) -> None:
     """The table of `--per-token`. A tagger's also has each token's right tag."""
     top = uniform_loss(model.config.outputs)
     width = 7 if model.vocabulary.tokenizer.level == "char" else 14
@@ -116,12 +116,6 @@ def tokens(screen: Screen, model: ModelData) -> StreamingTable:
         tick = " ✓" if row["rank"] == 1 else ""
         return Text.assemble(truncate(visible(row["predicted"]), guess_width), (tick, "green"))
 
-    def footer(table: StreamingTable) -> Iterator[Text]:
-        count, mean = counted(table.rows, "token"), table.loss / table.rows
-        yield Text(f"L = Σ L<t> = {table.loss:,.3f} over {count}, {mean:.3f} each", "bold")
-        if table.unknown:
-            yield Text("* is not in the vocabulary, so it was read as <UNK>", "dim")
-
     tag = Column("tag", TAG, lambda row: truncate(one_line(row["tag"]), TAG), gap=1)
     columns = [
         Column("t", -4, "{0[t]}".format),
@@ -132,7 +126,12 @@ def tokens(screen: Screen, model: ModelData) -> StreamingTable:
         Column("", room, lambda row: _hot_bar(row["loss"], top, room)),
         Column("best guess", 0, guess),
     ]
-    return StreamingTable(screen, columns, footer)
+    count, loss, unknown = print_rows(screen, columns, batches)
+    if count:
+        total = f"{loss:,.3f} over {counted(count, 'token')}, {loss / count:.3f} each"
+        screen.print(Text(f"L = Σ L<t> = {total}", "bold"))
+    if unknown:
+        screen.print(Text("* is not in the vocabulary, so it was read as <UNK>", "dim"))
 
 
 def _hot(row: Row, key: str, width: int, loss: float, top: float) -> Text:
@@ -145,6 +144,19 @@ def _hot_bar(loss: float, top: float, room: int) -> Text:
     return bar(loss / (1.5 * top), room, heat_colour(loss, top))
 
 
+def summaries(
+    screen: Screen, found: dict[Any, list[tuple[str, Totals]]], rows: Sequence[Row]
+) -> None:
+    """What `summarize` found: a table of the groups, of the models, or of one model's figures."""
+    paths, totals = zip(*next(iter(found.values())), strict=True)
+    if "group" in rows[0]:
+        groups(screen, rows, paths)
+    elif paths[1:]:
+        screen.print(_compared(paths, [one.summary() for one in totals]))
+    else:
+        screen.print(summary(totals[0].summary(), totals[0].summary(baseline=True)))
+
+
 def summary(model: Summary, baseline: Summary) -> Group:
     """Draw a language model's metrics beside those of guessing from frequencies alone."""
     rows = table("", "model >", "without context >", "")
@@ -155,7 +167,7 @@ def summary(model: Summary, baseline: Summary) -> Group:
     return Group(rows, Text(describe.counts(model), "dim"))
 
 
-def summaries(paths: Sequence[str], scores: Sequence[Summary]) -> Group:
+def _compared(paths: Sequence[str], scores: Sequence[Summary]) -> Group:
     """Draw a row for each model, with a tick for the one that needs the fewest bits."""
     rows = table("model", "bits_per_char >", "", "loss >", "perplexity >", "unknown >")
     fewest = min(summary.bits_per_char for summary in scores)

@@ -1,21 +1,24 @@
 """The console, and the colours, bars and tables that every screen shares."""
 
 import math
-from collections.abc import Iterable
-from typing import IO
+from collections.abc import Callable, Iterable, Sequence
+from typing import IO, NamedTuple
 
 from rich import box
+from rich import table as rich_table
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
-from rich.table import Column, Table
+from rich.table import Table
 from rich.text import Text
 
 from rnncli.display.escape import one_line
+from rnncli.serialize import Row
 
 # From expected to surprising. It darkens steadily, so it reads without telling hues apart.
 HEAT = ["#fffbe6", "#feeca9", "#fdd277", "#fbaa4f", "#ef7a33", "#c94a22", "#8c2420"]
 HEIGHTS = "▁▂▃▄▅▆▇"  # these carry a level where there is no colour
 ACCENT = "cyan"
+Batches = Iterable[Sequence[Row]]  # rows of results, as they arrive
 WIDEST = 120  # columns that a drawing may take
 
 
@@ -91,8 +94,47 @@ def table(*headers: str) -> Table:
 
 def facts(rows: Iterable[tuple[str, str]], style: str = "") -> Table:
     """Draw pairs of a name and a value in two columns, with the names dimmed."""
-    names, values = Column(style="dim", no_wrap=True), Column(style=style, overflow="fold")
+    names, values = (
+        rich_table.Column(style="dim", no_wrap=True),
+        rich_table.Column(style=style, overflow="fold"),
+    )
     grid = Table.grid(names, values, padding=(0, 2))
     for name, value in rows:
         grid.add_row(name, one_line(value))
     return grid
+
+
+class Column(NamedTuple):
+    """One column, with the function that gives its cell in a row."""
+
+    title: str
+    width: int  # in terminal cells. A negative width sets the cells to the right
+    cell: Callable[[Row], Text | str]
+    gap: int = 2  # the spaces after it
+
+
+def print_rows(
+    screen: Screen, columns: Sequence[Column], batches: Batches
+) -> tuple[int, float, int]:
+    """Print rows as they come, under one header. The columns are fixed, so that no row waits.
+
+    Returns the number of rows, and their sums of `loss` and of `unknown`.
+    """
+
+    def line(cells: Sequence[Text | str], style: str = "") -> Text:
+        text = Text(style=style)
+        for column, cell in zip(columns[:-1], cells, strict=False):
+            room = " " * (abs(column.width) - cell_len(str(cell)))
+            text += Text.assemble(cell, room) if column.width > 0 else Text.assemble(room, cell)
+            text += " " * column.gap
+        return text + cells[-1]
+
+    count, loss, unknown = 0, 0.0, 0
+    for rows in filter(None, batches):
+        header = [] if count else [line([column.title for column in columns], "bold")]
+        lines = (line([column.cell(row) for column in columns]) for row in rows)
+        screen.print(*header, *lines, sep="\n", no_wrap=True, overflow="ellipsis")
+        count += len(rows)
+        loss += sum(row.get("loss", 0) for row in rows)
+        unknown += sum(row.get("unknown", 0) for row in rows)
+    return count, loss, unknown

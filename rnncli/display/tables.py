@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from rich.console import Group, RenderableType
@@ -14,6 +15,8 @@ from rnncli.display.curve import curve, legend
 from rnncli.display.escape import escape_controls, one_line, visible
 from rnncli.display.style import (
     WIDEST,
+    Batches,
+    Screen,
     bar,
     facts,
     table,
@@ -23,9 +26,7 @@ from rnncli.model_data import ModelData
 from rnncli.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
-    from rnncli.correcting.corrector import Corrected
     from rnncli.display.comparison import Overview
-    from rnncli.sampling.generate import NextToken
 
 EDIT_STYLE = "bold underline green"
 TOKEN = 24  # cells that a token may take
@@ -43,31 +44,31 @@ ROLES = {
 }
 
 
-def next_tokens(seed: str, tokens: Sequence[NextToken], width: int) -> Table:
-    """Draw the likeliest tokens after `seed`, each with a bar for its probability."""
-    ending = seed if len(seed) <= 12 else "…" + seed[-11:]
-    heading = truncate(f"after '{one_line(ending)}'", 32) if seed else "first token"
-    rows, room = table(heading, "probability >", ""), max(5, min(width - 48, 40))
-    for token, p in tokens:
-        length = bar(p / tokens[0].probability, room)
-        rows.add_row(truncate(visible(token), 32), f"{p:.1%}", length)
-    return rows
+def next_tokens(screen: Screen, batches: Batches) -> None:
+    """Print the likeliest tokens after each seed, each with a bar for its probability."""
+    for tokens in filter(None, batches):
+        seed, most = tokens[0]["seed"], tokens[0]["probability"]
+        ending = seed if len(seed) <= 12 else "…" + seed[-11:]
+        heading = truncate(f"after '{one_line(ending)}'", 32) if seed else "first token"
+        rows, room = table(heading, "probability >", ""), max(5, min(screen.width - 48, 40))
+        for token, p, _ in map(dict.values, tokens):
+            rows.add_row(truncate(visible(token), 32), f"{p:.1%}", bar(p / most, room))
+        screen.print(rows)
 
 
-def corrected(line: Corrected) -> Text:
-    """Draw a corrected line with its edits marked. A removal marks the letter next to it."""
-    text, end, removals = Text(), 0, []
-    for edit in line.edits:
-        text.append(escape_controls(line.original[end : edit.start]))
-        if edit.new:
-            text.append(escape_controls(edit.new), EDIT_STYLE)
-        else:
-            removals.append(len(text))
-        end = edit.end
-    text.append(escape_controls(line.original[end:]))
-    for place in removals:
-        text.stylize(EDIT_STYLE, max(0, place - 1), max(1, place))
-    return text
+def corrected(screen: Screen, batches: Batches) -> None:
+    """Print each corrected line with its edits marked. A removal marks the letter next to it."""
+    for row in chain.from_iterable(batches):
+        text, done, removals = Text(), 0, []
+        for edit in row["edits"]:
+            text.append(escape_controls(row["original"][done : edit["start"]]))
+            text.append(escape_controls(edit["new"]), EDIT_STYLE)
+            removals += [] if edit["new"] else [len(text)]
+            done = edit["end"]
+        text.append(escape_controls(row["original"][done:]))
+        for place in removals:
+            text.stylize(EDIT_STYLE, max(0, place - 1), max(1, place))
+        screen.print(text, soft_wrap=True)
 
 
 def vocabulary(path: str, vocabulary: Vocabulary) -> Group:
@@ -87,8 +88,10 @@ def tokens(vocabulary: Vocabulary) -> Iterator[str]:
         yield f"{n:7} {count:12,}  {visible(vocabulary.shown(n))}\n"
 
 
-def model(path: str, model: ModelData, width: int) -> Group:
-    """Draw what a model is, a table of its arrays, and its loss curve."""
+def contents(path: str, model: ModelData | Vocabulary, width: int) -> Group:
+    """Draw what a model is, a table of its arrays, and its loss curve. Or else a vocabulary."""
+    if isinstance(model, Vocabulary):
+        return vocabulary(path, model)
     arrays = table("array", "shape", "numbers >", "std dev >", "role")
     for name in model.config.shapes:
         W, role = model.params[name], ROLES.get(name.rpartition(".")[2], "")

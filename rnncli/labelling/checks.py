@@ -1,17 +1,85 @@
-"""What to tell the user about labels that a model lacks, and about tags outside their scheme."""
+"""Checks that a labelled file was read as it was meant. Where it was not, they stop the work."""
 
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Container, Sequence
 
-from rnncli.errors import RnncliError, UsageError, Warn, counted, first_of
-from rnncli.labelling.examples import Example, are_numbers
-from rnncli.labelling.schemes import Scheme, scheme_of
+from rnncli import limits
+from rnncli.errors import RnncliError, UsageError, Warn, counted, first_of, short
+from rnncli.labelling.examples import ENOUGH_LABELS, Example
+from rnncli.labelling.labels import are_numbers
+from rnncli.labelling.schemes import scheme_of
 from rnncli.options import ReadOptions
 from rnncli.text.tokenizers import has_han
 from rnncli.text.vocabulary import Vocabulary
 
 MOST_NAMED = 5  # labels in one message
+MOST_CUT_CHINESE = 0.02  # of all the tokens; a few quoted words do little harm
+SEPARATORS = ",;|"  # that often stand between the labels in a cell
+
+
+def check_labels(examples: list[Example], task: str, options: ReadOptions, warn: Warn) -> None:
+    """Stop before training if the labels show a misread file. Warn of those that may be typos."""
+    counts = Counter(label for example in examples for label in example.labels)
+
+    def refuse(label: str, problem: str) -> RnncliError:
+        example = next(example for example in examples if label in example.labels)
+        return RnncliError(
+            f"{example.where(example.labels.index(label))}: {short(label)} {problem}"
+        )
+
+    if task == "tag":
+        if counts and are_numbers(counts) and options.label_names is None:
+            raise refuse(
+                next(iter(counts)),
+                "is a number, as all the tags are, so no entity could be found. To name the tags "
+                "in order from 0, add a flag like --label-names O,B-PER,I-PER.",
+            )
+        if "_" in counts and not options.label_names:
+            raise refuse(
+                "_", "stands for a missing tag. Fill it in, or choose another --label-column."
+            )
+        scheme = scheme_of(counts.elements())
+        for tag in [tag for tag in counts if scheme and not scheme.has(tag)][:MOST_NAMED]:
+            assert scheme
+            problem = f"does not fit the other {scheme.name} tags"
+            if scheme.convert([tag]) == [tag]:
+                raise refuse(tag, f"{problem}. Change it to O, or to a tag such as B-PER.")
+            warn(str(refuse(tag, f"{problem}, so it is converted to them.")))
+    elif options.multi_label and all(len(example.labels) < 2 for example in examples):
+        for label, mark in (
+            (label, mark) for label in counts for mark in SEPARATORS if mark in label
+        ):
+            if options.label_separator is None:
+                raise refuse(
+                    label,
+                    f'seems to be several labels. To split them, add --label-separator "{mark}".',
+                )
+    for label in (label for label in counts if "\t" in label or "\n" in label):
+        raise refuse(label, "has a tab or a line end in it. Check --label-column, and the quotes.")
+    if counts.total() >= ENOUGH_LABELS and list(counts.values()).count(1) > counts.total() / 2:
+        problem = "Most labels occur only once. Choose the right column with --label-column."
+        if options.label_column is None:
+            raise RnncliError(problem)
+        warn(problem)
+
+    spellings: dict[str, str] = {}
+    for label in (label for label in counts if len(label) <= limits.TOKEN):
+        plain = unicodedata.normalize("NFKC", label).casefold()
+        if (other := spellings.setdefault(plain.strip(".。!, ") or plain, label)) != label:
+            warn(f"{other!r} and {label!r} are learnt as two labels. Is one misspelt?")
+            break
+
+
+def refuse_joined_labels(example: Example, known: Container[str]) -> None:
+    """A label that is several of a model's own, with a mark between them, was never split."""
+    for label in (label for label in example.labels if label not in known):
+        for mark in SEPARATORS + " ":
+            if all(part.strip() in known for part in label.split(mark)):
+                raise RnncliError(
+                    f"{example.where()}: {short(label)} is several labels in one. "
+                    f'To split them, add --label-separator "{mark}".'
+                )
 
 
 class UnknownLabels:
@@ -25,10 +93,10 @@ class UnknownLabels:
     def add(self, example: Example) -> None:
         """Count the rows of one example."""
         self._rows += len(example.labels)
-        for label, line in zip(example.labels, example.lines, strict=False):
+        for t, label in enumerate(example.labels):
             if label not in self._known:
                 self._counts[label] += 1
-                self._first_seen.setdefault(label, f"{example.source}, line {line}")
+                self._first_seen.setdefault(label, example.where(t))
 
     def require_some_known(self) -> None:
         """Refuse to go on if there are rows and none of them can be scored."""
@@ -54,57 +122,6 @@ class UnknownLabels:
         ]
         rows = f"{self._counts.total():,} of {counted(self._rows, 'row')}"
         return f"The model lacks the label of {rows}: {first_of(names, MOST_NAMED)}."
-
-
-def advise_on_numbered_tags(tags: Iterable[str], options: ReadOptions, warn: Warn) -> None:
-    """Say so if a tagger's tags are all numbers, which hide any spans that they mark."""
-    if options.label_names is None and are_numbers(tags):
-        warn(
-            "The tags are numbers, so no entities are found, and f1 counts tokens and not spans. "
-            "To name the tags in order from 0, train with a flag like --label-names O,B-PER,I-PER."
-        )
-
-
-def stray_tags(examples: Iterable[Example], scheme: Scheme) -> Iterator[str]:
-    """A notice for each of the first few distinct tags that do not belong to the scheme."""
-    seen: set[str] = set()
-    named = 0
-    for example in examples:
-        for t, tag in enumerate(example.labels):
-            if tag not in seen and not scheme.has(tag):
-                read_as = scheme.convert(example.labels)[t]
-                outcome = f"read as {read_as!r}" if read_as != tag else "learnt as a tag of its own"
-                yield (
-                    f"{example.source}, line {example.lines[t]}: {tag!r} does not fit the "
-                    f"other {scheme.name} tags, so it is {outcome}. Is it a mistake?"
-                )
-                if (named := named + 1) == MOST_NAMED:
-                    return
-            seen.add(tag)
-
-
-MOST_CUT_CHINESE = 0.02  # of all the tokens; a few quoted words do little harm
-
-
-def retagged(examples: list[Example], change: Callable[[list[str]], list[str]]) -> list[Example]:
-    """The examples, with `change` applied to the tags of each."""
-    return [example._replace(labels=change(example.labels)) for example in examples]
-
-
-def in_one_scheme(
-    examples: list[Example], valid: list[Example], old_tags: Sequence[str], warn: Warn
-) -> tuple[list[Example], list[Example]]:
-    """Convert both parts to the scheme of an old model's tags, or else to that of `examples`.
-
-    Tags that follow no scheme are left as they are.
-    """
-    scheme = scheme_of(chain(old_tags, (tag for example in examples for tag in example.labels)))
-    if scheme is None:
-        return examples, valid
-    for notice in stray_tags(examples, scheme):
-        warn(notice)
-    scheme = scheme_of(old_tags) or scheme
-    return retagged(examples, scheme.convert), retagged(valid, scheme.convert)
 
 
 def check_whole_words(examples: list[Example], vocabulary: Vocabulary, warn: Warn) -> None:

@@ -1,20 +1,30 @@
-"""A tagger's or a classifier's corpus: its held-out part and its batches."""
+"""A tagger's or a classifier's corpus: from its files to its held-out part and its batches."""
 
 import copy
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
 from rnncli import limits
-from rnncli.labelling.examples import Example, tokens_of
-from rnncli.text.batches import NO_TARGET, Dataset, Window, pack
+from rnncli.errors import RnncliError, UsageError, counted
+from rnncli.formats.inputs import Inputs
+from rnncli.labelling.checks import UnknownLabels, check_labels, check_whole_words
+from rnncli.labelling.examples import Example, read_examples, tokens_of
+from rnncli.labelling.schemes import open_with_b, scheme_of
+from rnncli.labelling.spans import SpanTags
+from rnncli.model_data import ModelData
+from rnncli.text.batches import NO_TARGET, Dataset, TrainingData, Window, pack
 from rnncli.text.corpus import HELD_OUT_TOKENS, VALID_ROWS, held_out_size
-from rnncli.text.features import Features
-from rnncli.text.tokenizers import UNK, Ids
+from rnncli.text.counting import make_tokenizer, vocabulary_of
+from rnncli.text.features import Features, common_features
+from rnncli.text.tokenizers import UNK, Ids, Tokenizer, Words, has_unspaced_script
+from rnncli.text.vocabulary import Vocabulary
+from rnncli.train_options import TrainOptions
 
 Encoded = tuple[Ids, Ids]  # x (T, K) and y (T,)
 
@@ -23,6 +33,124 @@ FOLDS = 5
 FOLDED_EXAMPLES = range(50, 2_000)  # fewer tell nothing, and more can spare a held-out part
 MOST_FOLDED_TOKENS = 100_000  # past which the extra runs take too long
 ENOUGH_ANSWERS = 400  # after which no more folds are used
+
+
+# An input that was seen n times is read as <UNK> with probability k / (k + n), for this k. A tagger
+# has a target to learn from at every token, so it can spare more inputs.
+WORD_DROPOUT = {"tag": 2, "classify": 0.5}
+
+
+def read_labelled(
+    inputs: Inputs,
+    valid: Inputs | None,
+    options: TrainOptions,
+    old: ModelData | None,
+    fixed: Vocabulary | None,
+) -> TrainingData:
+    """Read and check labelled files. `TrainingData` explains `old` and `fixed`."""
+    task, warn = options.task or "classify", inputs.warn
+    held, examples = _read_all(valid, task) if valid else [], _read_all(inputs, task, describe=True)
+    known = fixed or (old.vocabulary if old else None)
+    if task == "tag":
+        tokenizer = _taggers_tokenizer(examples, options, known.tokenizer if known else None)
+        span_tags = SpanTags(lambda text: [t for t in tokenizer.split(text) if t.strip(" \t\n")])
+        examples, held = ([e.with_tags(span_tags) for e in some] for some in (examples, held))
+        span_tags.report(warn)
+        examples, held = _retagged(examples, open_with_b), _retagged(held, open_with_b)
+        if fixed and not old and tokenizer.level == "word":
+            check_whole_words(examples, fixed, warn)
+    else:
+        texts = "\n".join(str(example.text) for example in examples)
+        tokenizer = known.tokenizer if known else make_tokenizer(texts, options)
+    digest, labels, names = (
+        digest_of(examples, held),
+        old.labels if old else [],
+        old.feature_names if old else [],
+    )
+    if not (old and fixed):
+        check_labels(examples, task, options, warn)
+    if task == "tag" and (scheme := scheme_of(chain(labels, *(e.labels for e in examples)))):
+        convert = (scheme_of(labels) or scheme).convert
+        examples, held = _retagged(examples, convert), _retagged(held, convert)
+
+    lines = [tokens_of(example, tokenizer) for example in examples]
+    if count := sum(len(line) > limits.LABELLED_LINE for line in lines):
+        warn(f"Training shortened {counted(count, 'text')} to {limits.LABELLED_LINE:,} tokens.")
+        lines = [line[: limits.LABELLED_LINE] for line in lines]
+    vocabulary = fixed or vocabulary_of(map(list, lines), tokenizer, options, known)
+    if not (old and fixed):
+        labels = _with_new_labels(labels, examples)
+        if options.embedding != 0:  # a one-hot input has no features
+            names = list(dict.fromkeys(names + common_features(lines, tokenizer.level)))
+    unknown = UnknownLabels(labels)
+    for example in held:
+        unknown.add(example)
+    unknown.require_some_known()
+    unknown.report(warn)
+
+    if old:  # a resumed run goes on as it began, and one with --init cannot be made again
+        may_fold = bool(fixed and old.training.get("folds"))
+    else:
+        may_fold = task == "classify" and not options.given("valid", "valid_fraction", "minutes")
+    features, targets = Features(vocabulary, names), Targets(labels, bool(options.multi_label))
+    split = options.valid_fraction, options.random_seed or 0
+    corpus = LabelledCorpus(
+        examples, held, features, targets, *split, WORD_DROPOUT[task], digest, may_fold
+    )
+    return TrainingData(corpus, vocabulary, labels=labels, feature_names=names)
+
+
+def _read_all(inputs: Inputs, task: str, describe: bool = False) -> list[Example]:
+    """Every example in the files, up to the limit of what may be held in memory."""
+    examples, size = [], 0
+    for example in read_examples(inputs, task, describe):
+        examples.append(example)
+        size += len(example.text)
+        if size > limits.LABELLED_TOKENS:
+            raise RnncliError(
+                f"The labelled text is past the limit of {limits.LABELLED_TOKENS:,} tokens "
+                "(for a classifier, characters). Train on a part of it."
+            )
+    return examples
+
+
+def _taggers_tokenizer(
+    examples: list[Example], options: TrainOptions, known: Tokenizer | None
+) -> Tokenizer:
+    """The files set the tokens, which are either characters or words.
+
+    Texts with spans can be split either way, so there the default depends on their script.
+    """
+    sizes = [len(token) for e in examples if e.spans is None for token in e.text]
+    if sizes:
+        on_characters = sizes.count(1) > 0.98 * len(sizes)  # a few may be emoji or the like
+    else:
+        unspaced = sum(has_unspaced_script(str(example.text)) for example in examples)
+        on_characters = 2 * unspaced > len(examples)
+    level = known.level if known else options.level or ("char" if on_characters else "word")
+    if level == "word" or options.pretokenized:
+        return known or Words(bool(options.pretokenized), han_runs=True)
+    if level == "subword":
+        raise UsageError("--level subword does not go with --task tag: the files set the tokens.")
+    if sizes and not on_characters:
+        raise UsageError("--level char does not go with these files, whose tags are on words.")
+    return Tokenizer()
+
+
+def _retagged(examples: list[Example], change: Callable[[list[str]], list[str]]) -> list[Example]:
+    return [example._replace(labels=change(example.labels)) for example in examples]
+
+
+def _with_new_labels(labels: list[str], examples: list[Example]) -> list[str]:
+    found = {label for example in examples for label in example.labels}
+    labels = labels + sorted(found - set(labels))
+    if not 2 <= len(labels) <= limits.LABELS:
+        raise RnncliError(
+            f"The number of distinct labels is {len(labels):,}; it must be from 2 to "
+            f"{limits.LABELS:,}. Give examples of each label, or choose their column with "
+            "--label-column."
+        )
+    return labels
 
 
 def digest_of(examples: list[Example], valid: list[Example]) -> str:
@@ -75,8 +203,7 @@ class LabelledCorpus:
     So that the network learns to do without rare inputs, one that was seen n times is read as
     <UNK> with probability k / (k + n), where k is `word_dropout`.
 
-    With `distinct`, the copies of an example stay on one side of the held-out split. If the split
-    then differs, the digest is marked, so that a version without this rule refuses the checkpoint.
+    The copies of an example stay on one side of the held-out split.
 
     With `may_fold`, a small corpus holds nothing out, and has `folds` to cross-validate on.
     """
@@ -91,14 +218,13 @@ class LabelledCorpus:
         seed: int,
         word_dropout: float,
         digest: str,
-        distinct: bool,
         may_fold: bool,
     ) -> None:
         self.digest, self._seed = digest, seed
         lines = [encode_example(example, features, targets) for example in examples]
         folds = _folds(examples, lines, seed) if may_fold else []
         if folds:
-            held, self.digest = [], digest + "+folds"
+            held = []
         elif valid:
             order = np.random.default_rng(seed).permutation(len(valid))
             held = [encode_example(valid[n], features, targets) for n in order]
@@ -106,9 +232,7 @@ class LabelledCorpus:
         else:
             tokens = sum(len(y) for _, y in lines)
             share = held_out_size(tokens, fraction) / tokens
-            chosen = _hold_out_lines(lines, share, seed)
-            if distinct and (whole := _hold_out_distinct(examples, lines, share, seed)) != chosen:
-                chosen, self.digest = whole, digest + "+distinct"
+            chosen = _hold_out(examples, lines, share, seed)
             held = [lines[n] for n in sorted(chosen)]
             lines = [line for n, line in enumerate(lines) if n not in chosen]
         self.valid: Window | None = pack_lines(held, VALID_ROWS)[0] if held else None
@@ -170,16 +294,8 @@ def _by_label(lines: Sequence[Encoded], seed: int) -> list[int]:
     return sorted(order, key=lambda n: lines[n][1][-1])
 
 
-def _hold_out_lines(lines: list[Encoded], share: float, seed: int) -> set[int]:
-    """The numbers of the same share of each label's lines, however the file is sorted."""
-    order = _by_label(lines, seed)
-    return {n for place, n in enumerate(order) if int((place + 1) * share) > int(place * share)}
-
-
-def _hold_out_distinct(
-    examples: list[Example], lines: list[Encoded], share: float, seed: int
-) -> set[int]:
-    """Choose as `_hold_out_lines` does, but take all the copies of an example or none of them.
+def _hold_out(examples: list[Example], lines: list[Encoded], share: float, seed: int) -> set[int]:
+    """The same share of each label's lines, with all the copies of an example or none of them.
 
     An example is passed over if its copies would exceed the share, or if training would be left
     without one of its labels.

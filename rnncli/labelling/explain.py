@@ -1,18 +1,27 @@
 """Which words moved a classifier's answer, measured by leaving each one out."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from rnncli import limits
-from rnncli.labelling.labeller import WordWeight
+from rnncli.formats.offsets import OffsetMap
 from rnncli.nn.functional import Array
-from rnncli.reading.offsets import OffsetMap
 from rnncli.text.tokenizers import Tokenizer, Words
 
 # The whole text is read again for each piece, so a longer one is left out in runs of words.
-MOST_PIECES = 500
+MOST_PIECES, MOST_TOKENS = 500, 5_000_000  # the second in all those readings together
 TINY = float(np.finfo(np.float32).tiny)  # a probability below this has been rounded away
+
+
+class WordWeight(NamedTuple):
+    """How much the log odds of `label` fall when one word is left out."""
+
+    text: str
+    start: int  # in characters
+    end: int
+    weight: float
+    label: str
 
 
 class Omissions:
@@ -20,11 +29,11 @@ class Omissions:
 
     def __init__(self, given: str, tokenizer: Tokenizer) -> None:
         self._offsets, self._reads_words = OffsetMap(given), tokenizer.level == "word"
-        text = self._offsets.text
-        self._text = text = text[: tokenizer.spans(text)[: limits.LABELLED_LINE][-1][1]]
+        self._text = text = self._offsets.text
+        pieces = min(MOST_PIECES, 1 + MOST_TOKENS // len(tokenizer.split(text)))
         found = (tokenizer if self._reads_words else Words()).spans(text)
         words = [(start, end) for start, end in found if text[start:end] != "\n"]
-        run = max(1, math.ceil(len(words) / MOST_PIECES))
+        run = max(1, math.ceil(len(words) / pieces))
         self._pieces = [(words[n][0], words[n : n + run][-1][1]) for n in range(0, len(words), run)]
 
     def texts(self) -> list[str]:

@@ -2,29 +2,74 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import islice, product
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from rnncli.errors import RnncliError, UsageError, short
-from rnncli.labelling.checks import UnknownLabels, advise_on_numbered_tags
-from rnncli.labelling.examples import Example, SpanTags, read_examples, tokens_of
+from rnncli.errors import UsageError
+from rnncli.formats.conll import joined
+from rnncli.formats.inputs import Inputs
+from rnncli.labelling.checks import UnknownLabels, refuse_joined_labels
+from rnncli.labelling.examples import Example, read_examples, tokens_of
 from rnncli.labelling.explain import log_complement
-from rnncli.labelling.labeller import Labeller
+from rnncli.labelling.labeller import Labeller, LabelOptions
 from rnncli.labelling.schemes import open_with_b, spans
+from rnncli.labelling.spans import SpanTags
+from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.heads import LabelSets
+from rnncli.options import OutputOptions, PredictOptions, ReadOptions, flag, option, same_as
 from rnncli.predictor import NotFinite, Predictor, quiet
-from rnncli.reading.inputs import Inputs
-from rnncli.reading.record import joined
 from rnncli.scoring.scores import TokenScore
+from rnncli.serialize import Row
 from rnncli.text.batches import Window
 
 GROUP = 512  # examples graded together
-SEPARATORS = ",;| "  # that often stand between the labels in a cell
+GRADES = "Taggers and classifiers"
+
+
+@dataclass(frozen=True)
+class GradeOptions(ReadOptions):
+    """What `eval` gives for a tagger or a classifier, in place of its grades."""
+
+    errors: bool = option(
+        bool, "Give each wrong example or entity a row, with the surest first.", GRADES, False
+    )
+    confusion: bool = option(
+        bool, "Count how often each true label got each answer.", GRADES, False
+    )
+    per_token: bool = option(bool, "Give each of a tagger's tokens a row.", GRADES, False)
+    summary: bool = option(bool, "Give the grades, as by default.", GRADES, False)
+    min_probability: float | None = same_as(LabelOptions, "min_probability", GRADES)
+    threads: int | None = same_as(PredictOptions, "threads", GRADES)
+    precision: str | None = same_as(PredictOptions, "precision", GRADES)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.exclude("errors", "confusion", "summary")
+        self.exclude("per_token", "errors", "confusion", "min_probability", "summary")
+
+    @classmethod
+    def for_model(cls, model: ModelData, given: Row) -> Self:
+        """The options, after refusing any that are for language models."""
+        for name, value in given.items():
+            if value is not None and name not in cls.declared():
+                model.require_language_model(flag(name))
+        return cls.of(given, "a language model")
+
+    def labeller(self, model: ModelData) -> Labeller:
+        """The labeller that is to be graded."""
+        if model.task == "lm":
+            raise UsageError(
+                "This is a language model, and only a tagger or a classifier is graded."
+            )
+        if self.per_token and model.task != "tag":
+            model.require_language_model("--per-token")
+        given = {name: getattr(self, name) for name in ("min_probability", "threads", "precision")}
+        return Labeller(model, LabelOptions(**given))
 
 
 class Evaluated(NamedTuple):
@@ -79,40 +124,47 @@ def grade_each(labeller: Labeller, inputs: Inputs) -> Iterator[Evaluated]:
     Tags are first converted to the model's scheme. At the end, a notice names the labels that
     the model lacks, and it is an error if the model lacks them all.
     """
-    model = labeller.model
+    model, tokenizer = labeller.model, labeller.model.vocabulary.tokenizer
     if inputs.options.multi_label and not labeller.multi_label:
         raise UsageError("--multi-label does not go with a model that was trained without it.")
-    options = replace(inputs.options, multi_label=True) if labeller.multi_label else inputs.options
-    examples = read_examples(inputs.read_as(options, model.task))
-    index = {label: k for k, label in enumerate(model.labels)}
+    inputs.options = replace(inputs.options, multi_label=labeller.multi_label)
+    examples, index = (
+        read_examples(inputs, model.task),
+        {label: k for k, label in enumerate(model.labels)},
+    )
     unknown, span_tags = UnknownLabels(model.labels), SpanTags(labeller.tokens)
     while group := list(islice(examples, GROUP)):
         if model.task == "tag":
-            group = [_in_scheme(span_tags.tagged(example), labeller) for example in group]
-        tokenizer = model.vocabulary.tokenizer
-        lines = [labeller.shortener.shorten(tokens_of(example, tokenizer)) for example in group]
+            group = [_in_scheme(example.with_tags(span_tags), labeller) for example in group]
+        lines = [tokens_of(example, tokenizer) for example in group]
         scores = labeller.log_probabilities(lines)
         for example, tokens, log_p in zip(group, lines, scores, strict=True):
-            if labeller.multi_label and options.label_separator is None:
-                _refuse_joined_labels(example, index)
+            if labeller.multi_label and inputs.options.label_separator is None:
+                refuse_joined_labels(example, index)
             unknown.add(example)
             yield _evaluated(labeller, index, example, tokens, log_p)
     unknown.require_some_known()
     unknown.report(inputs.warn)
     span_tags.report(inputs.warn)
-    if model.task == "tag":
-        advise_on_numbered_tags(model.labels, inputs.options, inputs.warn)
-    labeller.shortener.report(inputs.warn)
 
 
-def _refuse_joined_labels(example: Example, index: dict[str, int]) -> None:
-    """A label that is several of the model's own, with a mark between them, was never split."""
-    for label, mark in product(example.labels, SEPARATORS):
-        if label not in index and all(part.strip() in index for part in label.split(mark)):
-            raise RnncliError(
-                f"{example.source}, line {example.lines[0]}: {short(label)} is several labels "
-                f'in one. To split them, add --label-separator "{mark}".'
-            )
+@quiet
+def grade_window(
+    labeller: Labeller, window: Window, label_sets: LabelSets, threads: int
+) -> list[Evaluated]:
+    """The same for the lines that training has held out, which are encoded already."""
+    model, found = labeller.model, []
+    predictor, index = Predictor(model, threads), {label: k for k, label in enumerate(model.labels)}
+    states = predictor.target_states(window)
+    for a, y, reset in zip(states.swapaxes(0, 1), window.y.T, window.reset.T, strict=True):
+        for start, end in pairwise([*np.flatnonzero(reset), len(y)]):
+            if len(steps := start + np.flatnonzero(y[start:end] >= 0)):
+                labels = labeller.names(
+                    label_sets[y[steps[0]]] if label_sets else y[steps].tolist()
+                )
+                log_p = predictor.log_probabilities(a[steps])
+                found.append(_evaluated(labeller, index, Example("", labels, "", []), (), log_p))
+    return found
 
 
 def _evaluated(
@@ -138,15 +190,15 @@ def _in_scheme(example: Example, labeller: Labeller) -> Example:
     return example._replace(labels=labeller.scheme.convert(tags) if labeller.scheme else tags)
 
 
-def token_scores(labeller: Labeller, evaluated: Evaluated) -> Iterator[TokenScore]:
-    """A tagger's row for each token. The scores are those of the right tag."""
+def token_rows(labeller: Labeller, evaluated: Evaluated) -> Iterator[Row]:
+    """A tagger's row for each token. The scores are those of the right tag, which ends the row."""
     model, example = labeller.model, evaluated.example
     rows = zip(
         evaluated.tokens, evaluated.losses, evaluated.log_p, evaluated.predicted, strict=True
     )
     for t, (token, loss, log_p, predicted) in enumerate(rows):
         yield TokenScore(
-            file=example.source.name,
+            file=example.file,
             line=example.lines[t],
             t=t + 1,
             token=token,
@@ -157,7 +209,7 @@ def token_scores(labeller: Labeller, evaluated: Evaluated) -> Iterator[TokenScor
             entropy=-float(np.exp(log_p) @ log_p) / math.log(2),
             rank=1 + int(np.sum(log_p > -loss)),
             predicted=predicted,
-        )
+        )._asdict() | {"tag": example.labels[t]}
 
 
 def outcomes(labeller: Labeller, one: Evaluated) -> list[Outcome]:
@@ -179,7 +231,7 @@ def _entity_outcomes(one: Evaluated) -> list[Outcome]:
     return [
         Outcome(true.get(ends), found.get(ends), min(one.probabilities[slice(*ends)]), *ends)
         for ends in sorted(true | found)
-    ]
+    ] + [Outcome(label, None, 1.0, first, after) for label, first, after in one.example.lost]
 
 
 def _label_outcomes(one: Evaluated, known: list[str]) -> list[Outcome]:
@@ -194,12 +246,12 @@ def _label_outcomes(one: Evaluated, known: list[str]) -> list[Outcome]:
     ]
 
 
-def grade(labeller: Labeller, inputs: Inputs) -> LabelSummary:
+def grade(labeller: Labeller, evaluated: Iterable[Evaluated]) -> LabelSummary:
     """Add up the results of all the examples. Loss and accuracy are those of what was answered."""
     true, guessed, both = Counter[str | None](), Counter[str | None](), Counter[str | None]()
     examples = targets = answered = graded = right = known = 0
     loss = 0.0
-    for one in grade_each(labeller, inputs):
+    for one in evaluated:
         examples += 1
         if labeller.multi_label:  # the whole set of labels is one target
             marks, losses = [set(one.predicted) == set(one.example.labels)], one.losses
@@ -225,6 +277,24 @@ def grade(labeller: Labeller, inputs: Inputs) -> LabelSummary:
     return LabelSummary(
         examples, targets, _mean(loss, known), accuracy, f1, rows, coverage, micro, macro
     )
+
+
+def grade_tables(
+    grades: LabelSummary, multi_label: bool, has_threshold: bool, style: OutputOptions
+) -> list[list[Row]]:
+    """The grades as rows: one object of JSON, one table of CSV, or two tables of TSV."""
+    overall = dict(zip(LabelSummary._fields[:5], grades, strict=False))
+    names = ("micro_f1", "macro_f1") * multi_label + ("coverage",) * has_threshold
+    more, each = (
+        {name: getattr(grades, name) for name in names},
+        [row._asdict() for row in grades.labels],
+    )
+    if style.json:
+        return [[overall | {"labels": each} | more]]
+    if style.csv:  # its first row is for all the labels together
+        empty = dict.fromkeys([*overall, *LabelRow._fields, *more])
+        return [[empty | row for row in [overall | more, *each]]]
+    return [[overall | more], each]
 
 
 def _mean(total: float, count: int) -> float:
@@ -268,7 +338,7 @@ def mistakes(labeller: Labeller, inputs: Inputs) -> list[Mistake]:
             text = (
                 example.text if isinstance(example.text, str) else joined(example.text[first:after])
             )
-            where = example.source.name, example.lines[first]
+            where = example.file, example.lines[first]
             found.append(Mistake(*where, label, predicted, probability, text, sentence))
     return sorted(found, key=lambda mistake: -mistake.probability)
 
@@ -302,6 +372,11 @@ def scaled_losses(predictor: Predictor, window: Window, label_sets: LabelSets) -
 
 
 def calibrated(params: Params, losses: Sequence[float]) -> tuple[float, Params]:
-    """The lowest of the losses at LOGIT_SCALES, and the weights with that scale."""
+    """The lowest of the losses at LOGIT_SCALES, and the weights with that scale.
+
+    This is temperature scaling (Guo et al. 2017). A model grows too sure of itself while its
+    answers are still getting better. Scaling the logits down changes no answer, but it corrects the
+    probabilities, so the loss can then be trusted to pick the best weights.
+    """
     loss, scale = min(zip(losses, LOGIT_SCALES, strict=True))
     return loss, params | {name: scale * params[name] for name in ("W_ya", "b_y")}

@@ -3,27 +3,52 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError, UsageError, Warn
+from rnncli.formats.fields import Text
+from rnncli.formats.offsets import OffsetMap
 from rnncli.labelling.dataset import pack_lines
-from rnncli.labelling.examples import Shortener
-from rnncli.labelling.explain import Omissions, log_odds
-from rnncli.labelling.label_options import MULTI_LABEL_THRESHOLD, LabelOptions
+from rnncli.labelling.explain import Omissions, WordWeight, log_odds
 from rnncli.labelling.schemes import Transitions, scheme_of, spans, viterbi
 from rnncli.labelling.splitting import JoinedWords, TokenSpan, known_words
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
+from rnncli.nn.threads import split
+from rnncli.options import PredictOptions, ReadOptions, option, same_as
 from rnncli.predictor import Predictor, quiet
-from rnncli.reading.inputs import Inputs
-from rnncli.reading.offsets import OffsetMap
-from rnncli.reading.record import Record
-from rnncli.reading.record_file import Group
 from rnncli.text.batches import NO_TARGET
 from rnncli.text.tokenizers import Words
+
+ROWS, TOKENS_AT_ONCE = 64, 8_192
+MULTI_LABEL_THRESHOLD = 0.5
+
+
+@dataclass(frozen=True)
+class LabelOptions(ReadOptions):
+    """How `label` reads and splits its text, and what it answers."""
+
+    min_probability: float | None = option(
+        float,
+        "Give no label whose probability is below P.",
+        "Answers",
+        high=1,
+        metavar="P",
+        shown=f"0, or {MULTI_LABEL_THRESHOLD} for a multi-label classifier",
+    )
+    top_k: int | None = option(
+        int, "Also give the K likeliest labels.", "Answers", low=1, metavar="K"
+    )
+    explain: bool = option(
+        bool, "Show how much each word moved a classifier's answer.", "Answers", False
+    )
+
+    pretokenized: bool = option(bool, "Split a tagger's text at spaces only.", "Options", False)
+    threads: int | None = same_as(PredictOptions, "threads", "Options")
+    precision: str | None = same_as(PredictOptions, "precision", "Options")
 
 
 class Choice(NamedTuple):
@@ -31,16 +56,6 @@ class Choice(NamedTuple):
 
     label: str
     probability: float
-
-
-class WordWeight(NamedTuple):
-    """How much the log odds of `label` fall when one word is left out."""
-
-    text: str
-    start: int  # in characters
-    end: int
-    weight: float
-    label: str
 
 
 @dataclass(frozen=True)
@@ -91,61 +106,38 @@ class MultiLabelled:
 Answer = Tagged | Classified | MultiLabelled
 
 
-ROWS, TOKENS_AT_ONCE = 64, 8_192
-
-
 class Labeller:
     """Runs a tagger or a classifier on many lines at once."""
 
-    def __init__(
-        self,
-        model: ModelData,
-        threads: int | None = None,
-        pretokenized: bool = False,
-        *,
-        min_probability: float | None = None,
-        top_k: int | None = None,
-        explain: bool = False,
-    ) -> None:
-        """The arguments after `model` are the flags of `rnncli label`."""
+    def __init__(self, model: ModelData, options: LabelOptions | None = None) -> None:
+        options, tokenizer = options or LabelOptions(), model.vocabulary.tokenizer
         if model.task == "lm":
             raise RnncliError(
                 "This is a language model, and label needs a tagger or a classifier. "
                 "Use rnncli sample or rnncli eval, or train with --task."
             )
-        if explain and model.task == "tag":
+        if options.explain and model.task == "tag":
             raise UsageError(
                 "--explain does not go with a tagger. To see its other choices, use --top-k."
             )
-        tokenizer = model.vocabulary.tokenizer
-        if pretokenized and model.task == "classify" and tokenizer.level != "word":
-            raise UsageError(
-                "--pretokenized does not go with this classifier, "
-                f"which was made with --level {tokenizer.level}."
-            )
-        self.model, self._predictor = model, Predictor(model, threads)
-        self._pretokenized, self.explains = pretokenized, explain
+        if model.task == "classify":
+            options.refuse("a classifier", "sentence_column")
+            if tokenizer.level != "word":
+                options.refuse(
+                    f"this classifier, which was made with --level {tokenizer.level}",
+                    "pretokenized",
+                )
+        self.model = model = model.at_precision(options.precision)
+        self._predictor = Predictor(model, options.threads)
+        self._pretokenized, self.explains = options.pretokenized, options.explain
         self.multi_label = model.config.multi_label
         default = MULTI_LABEL_THRESHOLD if self.multi_label else 0
-        self._threshold = default if min_probability is None else min_probability
-        self.top_k = min(top_k or 0, len(model.labels))
-        self._tokenizer = Words(pretokenized=True) if pretokenized else tokenizer
-        self.shortener = Shortener()
+        self._threshold = default if options.min_probability is None else options.min_probability
+        self.top_k = min(options.top_k or 0, len(model.labels))
+        self._tokenizer = Words(pretokenized=True) if options.pretokenized else tokenizer
         self._joined_words = JoinedWords(model.vocabulary)
         self.scheme = scheme_of(model.labels) if model.task == "tag" else None
         self._transitions = Transitions(model.labels, self.scheme) if self.scheme else None
-
-    @classmethod
-    def of(cls, model: ModelData, options: LabelOptions) -> Self:
-        """The labeller that these options ask for."""
-        return cls(
-            model,
-            options.threads,
-            options.pretokenized,
-            min_probability=options.min_probability,
-            top_k=options.top_k,
-            explain=options.explain,
-        )
 
     @property
     def marks_spans(self) -> bool:
@@ -166,14 +158,26 @@ class Labeller:
                     yield np.zeros((0, len(self.model.labels)))
 
     def _line_states(self, lines: Sequence[Sequence[str]]) -> list[Array]:
-        """For each line, the hidden states that predict its labels, (labels in the line, F)."""
+        """For each line, the hidden states that predict its labels, (labels in the line, F).
+
+        A text that is too long to classify at once is read in windows, and gets their mean state.
+        """
         if not lines:
             return []
-        encoded = [(self.model.features.encode(line), self.targets(len(line))) for line in lines]
+        cuts = [
+            split(slice(0, len(line)), math.ceil(len(line) / limits.LABELLED_LINE))
+            for line in lines
+        ]
+        pieces = [line[cut] for line, some in zip(lines, cuts, strict=True) for cut in some]
+        encoded = [
+            (self.model.features.encode(piece), self.targets(len(piece))) for piece in pieces
+        ]
         window, places = pack_lines(encoded, ROWS)
         states = self._predictor.target_states(window)[places][window.y[places] != NO_TARGET]
-        ends = np.cumsum([np.count_nonzero(y != NO_TARGET) for _, y in encoded])
-        return np.split(states, ends[:-1])
+        if self.model.task == "tag":
+            return np.split(states, np.cumsum(list(map(len, lines)))[:-1])
+        by_line = np.split(states, np.cumsum(list(map(len, cuts)))[:-1])
+        return [a.mean(axis=0, keepdims=True) if len(a) > 1 else a for a in by_line]
 
     def targets(self, T: int) -> Array:
         """0 at the steps of a line that get a label."""
@@ -236,10 +240,10 @@ class Labeller:
         return known_words(vocabulary).fit(text, line) if self._tokenizer.level == "word" else line
 
     @quiet
-    def label(self, records: Sequence[Record]) -> list[Answer]:
+    def label(self, records: Sequence[Text], warn: Warn) -> list[Answer]:
         """The answer for each record."""
         if self.model.task == "classify":
-            lines = [self.shortener.shorten(self.tokens(record.text)) for record in records]
+            lines = [self.tokens(record.text) for record in records]
             pairs = zip(records, self.log_probabilities(lines), strict=True)
             return [self._classified(record.given, log_p) for record, log_p in pairs]
         found = [self._split(record.text) for record in records]
@@ -249,26 +253,12 @@ class Labeller:
                     f"{record.file}, line {record.line}: over {limits.LABELLED_LINE:,} tokens. "
                     "Put each sentence on a line of its own."
                 )
+            if self._tokenizer.level == "word" and not self._pretokenized:
+                self._joined_words.add(record.text, [token.text for token in line])
+        self._joined_words.report(warn)
         scores = self.log_probabilities([[token.text for token in line] for line in found])
         answers = zip(records, found, scores, strict=True)
         return [self._tagged(record.given, line, log_p) for record, line, log_p in answers]
-
-    def label_files(self, inputs: Inputs) -> Iterator[tuple[Group, list[Answer]]]:
-        """Each group of lines or records as it arrives, with its answers."""
-        for group in inputs.groups():
-            answers = self.label(group.records)
-            self.check_splitting(answers, inputs.warn)
-            yield group, answers
-        self.shortener.report(inputs.warn)
-
-    def check_splitting(self, answers: Sequence[Answer], warn: Warn) -> None:
-        """Give a notice, only once, if raw text could not be split into a tagger's words."""
-        if self._pretokenized or self._tokenizer.level != "word":
-            return
-        for answer in answers:
-            if isinstance(answer, Tagged):
-                self._joined_words.add(answer.text, answer.tokens)
-        self._joined_words.report(warn)
 
     def _classified(self, text: str, log_p: Array) -> Classified | MultiLabelled:
         if not len(log_p):

@@ -1,56 +1,99 @@
-"""Answers as rows: nested for JSON, or with a column for each of the likeliest labels."""
+"""The job of `label`: a row for each line or record. docs/outputs.md lists the keys."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from rnncli import keys
-from rnncli.labelling.labeller import Answer, Choice, Classified, Labeller, Tagged
-from rnncli.serialize import Row
-
-
-def result_names(labeller: Labeller) -> Row:
-    """The results that a record gets, in the shape that a `RecordWriter` takes."""
-    if labeller.model.task == "tag":
-        names: Row = dict.fromkeys([*keys.TAGGED, "entities"] + ["top"] * bool(labeller.top_k))
-    else:
-        names = dict.fromkeys(keys.MULTI_LABELLED if labeller.multi_label else keys.CLASSIFIED)
-        names |= {"top": top_row([], labeller.top_k)} if labeller.top_k else {}
-        names |= {"explanation": None} if labeller.explains else {}
-    del names["text"]
-    return names
+from rnncli.formats.fields import Group, Text, groups, text_key
+from rnncli.formats.inputs import Inputs
+from rnncli.formats.records import KeyedFile
+from rnncli.formats.tables import TableFile
+from rnncli.formats.writer import Results
+from rnncli.labelling.examples import as_token, table_sentences, token_columns
+from rnncli.labelling.labeller import Answer, Choice, Labeller, Tagged
+from rnncli.options import OutputOptions
+from rnncli.serialize import Row, flattened
 
 
-def answer_row(answer: Answer) -> Row:
-    """What every answer has in `label --json`."""
+def label_files(
+    labeller: Labeller, inputs: Inputs, style: OutputOptions, nested: bool = False
+) -> Iterator[Results]:
+    """The answers, as the input arrives. A record of JSON or a table is written back with its own.
+
+    Rows are flat, to fit TSV or CSV, unless they are for JSON or are asked to be `nested`.
+    """
+    if inputs.options.sentence_column is not None:
+        yield from _tag_table_rows(labeller, inputs, style)
+        return
+    for file in inputs.files():
+        is_flat = isinstance(file, TableFile) if isinstance(file, KeyedFile) else not nested
+        is_flat &= not style.json
+        blank = _row(labeller.label([Text.of("")], inputs.warn)[0], Text.of(""), labeller, is_flat)
+        del blank["text"]
+        for group in groups(file, text_key(file)):
+            texts = group.texts
+            answers = labeller.label(texts, inputs.warn)
+            rows = [_row(*pair, labeller, is_flat) for pair in zip(answers, texts, strict=True)]
+            if is_flat and not isinstance(file, KeyedFile):
+                pairs = zip(rows, texts, strict=True)
+                rows = [flat for pair in pairs for flat in _flat_rows(*pair, style.csv)]
+            yield Results.of(group, rows, blank)
+
+
+def _row(answer: Answer, text: Text, labeller: Labeller, is_flat: bool) -> Row:
+    """An answer as `label --json` gives it. In a flat row, a classifier's `top` fits columns."""
+    row = {
+        name: value for name, value in vars(answer).items() if name not in ("top", "explanation")
+    }
+    row |= {} if text.id is None else {"id": text.id}
     if isinstance(answer, Tagged):
-        entities = [keys.pick(entity, keys.ENTITY) for entity in answer.entities]
-        return keys.pick(answer, keys.TAGGED) | {"entities": entities}
-    return keys.pick(
-        answer, keys.CLASSIFIED if isinstance(answer, Classified) else keys.MULTI_LABELLED
-    )
-
-
-def extras(answer: Answer, labeller: Labeller, in_table: bool) -> Row:
-    """What --top-k and --explain add to an answer."""
-    if isinstance(answer, Tagged):
-        return {"top": list(map(top_list, answer.top))} if labeller.top_k else {}
-    row: Row = {}
+        row["entities"] = list(map(vars, answer.entities))
+        tops = [_top(choices, labeller, False) for choices in answer.top]
+        return row | ({"top": tops} if labeller.top_k else {})
     if labeller.top_k:
-        row["top"] = top_row(answer.top, labeller.top_k) if in_table else top_list(answer.top)
+        row["top"] = _top(answer.top, labeller, is_flat)
     if labeller.explains:
-        names = keys.WORD_WEIGHT + ("label",) * labeller.multi_label
-        row["explanation"] = [keys.pick(word, names) for word in answer.explanation]
+        names = ("text", "start", "end", "weight") + ("label",) * labeller.multi_label
+        row["explanation"] = [dict(zip(names, word, strict=False)) for word in answer.explanation]
     return row
 
 
-def top_list(choices: Sequence[Choice]) -> list[Row]:
-    """The likeliest labels, for JSON."""
-    return [keys.pick(choice, keys.CHOICE) for choice in choices]
+def _top(choices: Sequence[Choice], labeller: Labeller, is_flat: bool) -> Row | list[Row]:
+    """The likeliest labels: a list, or else `1_label`, `1_probability`, `2_label` and so on."""
+    found = [choice._asdict() for choice in choices]
+    return (
+        _numbered(found or [dict.fromkeys(Choice._fields)] * labeller.top_k) if is_flat else found
+    )
 
 
-def top_row(choices: Sequence[Choice], count: int) -> Row:
-    """The likeliest labels, for a table: `1_label`, `1_probability`, `2_label` and so on."""
-    return {
-        f"{n + 1}_{key}": getattr(choices[n], key) if choices else None
-        for n in range(count)
-        for key in keys.CHOICE
-    }
+def _numbered(choices: list[Row]) -> Row:
+    return flattened({str(n): choice for n, choice in enumerate(choices, 1)})
+
+
+def _flat_rows(row: Row, text: Text, is_csv: bool) -> list[Row]:
+    """A classifier's one row, or a row for each tag. Except in CSV, a blank row follows those."""
+    if "tags" not in row:
+        return [flattened({name: row[name] for name in row if name != "probabilities"})]
+    place = ({"line": text.line} if is_csv else {}) | ({} if text.id is None else {"id": text.id})
+    tops = row.get("top") or [[]] * len(row["tags"])
+    return [
+        flattened({"token": token, "tag": tag, **place, "top": _numbered(top)})
+        for token, tag, top in zip(row["tokens"], row["tags"], tops, strict=True)
+    ] + ([] if is_csv else [{}])
+
+
+def _tag_table_rows(labeller: Labeller, inputs: Inputs, style: OutputOptions) -> Iterator[Results]:
+    """Each row of a table that has a word in each, with that word's tag."""
+    blank: Row = {"tag": None, "probability": None}
+    blank |= {"top": None if style.json else _top([], labeller, True)} if labeller.top_k else {}
+    for file in inputs.files():
+        for some in table_sentences(file, token_columns(file, has_tags=False)[0]):
+            lines = [[as_token(text.given) for text in one.texts if text.given] for one in some]
+            tagged = []
+            for log_p in labeller.log_probabilities(lines):
+                tags, chances = labeller.best(log_p)
+                tops = [_top(top, labeller, not style.json) for top in labeller.top(log_p)]
+                cells = zip(labeller.answered(tags, chances), chances, tops or tags, strict=True)
+                tagged += [dict(zip(blank, values, strict=False)) for values in cells]
+            group, each = Group(file, [e for one in some for e in one.entries]), iter(tagged)
+            yield Results(
+                [next(each) if text.given else blank for text in group.texts], group, blank
+            )

@@ -85,8 +85,7 @@ def spans(tags: Sequence[str]) -> list[Span]:
 def open_with_b(tags: Sequence[str]) -> list[str]:
     """The tags with `B-` in place of each `I-` that follows no tag of its type.
 
-    Every tagger's files are read so, with a scheme or without. A checkpoint's digest is taken
-    after this step, so it must not change.
+    Every tagger's files are read so, with a scheme or without.
     """
     return [
         "B" + tag[1:] if tag.startswith("I-") and before[1:] != tag[1:] else tag

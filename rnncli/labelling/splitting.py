@@ -1,4 +1,4 @@
-"""Splitting raw text as a tagger's training file is split, as far as its known tokens show how."""
+"""Splitting raw text as a tagger's training file is split, and noticing where that fails."""
 
 import math
 import re
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from rnncli.errors import Warn, short
+from rnncli.errors import RnncliError, Warn, short
 from rnncli.text.tokenizers import has_unspaced_script
 from rnncli.text.vocabulary import Vocabulary
 
@@ -136,12 +136,10 @@ class JoinedWords:
         self._vocabulary = vocabulary
         self._words = self._joined = 0
         self._example = ""
-        self._has_unsplit_line = self._has_warned = False
+        self._has_warned = False
 
     def add(self, text: str, tokens: Sequence[str]) -> None:
         """Count the tokens of one line."""
-        if self._has_warned:
-            return
         words = list(filter(_is_word, tokens))
         self._words += len(words)
         for word in words:
@@ -149,16 +147,25 @@ class JoinedWords:
                 self._joined += 1
                 self._example = max(self._example, word, key=len)
                 if _is_long_run(word) and (" " not in text or len(word) > self._longest):
-                    self._has_unsplit_line = True
+                    self._refuse(word)
 
     def report(self, warn: Warn) -> None:
         """Give the notice if the lines so far call for it, unless it has been given."""
-        if not self._has_warned and (self._has_unsplit_line or self._has_too_many()):
+        if not self._has_warned and self._has_too_many():
             self._has_warned = True
             warn(
                 f"This text is not split as the tagger's training file was: {short(self._example)} "
                 "gets one tag, but seems to be several words. The text needs spaces wherever the "
                 "training file would start a new token."
+            )
+
+    def _refuse(self, run: str) -> None:
+        """Stop at a sentence without spaces, if the tagger is one of words in such a script."""
+        if 2 * sum(map(has_unspaced_script, self._common)) > len(self._common):
+            raise RnncliError(
+                f"{short(run)} seems to be several words, and this tagger cannot find them. The "
+                "text needs spaces wherever the training file would start a new token. If it has "
+                "those already, add --pretokenized."
             )
 
     def _has_too_many(self) -> bool:

@@ -56,7 +56,7 @@ class Ngrams:
         """The hashes and their columns. The last is above every hash, so each search lands."""
         hashes = self.hashes()
         order = np.argsort(hashes, kind="stable")
-        return np.append(hashes[order], 2**62), np.append(order + 1, NO_NGRAM)
+        return np.concatenate([hashes[order], [2**62]]), np.concatenate([order + 1, [NO_NGRAM]])
 
 
 def contexts(x: Array, reset: Array, recent: Array) -> Array:

@@ -9,11 +9,8 @@ from itertools import takewhile
 
 import numpy as np
 
-from rnncli import limits
+from rnncli.formats.source import listed_lines
 from rnncli.nn.functional import Array
-from rnncli.reading.cleanup import clean_line
-from rnncli.reading.source import word_list
-from rnncli.reading.stream import Stream
 from rnncli.sampling.constraints import Constraint, token_bytes, unescape
 from rnncli.sampling.sample_options import SampleOptions
 from rnncli.text.tokenizers import UNK, Detokenizer
@@ -123,6 +120,5 @@ def strings_to_avoid(options: SampleOptions) -> list[str]:
     """Those of --avoid, and each line of each --avoid-file."""
     strings = [unescape(text) for text in options.avoid]
     for path in options.avoid_file:
-        lines = Stream(word_list(path, options.encoding)).lines(limits.LINE)
-        strings += [clean_line(line).lstrip(" \t") for _, line in lines]
+        strings += [line.lstrip(" \t") for line in listed_lines(path, options.encoding)]
     return [string for string in strings if string]

@@ -15,9 +15,9 @@ import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError, UsageError
+from rnncli.formats.cleanup import clean, clean_line, valid_text
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
-from rnncli.reading.cleanup import clean, clean_line, typed
 from rnncli.text.spool import hash_lines
 from rnncli.text.subwords import piece_bytes
 from rnncli.text.tokenizers import LINE_END, UNK
@@ -128,7 +128,7 @@ class ValidUtf8(Constraint):
         # Clean text breaks its lines with the line end's own token, never with these bytes.
         line_breaks = [vocabulary.index["<0x0A>"], vocabulary.index["<0x0D>"]]
         self._forbidden_inside = np.flatnonzero(~is_continuation)
-        self._forbidden_between = np.append(np.flatnonzero(is_continuation), line_breaks)
+        self._forbidden_between = np.concatenate([np.flatnonzero(is_continuation), line_breaks])
 
     def mask(self, log_p: Array) -> None:
         """Require a continuation byte inside a character, and forbid one between characters."""
@@ -154,7 +154,7 @@ def token_bytes(vocabulary: Vocabulary) -> list[bytes]:
 def unescape(text: str) -> str:
     r"""Return an option's value as clean text, with the escapes \n, \t, \_ and \\ replaced."""
     escapes = {"n": "\n", "t": "\t"}
-    text = re.sub(r"\\([nt_\\])", lambda match: escapes.get(match[1], match[1]), typed(text))
+    text = re.sub(r"\\([nt_\\])", lambda match: escapes.get(match[1], match[1]), valid_text(text))
     return clean(text)
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from rnncli.formats.inputs import Inputs
 from rnncli.nn.functional import Array
-from rnncli.reading.inputs import Inputs
 from rnncli.sampling.constraints import Constraint
 from rnncli.text.spool import SpooledText, distinct
 from rnncli.text.tokenizers import LINE_END

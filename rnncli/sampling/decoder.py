@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from rnncli.errors import UsageError, Warn
+from rnncli.formats.cleanup import clean, universal_newlines, valid_text
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.nn.kernel.library import Sampling
 from rnncli.options import DEFAULT_LENGTH, ReadOptions
 from rnncli.predictor import Predictor, require_finite
-from rnncli.reading.cleanup import clean, typed
 from rnncli.sampling.constraints import (
     Constraint,
     NoUnknown,
@@ -131,10 +131,11 @@ def read_forbidden(model: ModelData, options: SampleOptions, warn: Warn) -> Forb
             if any(avoided.occur_in(unescape(part).encode()) for part in fixed):
                 raise UsageError("The fixed text of --template holds a text that is to be avoided.")
     if options.no_copy:
-        from rnncli.reading.inputs import Inputs
+        from rnncli.formats.inputs import Inputs, is_text_by_name
         from rnncli.sampling.copying import SourceNgrams
 
-        reading = ReadOptions(field=options.field, encoding=options.encoding)
+        is_text = options.field is None and all(map(is_text_by_name, options.source))
+        reading = ReadOptions("text" if is_text else None, options.field, encoding=options.encoding)
         source = SourceNgrams(
             options.no_copy, model.vocabulary, Inputs(options.source, reading, warn)
         )
@@ -160,7 +161,9 @@ class Decoder:
         self.model = model
         self.vocabulary = model.vocabulary
         self.options = options
-        self.seed = typed(seed)  # it is echoed as typed, but read as clean text
+        self.seed = universal_newlines(
+            valid_text(seed)
+        )  # it is echoed as typed, but read as clean text
         self.seed_tokens = self.vocabulary.tokenizer.split(clean(self.seed))
         self.slots = []
         if options.template is not None:
@@ -186,7 +189,7 @@ class Decoder:
 
             self._ngrams = SeedNgrams(options.no_repeat, ids.tolist())
         self._root = self._new_hypothesis(self.seed_tokens)
-        self._seed_state = self._read_seed(np.append(LINE_END, ids))
+        self._seed_state = self._read_seed(np.concatenate([[LINE_END], ids]))
         self._state = self._seed_state
         self._batch_size = 1  # the rows of self._state
 

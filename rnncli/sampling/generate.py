@@ -27,7 +27,6 @@ from rnncli.sampling.decoder import (
     read_forbidden,
 )
 from rnncli.sampling.sample_options import SampleOptions
-from rnncli.styles import in_style
 
 if TYPE_CHECKING:
     from rnncli.sampling.constraints import NoveltyFilter
@@ -298,7 +297,7 @@ def _as_stream(seed: str, samples: Iterable[Sample]) -> Iterator[str | End]:
 
 def _make_predictor(model: ModelData, options: SampleOptions) -> Predictor:
     """Return the model's predictor, under --label and --guidance."""
-    labelled = in_style(model, options.label)
+    labelled = model.in_style(options.label)
     if options.label is None or not options.guidance:
         return Predictor(labelled)
     from rnncli.sampling.guidance import GuidedPredictor

@@ -135,7 +135,7 @@ class TokenHealingDecoder(Decoder):
             return
         self._parents.append(parent)
         self._parent_states.append(state)
-        self._log_odds = np.append(self._log_odds, log_p[tokens])
+        self._log_odds = np.concatenate([self._log_odds, log_p[tokens]])
         for token in tokens:
             new_text = self.vocabulary.shown(token).removeprefix(removed)
             self._candidates.append(Candidate(token, parent, new_text))

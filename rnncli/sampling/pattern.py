@@ -15,9 +15,9 @@ import numpy as np
 
 from rnncli import limits
 from rnncli.errors import RnncliError, UsageError
+from rnncli.formats.cleanup import universal_newlines, valid_text
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
-from rnncli.reading.cleanup import typed
 from rnncli.sampling.constraints import Constraint
 from rnncli.text.tokenizers import LINE_END
 
@@ -201,7 +201,9 @@ class Matcher:
         model.require_characters("--pattern")
         vocabulary, self.lines = model.vocabulary, model.lines
         characters = {c: n for c, n in vocabulary.index.items() if not (self.lines and c == "\n")}
-        self._automaton = Automaton(unicodedata.normalize("NFC", typed(pattern)), characters)
+        self._automaton = Automaton(
+            unicodedata.normalize("NFC", universal_newlines(valid_text(pattern))), characters
+        )
         self._V = len(vocabulary)
         frequencies = (vocabulary.counts + 1) / (vocabulary.counts + 1).sum()
         self._distances = self._automaton.costs_to_accept(lambda tokens: 1)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rnncli.formats.fields import Text
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
-from rnncli.reading.record import Record
 from rnncli.text.tokenizers import LINE_END, UNK
 
 
@@ -87,7 +87,7 @@ class Scored:
 class ScoredRecords:
     """The scores of several records. Each distinct text is here once, and they lie end to end."""
 
-    records: Sequence[Record]
+    records: Sequence[Text]
     which: list[int]  # the number of each record's text
     texts: list[str]
     lengths: list[int]  # the characters that bits_per_char divides by

@@ -3,7 +3,6 @@
 import glob
 import itertools
 import os
-import re
 import shutil
 import stat
 import tempfile
@@ -144,16 +143,6 @@ def remove(path: Path) -> bool:
 def kept_notice(path: FilePath, kept: Path) -> str:
     """The sentence that tells the user where an earlier file has been kept."""
     return f"The earlier {path} is kept as {kept}. (--force overwrites it.)"
-
-
-def is_kept_copy(path: FilePath) -> bool:
-    """Whether it is named as `write` names the copy of a file beside it: a.1.txt for a.txt."""
-    folder, name = os.path.split(path)
-    found = re.fullmatch(r"(.+)\.[1-9][0-9]*(\.[^.]+)", name, re.DOTALL)
-    originals = [found[1] + found[2]] if found else []
-    if found := re.fullmatch(r"([^.]+)\.[1-9][0-9]*", name):
-        originals.append(found[1])
-    return any(os.path.isfile(os.path.join(folder, original)) for original in originals)
 
 
 def remove_parts(path: FilePath) -> None:

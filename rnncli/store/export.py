@@ -7,22 +7,27 @@ from gzip import GzipFile
 from pathlib import Path
 from typing import BinaryIO
 
+from rnncli.errors import UsageError
 from rnncli.model_data import ModelData
 from rnncli.options import FilePath
 from rnncli.store import atomic, npz, quantize
 from rnncli.store.onnx import to_onnx
 from rnncli.store.page import to_page
 
-SUFFIXES = ".onnx", ".npz", ".vec", ".vec.gz", ".html"
+SUFFIXES = ".onnx", ".npz", ".vec", ".vec.gz", ".html", ".htm"
 
 
-def known_suffix(path: FilePath) -> str | None:
-    """The one of `SUFFIXES` that the name ends in, if there is one."""
-    return next(filter(os.fspath(path).lower().endswith, SUFFIXES), None)
+def known_suffix(path: FilePath) -> str:
+    """The one of `SUFFIXES` that the name ends in."""
+    for suffix in filter(os.fspath(path).lower().endswith, SUFFIXES):
+        return suffix
+    raise UsageError(
+        f"The name {path} must end in {', '.join(SUFFIXES[:-2])} or .html, which gives the format."
+    )
 
 
 def export_model(model: ModelData, path: FilePath, force: bool) -> Path | None:
-    """Write an int8 model, the input vectors or a web page, or ONNX under any other name.
+    """Write an int8 model, the input vectors or a web page or ONNX, as the name says.
 
     An earlier file is kept as by `atomic.write`.
     """
@@ -33,7 +38,7 @@ def export_model(model: ModelData, path: FilePath, force: bool) -> Path | None:
         return atomic.write(path, lambda file: write_vectors(model, file), force)
     if suffix == ".vec.gz":
         return atomic.write(path, lambda file: _write_compressed_vectors(model, file), force)
-    content = to_page(model, Path(path).stem) if suffix == ".html" else to_onnx(model)
+    content = to_onnx(model) if suffix == ".onnx" else to_page(model, Path(path).stem)
     return atomic.write(path, lambda file: file.write(content), force)
 
 

@@ -9,6 +9,7 @@ import os
 import zipfile
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -16,25 +17,26 @@ import numpy as np
 
 from rnncli import keys, limits
 from rnncli.errors import RnncliError
+from rnncli.formats.source import check_path
 from rnncli.model_data import KINDS, ModelData, Point, Quantized
 from rnncli.nn.config import ModelConfig, laid_out
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.ngrams import NO_TOKEN, Ngrams
 from rnncli.options import FilePath
-from rnncli.reading.source import check_path
 from rnncli.store import atomic, quantize
+from rnncli.store.migrate import migrate
 from rnncli.text.spacing import Spacing
 from rnncli.text.subwords import Subwords
 from rnncli.text.tokenizers import SPECIAL, Tokenizer, Words
 from rnncli.text.vocabulary import Vocabulary
 
-FORMAT = 3  # the newest. A file is written in the oldest format that can hold it.
+FORMAT = 3  # which every file is written in. migrate.py brings the older ones up to it
 Meta = dict[str, Any]
 
 
 def write(path: FilePath, meta: Meta, arrays: Params, force: bool) -> Path | None:
     """Write an archive. Unless `force` is set, an earlier file is kept under the name returned."""
-    text = json.dumps({"format": 1} | meta, allow_nan=False)
+    text = json.dumps({"format": FORMAT} | meta, allow_nan=False)
     members: dict[str, Any] = {"meta": np.frombuffer(text.encode(), np.uint8)} | arrays
     return atomic.write(path, lambda file: np.savez(file, **members), force)
 
@@ -42,8 +44,8 @@ def write(path: FilePath, meta: Meta, arrays: Params, force: bool) -> Path | Non
 class Archive:
     """An open .npz. An array is read only when asked for, with the shape it should have."""
 
-    def __init__(self, file: zipfile.ZipFile) -> None:
-        self._file = file
+    def __init__(self, file: zipfile.ZipFile, path: FilePath) -> None:
+        self._file, self.path = file, os.fspath(path)
         self.names = [name.removesuffix(".npy") for name in file.namelist()]
         if sum(member.file_size for member in file.infolist()) > limits.ARCHIVE_BYTES:
             raise ValueError(f"its arrays are past the limit of {limits.ARCHIVE_BYTES >> 30} GiB")
@@ -78,12 +80,13 @@ def opened(path: FilePath) -> Iterator[Archive]:
         )
     try:
         with zipfile.ZipFile(path) as file:
-            archive = Archive(file)
+            archive = Archive(file, path)
             if (version := archive.meta["format"]) > FORMAT:
                 raise RnncliError(
                     f"{path} has format {version}, from a newer rnncli than this one, "
                     f"which reads up to format {FORMAT}. Upgrade rnncli."
                 )
+            migrate(archive.meta)
             yield archive
     except (RnncliError, MemoryError):
         raise
@@ -181,31 +184,38 @@ def unpack_vocabulary(file: Archive) -> Vocabulary:
         raise ValueError("its vocabulary is malformed")
     if meta["level"] == "subword":
         return Vocabulary(Subwords(file.array("tokenizer", "u1").tobytes(), tokens), tokens, counts)
+    if meta["level"] == "char":
+        return Vocabulary(Tokenizer(), tokens, counts)
+    if meta["level"] != "word":
+        raise ValueError("its level is unknown")
     words = Words(
         pretokenized=bool(meta["pretokenized"]),
-        han_runs=bool(meta.get("han_runs")),
-        graphemes=bool(meta.get("graphemes")),
+        han_runs=bool(meta["han_runs"]),
+        graphemes=bool(meta["graphemes"]),
         spacing=Spacing.from_json(meta["spacing"]) if "spacing" in meta else None,
     )
-    return Vocabulary({"char": Tokenizer(), "word": words}[meta["level"]], tokens, counts)
+    return Vocabulary(words, tokens, counts)
 
 
-def pack_model(model: ModelData, is_new: bool = False) -> tuple[Meta, Params]:
-    """A model as the `meta` and the arrays of a file. With `is_new` it takes the newest format."""
+def pack_model(model: ModelData) -> tuple[Meta, Params]:
+    """A model as the `meta` and the arrays of a file."""
+    quantized = quantize.current_codes(model)
     meta, arrays = pack_vocabulary(model.vocabulary)
     meta |= {
         "kind": "model",
         "task": model.task,
         "lines": model.lines,
         "hashed": model.line_hashes is not None,
-        "config": keys.pick(model.config, keys.CONFIG),
+        "config": asdict(model.config),
         "labels": model.labels,
         "features": model.feature_names,
         "training": model.training,
         "history": [keys.pick(point, keys.POINT) for point in model.history],
+        "styles": model.styles,
+        "words": len(model.words),
+        "quantized": {name: q.bits for name, q in quantized.items()},
     }
     if model.words:
-        meta["words"] = len(model.words)
         arrays["words"] = np.frombuffer("\n".join(model.words).encode(), np.uint8)
         arrays["word_counts"] = (
             np.array(list(model.words.values())).clip(max=2**31 - 1).astype("i4")
@@ -213,21 +223,7 @@ def pack_model(model: ModelData, is_new: bool = False) -> tuple[Meta, Params]:
     if model.line_hashes is not None:
         arrays["line_hashes"] = model.line_hashes
     if model.ngrams is not None:
-        meta["format"] = 2
-        meta["config"] |= keys.pick(model.config, keys.NGRAM_CONFIG)
-    if model.config.ngram_width:
-        meta["format"], meta["config"]["ngram_width"] = 3, model.config.ngram_width
-    if model.config.multi_label:
-        meta["format"], meta["config"]["multi_label"] = 3, True
-    if model.styles:
-        meta |= {"format": 3, "styles": model.styles}
-        meta["config"]["styles"] = model.config.styles
-    if is_new:
-        meta["format"] = FORMAT
-    if quantized := quantize.current_codes(model):
-        meta |= {"format": 3, "quantized": {name: q.bits for name, q in quantized.items()}}
-    if model.ngrams is not None:
-        arrays["ngrams"] = model.ngrams.table.astype(_id_type(meta, model.config), copy=False)
+        arrays["ngrams"] = model.ngrams.table.astype(_id_type(model.config), copy=False)
     return meta, _pack_weights(model.params, quantized) | arrays
 
 
@@ -240,9 +236,9 @@ def _pack_weights(params: Params, quantized: dict[str, Quantized]) -> Params:
     return arrays
 
 
-def _id_type(meta: Meta, config: ModelConfig) -> str:
-    """The type of the n-grams' token ids. From format 3, it is the narrowest that holds them."""
-    return np.min_scalar_type(-config.inputs).str if meta["format"] >= 3 else "i4"
+def _id_type(config: ModelConfig) -> str:
+    """The type of the n-grams' token ids, which is the narrowest that holds them."""
+    return np.min_scalar_type(-config.inputs).str
 
 
 def unpack_model(file: Archive) -> ModelData:
@@ -255,10 +251,10 @@ def unpack_model(file: Archive) -> ModelData:
     sizes = len(vocabulary) + len(features), len(labels or vocabulary)
     if (config.inputs, config.outputs) != sizes or not _suits(config, task, labels, features):
         raise ValueError("its settings do not describe a model within rnncli's limits")
-    styles = strings(meta.get("styles", []))
+    styles = strings(meta["styles"])
     if config.styles != len(styles) or (styles and not (task == "lm" and config.embedding)):
         raise ValueError("its labels do not suit its network")
-    quantized = {name: _unpack_codes(file, config, name) for name in meta.get("quantized", {})}
+    quantized = {name: _unpack_codes(file, config, name) for name in meta["quantized"]}
     exact = unpack_weights(file, config, skipped=quantized)
     return ModelData(
         config=config,
@@ -270,12 +266,13 @@ def unpack_model(file: Archive) -> ModelData:
         feature_names=features,
         line_hashes=file.array("line_hashes", "u4") if meta["hashed"] else None,
         styles=styles,
-        words=_unpack_words(file) if meta.get("words") else {},
+        words=_unpack_words(file) if meta["words"] else {},
         history=[checked_dataclass(Point, point) for point in meta["history"]],
         training=dict(meta["training"]),
         ngrams=_unpack_ngrams(file, config) if config.ngrams else None,
         precision="int8" if any(q.bits == 8 for q in quantized.values()) else "float32",
         quantized=quantized,
+        path=file.path,
     )
 
 
@@ -304,7 +301,9 @@ def _unpack_words(file: Archive) -> dict[str, int]:
 
 
 def _unpack_ngrams(file: Archive, config: ModelConfig) -> Ngrams:
-    table = file.array("ngrams", _id_type(file.meta, config), (config.ngram_count, config.ngrams))
+    table = file.array(
+        "ngrams", file.meta.get("id_type", _id_type(config)), (config.ngram_count, config.ngrams)
+    )
     if table.min(initial=0) < NO_TOKEN or table.max(initial=0) >= config.inputs:
         raise ValueError("its n-grams have tokens that it does not know")
     return Ngrams(table.astype(np.int32, copy=False), config.inputs)

@@ -2,11 +2,13 @@
 
 import heapq
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from rnncli.text.tokenizers import LINE_END, Ids
+from rnncli.text.vocabulary import Vocabulary
 
 NO_TARGET = -1
 
@@ -46,6 +48,23 @@ class Dataset(Protocol):
 
     def window(self, step: int, B: int, T: int, rng: np.random.Generator) -> Window:
         """The rows of one step."""
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """What training takes from its files.
+
+    The functions that read it take an `old` model, whose tokens and labels keep their indices, and
+    a `fixed` vocabulary, which gains no token. With both, as in a resumed run, nothing is added.
+    """
+
+    dataset: Dataset
+    vocabulary: Vocabulary
+    line_hashes: Ids | None = None  # of a line model's lines, for `sample --novel`
+    labels: list[str] = field(default_factory=list)
+    feature_names: list[str] = field(default_factory=list)
+    styles: list[str] = field(default_factory=list)  # the labels of a language model's records
+    words: dict[str, int] = field(default_factory=dict)  # with their counts, for `correct`
 
 
 def inputs_for(y: Ids, before: int = LINE_END) -> Ids:

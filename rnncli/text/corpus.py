@@ -59,7 +59,7 @@ class Passages:
             starts = starts[np.diff(starts // span, prepend=-1) > 0]
             cuts[starts // span] = starts
         cuts[0] = 0
-        return np.unique(np.append(cuts, N))
+        return np.union1d(cuts, [N])
 
     def __len__(self) -> int:
         return len(self.cuts) - 1
@@ -104,13 +104,9 @@ class Corpus:
         lines: bool,
         fraction: float | None,
         seed: int,
-        split_copies: bool = False,
         styles: Sequence[str] = (),
     ) -> None:
-        """`split_copies` lets copies of a line fall on both sides, as some checkpoints need.
-
-        `styles` are the labels that the model learns, if the records have any.
-        """
+        """`styles` are the labels that the model learns, if the records have any."""
         self.lines, self.digest = lines, text.digest + (valid.digest if valid else "")
         self._record_end = len(vocabulary) if text.record_ends and not lines else None
         if text.record_ends and not lines:
@@ -132,10 +128,9 @@ class Corpus:
                 _encode(valid, vocabulary, lines, styles)[0], lines, PASSAGE, self._record_end
             )
             texts = list(others.read(others.choose(MOST_VALID_TOKENS, rng)))
-        elif lines and held_tokens and not split_copies:
+        elif lines and held_tokens:
             texts, ids = hold_out_lines(ids, held_tokens, rng)
             passages = Passages(ids, lines, span)
-            self.digest += "+distinct"  # so that a reader which would split otherwise refuses it
         else:  # at least one passage is left to train on
             passages = Passages(ids, lines, span, self._record_end)
             held = passages.choose(held_tokens, rng)[: len(passages) - 1]

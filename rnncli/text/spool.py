@@ -1,20 +1,28 @@
 """A corpus's clean text and its token ids, kept on disk when they are large."""
 
 import hashlib
+import re
 import zlib
 from array import array
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
 from rnncli import limits
-from rnncli.errors import RnncliError
-from rnncli.reading.inputs import Inputs
-from rnncli.reading.record import as_name
-from rnncli.reading.record_file import RecordFile
-from rnncli.reading.source import CHUNK
-from rnncli.reading.spool import Spool
+from rnncli.errors import RnncliError, counted, short
+from rnncli.formats.cleanup import cleaned, naming, whole_text
+from rnncli.formats.fields import as_name, text_at, text_key, value_at
+from rnncli.formats.inputs import Inputs
+from rnncli.formats.records import Record, RecordFile
+from rnncli.formats.source import CHUNK, Spool
+from rnncli.serialize import to_json
 from rnncli.text.tokenizers import Ids, Tokenizer
+
+GUTENBERG = re.compile(
+    r"(?<![^\r\n])\*\*\* ?(START|END) OF [^\r\n]{0,20}PROJECT GUTENBERG[^\r\n]*", re.IGNORECASE
+)
+GUTENBERG_OPENING = 1 << 15  # characters, within which such a book has its START line
 
 
 def hash_lines(lines: list[str], tokenizer: Tokenizer) -> Ids:
@@ -65,35 +73,25 @@ class SpooledIds:
         return np.frombuffer(b"".join(rows), self._dtype).reshape(len(starts), count)
 
 
-def _gathered(groups: Iterator[list[str]], least: int) -> Iterator[list[str]]:
-    """The same texts, in groups that have at least that many characters, apart from the last."""
-    texts, size = list[str](), 0
-    for group in groups:
-        texts += group
-        size += sum(map(len, group))
-        if size >= least:
-            yield texts
-            texts, size = [], 0
-    if texts:
-        yield texts
-
-
 class SpooledText:
     """The clean text of some sources, which are read once, so that a pipe will do."""
 
-    def __init__(self, inputs: Inputs, describe: bool = False) -> None:
-        """With `describe`, a notice says how any records were understood."""
+    def __init__(self, inputs: Inputs, describe: bool = False, tokenized: bool = False) -> None:
+        """With `describe`, a notice says how any records were understood.
+
+        With `tokenized`, a treebank gives its words, and not each sentence as it was written.
+        """
         self._spool, self._progress, self.name = Spool(), inputs.progress, str(inputs)
         self._ends = [0]  # of chunks, so that each decodes alone
-        # If the text came as records: a byte for each line, which is 1 where a record ends.
-        self.record_ends = None if inputs.is_plain else Spool()
+        # If any text came as records: a byte for each line, which is 1 where a record ends.
+        self.record_ends: Spool | None = None
         # If they have labels: each line's, as its number from 1 in `styles`, or 0 if it has none.
-        self._label_column = inputs.options.label_column
         self.line_styles, self.styles = array("i"), dict[str, int]()
-        self.characters = self.lines = 0
-        digest = hashlib.sha256()
-        for file in inputs.files(describe):
-            for text in self._pieces(file):
+        self.characters = self.lines = self._records = 0
+        digest, self._description = hashlib.sha256(), ""
+        for file in inputs.files():
+            pieces = self._plain(file) if file.is_plain else self._of_records(file, tokenized)
+            for text in naming(file.source, pieces):
                 data = text.encode()
                 digest.update(data)
                 self._spool.write(data)
@@ -103,35 +101,65 @@ class SpooledText:
                     self._ends.append(self._spool.size)
         self._ends.append(self._spool.size)
         self.digest = digest.hexdigest()
+        if self.record_ends:
+            self._end_plain_text()
         if not self.characters:
             raise RnncliError(f"There is no text in {self.name}: it is empty or blank.")
+        if describe and self._description:
+            inputs.warn(f"Read {counted(self._records, 'record')} as {self._description}.")
 
-    def _pieces(self, file: RecordFile) -> Iterator[str]:
-        """A plain file's text, or the text of its records with a line end after each."""
-        if self.record_ends is None:
-            yield from file.text()
-            return
-        for texts in _gathered(
-            self._labelled(file) if self._label_column else file.texts(), CHUNK // 8
-        ):
+    def _plain(self, file: RecordFile) -> Iterator[str]:
+        chunks = file.stream.chunks()
+        return cleaned(chunks if file.options.format else _without_licence(chunks, file))
+
+    def _of_records(self, file: RecordFile, tokenized: bool) -> Iterator[str]:
+        """The text of the records, with a line end after each, a few at a time."""
+        key, column, record_ends = (
+            text_key(file, tokenized),
+            file.options.label_column,
+            self._end_plain_text(),
+        )
+
+        def pick(record: Record) -> str:
+            text = whole_text(text_at(file, record, key))
+            if text and column is not None:
+                self._add_style(as_name(value_at(file, record, column)), 1 + text.count("\n"))
+            return text
+
+        each = file.each(pick)
+        for first in each:
+            if file.title and not self._description:
+                self._description = f"{file.title}, with the text in {file.describe(key)}."
+                self._description += f" The first is {short(first, 60)}"
+            texts, size = [first], len(first)
+            for text in each:
+                texts.append(text)
+                if (size := size + len(text)) >= CHUNK // 8:
+                    break
             piece = "\n".join(texts) + "\n"
             if piece.count("\n") == len(texts):
-                self.record_ends.write(b"\1" * len(texts))
+                record_ends.write(b"\1" * len(texts))
             else:
-                self.record_ends.write(b"".join(bytes(text.count("\n")) + b"\1" for text in texts))
+                record_ends.write(b"".join([bytes(text.count("\n")) + b"\1" for text in texts]))
+            self._records += len(texts)
             yield piece
 
-    def _labelled(self, file: RecordFile) -> Iterator[list[str]]:
-        for record in file.records():
-            name = as_name(record.others[self._label_column or ""])
-            number = self.styles.setdefault(str(name), len(self.styles) + 1) if name else 0
-            if number > limits.LABELS:
-                raise RnncliError(
-                    f"{self.name} has over {limits.LABELS:,} different labels. "
-                    "Choose the right column with --label-column."
-                )
-            self.line_styles.extend([number] * (1 + record.text.count("\n")))
-            yield [record.text]
+    def _end_plain_text(self) -> Spool:
+        """Beside records, the plain text since the last of them counts as one more."""
+        self.record_ends = self.record_ends or Spool()
+        if lines := self.lines - self.record_ends.size:
+            self.record_ends.write(bytes(lines - 1) + b"\1")
+        return self.record_ends
+
+    def _add_style(self, name: object, lines: int) -> None:
+        name = to_json(name) if isinstance(name, bool) else name
+        number = 0 if name is None else self.styles.setdefault(str(name), len(self.styles) + 1)
+        if number > limits.LABELS:
+            raise RnncliError(
+                f"{self.name} has over {limits.LABELS:,} different labels. "
+                "Choose the right column with --label-column."
+            )
+        self.line_styles.extend([number] * lines)
 
     def styles_of_lines(self, names: Sequence[str]) -> Ids:
         """Each line's label, as its number from 1 among `names`, or 0 if it is not there."""
@@ -169,3 +197,29 @@ class SpooledText:
                 hashes.append(hash_lines(lines, tokenizer))
         found = distinct(hashes)
         return found if len(found) <= limits.HASHED_LINES else None
+
+
+def _without_licence(chunks: Iterator[str], file: RecordFile) -> Iterator[str]:
+    """The text. Of a Project Gutenberg book, only what is between its START and END lines."""
+    opening = ""
+    while len(opening) < GUTENBERG_OPENING and (chunk := next(chunks, "")):
+        opening += chunk
+    if not any(
+        found[1].upper() == "START" for found in GUTENBERG.finditer(opening, 0, GUTENBERG_OPENING)
+    ):
+        yield from chain([opening], chunks)
+        return
+    file.notices.once(
+        "licence",
+        f"{file.source} is a Project Gutenberg book, so its licence and all else outside the "
+        "*** START and *** END lines are left out. To keep them, add --format text.",
+    )
+    is_inside, rest = False, ""
+    for chunk in chain([opening], chunks, ["\n"]):
+        text = rest + chunk
+        cut = max(text.rfind("\n"), text.rfind("\r"), len(text) - GUTENBERG_OPENING) + 1
+        (before, *parts), rest = GUTENBERG.split(text[:cut]), text[cut:]
+        yield before * is_inside
+        for mark, after in zip(parts[::2], parts[1::2], strict=True):
+            is_inside = mark.upper() == "START"
+            yield after.lstrip("\r\n") * is_inside

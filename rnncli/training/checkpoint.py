@@ -16,7 +16,6 @@ from rnncli import keys
 from rnncli.errors import Interrupted, RnncliError, Warn
 from rnncli.model_data import ModelData
 from rnncli.options import FilePath
-from rnncli.reading.inputs import Inputs
 from rnncli.store import atomic, npz
 from rnncli.store.atomic import WriteError
 from rnncli.store.lock import companion, try_lock
@@ -30,8 +29,7 @@ CHECKPOINT_SECONDS = 30
 
 def save(run: Run, path: Path) -> None:
     """Write all that is needed to resume `run`. It replaces the earlier checkpoint."""
-    is_rounded = run.model.training.get("precision") == "bfloat16"  # which format 2 cannot say
-    meta, arrays = npz.pack_model(run.model, is_new=is_rounded)
+    meta, arrays = npz.pack_model(run.model)
     meta["kind"] = "checkpoint"
     meta["run"] = keys.pick(run, keys.RUN) | {
         "plan": keys.pick(run.plan, keys.PLAN + keys.NGRAM_PLAN),
@@ -50,7 +48,11 @@ def save(run: Run, path: Path) -> None:
 def load(path: Path) -> Run:
     """The run that `save` wrote."""
     if not path.exists():
-        raise RnncliError(f"There is nothing to resume: no {path}. Leave out --resume to start.")
+        finished = Path(str(path).removesuffix(".resume.npz") + ".npz")
+        advice = "Leave out --resume to start."
+        if finished.exists():
+            advice = f"To train the finished model further, use --init {finished} in its place."
+        raise RnncliError(f"There is nothing to resume: no {path}. {advice}")
     with npz.opened(path) as file:
         model, saved = npz.unpack_model(file), file.meta["run"]
         plan: Plan = npz.checked_dataclass(Plan, saved["plan"])
@@ -132,17 +134,13 @@ def mention_resume(path: Path) -> Iterator[None]:
         raise WriteError(f"{error} Once that is fixed, --resume continues from {path}.") from None
 
 
-def claim_outputs(
-    output: FilePath, inputs: Inputs, options: TrainOptions, locks: ExitStack
-) -> None:
+def claim_outputs(output: FilePath, options: TrainOptions, locks: ExitStack, warn: Warn) -> None:
     """Check that the model and its checkpoint can be written, and lock both against other runs."""
-    valid = [] if options.valid is None else Inputs(options.valid, options, inputs.warn).paths
     unfinished = resume_path(output)
-    atomic.check_destination(output, inputs.paths + valid)
-    atomic.check_destination(unfinished, inputs.paths + valid)
     for path in output, unfinished:
+        atomic.check_destination(path)
         lock = companion(Path(os.path.realpath(path)), "lock")
-        if not locks.enter_context(try_lock(lock, inputs.warn if path is output else None)):
+        if not locks.enter_context(try_lock(lock, warn if path is output else None)):
             raise RnncliError(
                 f"Another run is using {path}. Wait for it to end, or choose another name with -o."
             )

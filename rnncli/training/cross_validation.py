@@ -10,11 +10,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from rnncli.labelling.grading import LOGIT_SCALES, calibrated, scaled_losses
+from rnncli.labelling.grading import (
+    LOGIT_SCALES,
+    Evaluated,
+    calibrated,
+    grade_window,
+    scaled_losses,
+)
+from rnncli.labelling.labeller import Labeller
 from rnncli.nn.config import initial_weights
 from rnncli.predictor import Predictor
 from rnncli.text.batches import Dataset
-from rnncli.training import held_out, trainer
+from rnncli.training import trainer
 from rnncli.training.events import EventHandler, Reading
 from rnncli.training.parallel import Parallel
 from rnncli.training.run import Run
@@ -22,20 +29,20 @@ from rnncli.training.run import Run
 
 def cross_validate(
     run: Run, data: Dataset, parallel: Parallel, on_event: EventHandler, stop: Callable[[], bool]
-) -> list[held_out.Answer] | None:
+) -> list[Evaluated] | None:
     """Give a finished run its held-out loss and its calibrated weights, and return the answers.
 
     If `stop()` comes true first, it returns None and leaves the run as it was.
     """
     began, threads = time.monotonic() - run.seconds, run.plan.threads
-    answers, losses = list[held_out.Answer](), np.zeros(len(LOGIT_SCALES))
+    answers, losses = list[Evaluated](), np.zeros(len(LOGIT_SCALES))
     for number, fold in enumerate(data.folds):
         again = _same_run(run, fold, share=fold.tokens / data.tokens)
         for event in trainer.train(again, fold, parallel, stop):
             on_event(Reading("cross-validating", (number + event.progress) / len(data.folds)))
         if not (again.finished and fold.valid):
             return None
-        found = held_out.answers(again.model, fold.valid, fold.label_sets, threads)
+        found = grade_window(Labeller(again.model), fold.valid, fold.label_sets, threads)
         predictor = Predictor(again.model, threads)
         losses += len(found) * np.array(scaled_losses(predictor, fold.valid, fold.label_sets))
         answers += found

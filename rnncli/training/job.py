@@ -1,24 +1,22 @@
 """A whole run, from the files to the saved model. The steps themselves are in `trainer`."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import PurePath
-from typing import Any
 
 import numpy as np
 
-import rnncli
 from rnncli import keys
 from rnncli.errors import RnncliError, UsageError
+from rnncli.formats.inputs import Files, Inputs
+from rnncli.labelling.grading import Evaluated, grade, grade_window
+from rnncli.labelling.labeller import Labeller
 from rnncli.model_data import ModelData
 from rnncli.nn.backend import HOW_TO_GET_THE_KERNEL, kernel_is_missed
 from rnncli.nn.functional import Array
 from rnncli.nn.heads import multi_hot
 from rnncli.options import FilePath, ReadOptions
-from rnncli.reading.inputs import Files, Inputs
-from rnncli.reading.source import Source
 from rnncli.store import atomic
 from rnncli.store.npz import resume_path, save_vocabulary
 from rnncli.store.quantize import with_small_ngrams
@@ -27,7 +25,7 @@ from rnncli.text.counting import advise_on_vocabulary, build_vocabulary
 from rnncli.text.spool import SpooledText
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.train_options import TextOptions, TrainOptions
-from rnncli.training import held_out, trainer
+from rnncli.training import trainer
 from rnncli.training.checkpoint import Checkpoints, claim_outputs, save_finished
 from rnncli.training.cross_validation import cross_validate
 from rnncli.training.events import Done, EventHandler, Notice, Reading, Start
@@ -53,24 +51,31 @@ def train_model(
     if parallel.rank != 0:  # under MPI, only the first rank reports and saves
         on_event, save_to = _ignore, None
     with parallel.shared_errors(), ExitStack() as locks:
-        inputs = reported_inputs(files, options, on_event)
-        if options.mpi and "-" in (options.valid, *inputs.paths):
-            raise UsageError("--mpi takes files only: other ranks cannot read standard input.")
+
+        def warn(text: str) -> None:
+            on_event(Notice(text))
+
+        def opened(files: Files, options: TrainOptions) -> Inputs:
+            outputs = [] if save_to is None else [save_to, resume_path(save_to)]
+            inputs = _opened(files, options, outputs, on_event)
+            if options.mpi and "-" in inputs.paths:
+                raise UsageError("--mpi takes files only: other ranks cannot read standard input.")
+            return inputs
+
         if options.resume and output is None:
             raise UsageError("--resume needs the output that the run was writing.")
         if save_to is not None:
-            claim_outputs(save_to, inputs, options, locks)
+            claim_outputs(save_to, options, locks, warn)
 
         if options.resume and output is not None:
-            run, data = resumed_run(resume_path(output), inputs, options)
+            run, data = resumed_run(resume_path(output), files, options, opened)
         else:
-            run, data = new_run(inputs, options, parallel)
-            run.model.training |= provenance(inputs.sources, options)
+            run, data = new_run(files, options, opened, parallel)
         if parallel.broadcast((run.digest, run.step)) != (run.digest, run.step):
             raise RnncliError(f"Rank {parallel.rank} sees other files than rank 0.")
 
         path = None if save_to is None else resume_path(save_to)
-        checkpoints = Checkpoints(run, path, inputs.warn)
+        checkpoints = Checkpoints(run, path, warn)
         is_stopping = parallel.broadcast(stop())
         if not (is_stopping or options.resume):
             checkpoints.save()
@@ -91,25 +96,25 @@ def train_model(
 
 def _held_out_answers(
     run: Run, data: Dataset, parallel: Parallel, on_event: EventHandler, stop: Callable[[], bool]
-) -> list[held_out.Answer] | None:
+) -> list[Evaluated] | None:
     """A labeller's answers for lines that it has not learnt from, or None if it was stopped."""
     if data.folds:
         return cross_validate(run, data, parallel, on_event, stop)
     if run.task.predicts_tokens or data.valid is None:
         return []
-    return held_out.answers(run.best_model, data.valid, data.label_sets, run.plan.threads)
+    return grade_window(Labeller(run.best_model), data.valid, data.label_sets, run.plan.threads)
 
 
 def _finish(
     run: Run,
-    answers: list[held_out.Answer],
+    answers: list[Evaluated],
     output: FilePath | None,
     force: bool,
     on_event: EventHandler,
 ) -> ModelData:
     """The model with the weights that validated best. Saving it replaces the checkpoint."""
     model = run.best_model
-    if run.options.get("quantize", True):
+    if run.options.get("quantize") is not False:
         model = with_small_ngrams(model)
     folding = run.validation_seconds if model.training.get("folds") else 0
     done = Done(
@@ -123,8 +128,11 @@ def _finish(
     )
     model.training |= keys.pick(done, keys.OUTCOME)
     if answers:
-        accuracy, f1 = held_out.accuracy(model, answers), held_out.f1(model, answers)
-        done = replace(done, valid_accuracy=accuracy, valid_f1=f1, valid_examples=len(answers))
+        grades = grade(Labeller(model), answers)
+        f1 = grades.micro_f1 if model.config.multi_label else grades.f1
+        done = replace(
+            done, valid_accuracy=grades.accuracy, valid_f1=f1, valid_examples=len(answers)
+        )
         model.training |= keys.pick(done, keys.GRADES)
     if output is not None:
         save_finished(model, run, output, force, lambda text: on_event(Notice(text)))
@@ -172,40 +180,27 @@ def build_vocab_file(
     on_event: EventHandler,
 ) -> Vocabulary:
     """Count the tokens in `files`, and save them if there is an `output`."""
-    inputs = reported_inputs(files, options, on_event).at_level(options.token_level)
-    if output is not None:
-        atomic.check_destination(output, inputs.paths)
-    vocabulary = build_vocabulary(SpooledText(inputs, describe=True), options)
+    inputs = _opened(files, options, [] if output is None else [output], on_event)
+    text = SpooledText(inputs, describe=True, tokenized=options.token_level == "word")
+    vocabulary = build_vocabulary(text, options)
     advise_on_vocabulary(vocabulary, inputs.warn)
     if output is not None and (kept := save_vocabulary(vocabulary, output, force)):
         inputs.warn(atomic.kept_notice(output, kept))
     return vocabulary
 
 
-def reported_inputs(files: Files, options: ReadOptions, on_event: EventHandler) -> Inputs:
-    """Inputs whose notices and progress are sent as events."""
-    return Inputs(
+def _opened(
+    files: Files, options: ReadOptions, outputs: list[FilePath], on_event: EventHandler
+) -> Inputs:
+    """Inputs whose notices and progress are sent as events. No output may be one of them."""
+    for output in outputs:
+        atomic.check_destination(output)
+    inputs = Inputs(
         files,
         options,
         warn=lambda text: on_event(Notice(text)),
         progress=lambda stage, done: on_event(Reading(stage, done)),
     )
-
-
-NOT_RECORDED = "resume", "force", "quantize"  # these say nothing about how the model learnt
-
-
-def provenance(sources: Sequence[Source], options: TrainOptions) -> dict[str, Any]:
-    """The corpus's files, the options that were given, and rnncli's version."""
-    declared, given = options.declared(), {}
-    for name in options.given(*declared):
-        value = getattr(options, name)
-        is_switched_off = value is False and not declared[name].negatable
-        if name not in NOT_RECORDED and not is_switched_off:
-            given[name] = _base_name(value) if declared[name].kind is os.PathLike else value
-    files = [_base_name(source.path) for source in sources]
-    return {"files": files, "options": given, "version": rnncli.__version__}
-
-
-def _base_name(path: FilePath) -> str:
-    return PurePath(path).name or "."
+    for output in outputs:
+        atomic.check_destination(output, inputs.paths)
+    return inputs

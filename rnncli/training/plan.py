@@ -18,11 +18,9 @@ from rnncli.nn.config import CELLS, ModelConfig
 from rnncli.nn.layers import SMALL_DROPOUT
 from rnncli.nn.threads import blas_threads
 from rnncli.options import DEFAULT_CELL, DEFAULT_CLIP, DEFAULT_OPTIMIZER
-from rnncli.text.batches import Dataset
+from rnncli.text.batches import Dataset, TrainingData
 from rnncli.text.corpus import TINY
 from rnncli.train_options import TrainOptions
-from rnncli.training.tasks import TASKS
-from rnncli.training.tasks.task import Task, TrainingData
 
 T = TypeVar("T")
 
@@ -96,6 +94,30 @@ NUMBERS_PER_UNIT, NUMBERS_PER_STATE, NUMBERS_PER_INPUT, OTHER_NUMBERS = 10, 4, 4
 
 
 @dataclass(frozen=True)
+class Task:
+    """A kind of prediction, with the settings that it fixes. One that is None is worked out."""
+
+    # True if the targets are the vocabulary's own tokens, in a text that goes on from one batch
+    # to the next. False if they are labels, for lines that each fit whole into a batch.
+    predicts_tokens: bool
+    whole_line: bool = False  # whether a line has just one target
+    hidden: int | None = None
+    learning_rates: tuple[float, float] | None = None  # of most weights, and of the input table
+    dropout: float | None = None
+    weight_decay: float | None = None
+    recurrent_dropout_share: float = 0.6  # W_aa's dropout, as a share of the other dropout
+    time_factor: float = 1  # multiplies the time that a default run may take
+
+
+LABELLER = Task(False, hidden=128, weight_decay=0.15, recurrent_dropout_share=0, time_factor=2)
+TASKS = {
+    "lm": Task(predicts_tokens=True),
+    "tag": replace(LABELLER, learning_rates=(0.004, 0.02), dropout=0.5),
+    "classify": replace(LABELLER, whole_line=True, learning_rates=(0.003, 0.009), dropout=0.4),
+}
+
+
+@dataclass(frozen=True)
 class Plan:
     """The settings of a run, apart from the network's own."""
 
@@ -166,7 +188,7 @@ def make_plan(
     ngram_decay = _ngram_decay(options, weight_decay * shrink_epochs, input_lr, epochs)
     if old:
         ngram_decay = weight_decay
-    recurrent_share = 0 if cell == "jordan" else task.hyperparameters.recurrent_dropout_share
+    recurrent_share = 0 if cell == "jordan" else task.recurrent_dropout_share
     recurrent_dropout = round(recurrent_share * dropout, 2 if dropout >= SMALL_DROPOUT else 10)
     valid_tokens = dataset.valid.y.size if dataset.valid else math.inf
     validation = valid_tokens * token_cost(config, V) / PASSES
@@ -216,7 +238,7 @@ def _budget(
         return 60 * options.minutes * speedup * _measured_speed(cores), math.inf
     millions = data.tokens / 1e6
     power = SHORT_TEXT_POWER if millions < 1 else LONG_TEXT_POWER
-    seconds = _clamp(SECONDS * millions**power * task.hyperparameters.time_factor, *SECONDS_RANGE)
+    seconds = _clamp(SECONDS * millions**power * task.time_factor, *SECONDS_RANGE)
     most_epochs = MOST_EPOCHS * min(1, speedup)
     return speedup * SPEED * seconds, max(most_epochs * data.tokens, LEAST_TOKENS)
 
@@ -235,7 +257,7 @@ def _config(
     else:
         width = _clamp(WIDTH * millions**WIDTH_POWER, LEAST_WIDTH, MOST_WIDTH)
     rounded = WIDTH_MULTIPLE * round(width / WIDTH_MULTIPLE)
-    H = options.hidden or task.hyperparameters.hidden or rounded
+    H = options.hidden or task.hidden or rounded
     N = _given(options.embedding, H if large or not task.predicts_tokens else 0)
     return ModelConfig(
         cell=cell,
@@ -286,8 +308,8 @@ def _learning_rates(
     """The peak learning rates: of most weights, and of the input table."""
     if options.optimizer == "sgd":
         lr, input_lr = SGD_RATES
-    elif task.hyperparameters.learning_rates:
-        lr, input_lr = task.hyperparameters.learning_rates
+    elif task.learning_rates:
+        lr, input_lr = task.learning_rates
         if data.folds and CELLS[config.cell].gates > 1:
             lr, input_lr = FEW_EXAMPLES_LR_FACTOR * lr, FEW_EXAMPLES_LR_FACTOR * input_lr
     else:
@@ -315,14 +337,14 @@ def _dropout(
     safe = LARGE_SAFE_EXPOSURE if decays_fast else SAFE_EXPOSURE
     rate = DROPOUT_PER_DOUBLING * math.log2(exposure / safe)
     rule = 0 if _is_tiny(data) else round(_clamp(rate, 0, MOST_DROPOUT), 2)
-    return _given(options.dropout, _given(task.hyperparameters.dropout, rule))
+    return _given(options.dropout, _given(task.dropout, rule))
 
 
 def _weight_decay(options: TrainOptions, task: Task, data: Dataset, steps: float) -> float:
     """Enough to shrink a weight by a factor of e in that many steps."""
     decay = _clamp(1 / (TYPICAL_LEARNING_RATE * steps), *WEIGHT_DECAY_RANGE)
     rule = 0 if _is_tiny(data) else round(decay, 2)
-    default = 0 if options.optimizer == "sgd" else _given(task.hyperparameters.weight_decay, rule)
+    default = 0 if options.optimizer == "sgd" else _given(task.weight_decay, rule)
     return _given(options.weight_decay, default)
 
 

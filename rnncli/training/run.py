@@ -9,9 +9,7 @@ from rnncli.model_data import ModelData, Point
 from rnncli.nn.config import laid_out
 from rnncli.nn.functional import Array, Params
 from rnncli.training.events import Validation
-from rnncli.training.plan import Plan
-from rnncli.training.tasks import TASKS
-from rnncli.training.tasks.task import Task
+from rnncli.training.plan import TASKS, Plan, Task
 
 CURVE_POINTS = 200  # about this many points of the loss curve are kept
 

@@ -2,62 +2,60 @@
 
 import os
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 
+import rnncli
 from rnncli import keys, limits
 from rnncli.errors import RnncliError, UsageError, Warn
+from rnncli.formats.inputs import Files, Inputs
+from rnncli.formats.source import Source
+from rnncli.labelling.dataset import read_labelled
 from rnncli.model_data import ModelData
 from rnncli.nn.backend import bfloat16_instructions
 from rnncli.nn.config import ModelConfig, initial_weights
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.ngrams import Ngrams
-from rnncli.options import DEFAULT_CELL, ReadOptions, flag, format_flag
-from rnncli.reading.inputs import Inputs
+from rnncli.options import DEFAULT_CELL, FilePath, ReadOptions, flag, format_flag
 from rnncli.store.npz import load_model, load_vocabulary
-from rnncli.text.batches import Dataset
+from rnncli.text.batches import Dataset, TrainingData
 from rnncli.text.corpus import TINY
 from rnncli.text.tokenizers import SPECIAL
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.train_options import TrainOptions
 from rnncli.training import checkpoint
 from rnncli.training.count_ngrams import count_ngrams, training_text
+from rnncli.training.language_data import read_text
 from rnncli.training.parallel import Parallel
 from rnncli.training.plan import NGRAM_MIN_COUNT, Plan, make_plan
 from rnncli.training.run import Run
-from rnncli.training.tasks import TASKS
-from rnncli.training.tasks.task import TrainingData
 
 # The options that a resume may change. Files are compared by their content, not by their names.
 READING = "valid", *(name for name in ReadOptions.declared() if name != "multi_label")
 MAY_CHANGE = "resume", "force", "mpi", "quantize", "vocab", *READING
-NEWER_OPTIONS = (
-    "format",
-    "field",
-    "skip_bad",
-    "encoding_errors",
-    "ngrams",
-    "header_row",
-    "label_names",
-    "sentence_column",
-    "quantize",
-    "precision",
-    "multi_label",
-    "label_separator",
-)
 
 
-def new_run(inputs: Inputs, options: TrainOptions, parallel: Parallel) -> tuple[Run, Dataset]:
+NOT_RECORDED = "resume", "force", "quantize"  # these say nothing about how the model learnt
+SPLIT = 3  # numbers the rule that chooses the held-out part. store/migrate.py knows the older ones
+
+Opener = Callable[[Files, TrainOptions], Inputs]
+
+
+def new_run(
+    files: Files, given: TrainOptions, opened: Opener, parallel: Parallel
+) -> tuple[Run, Dataset]:
     """A run that is ready for its first step, and the data that it trains on."""
     began = time.monotonic()
-    old = None if options.init is None else load_model(options.init)
-    fixed = None if options.vocab is None else load_vocabulary(options.vocab)
-    options = resolve_options(options, old, fixed)
+    old = None if given.init is None else load_model(given.init)
+    fixed = None if given.vocab is None else load_vocabulary(given.vocab)
+    options = resolve_options(given, old, fixed)
+    inputs = opened(files, options)
 
-    data = read_data(inputs, options, old, fixed)
+    data = read_data(inputs, options, opened, old, fixed)
 
     threads = options.threads or parallel.default_threads()
     planned = make_plan(options, data, old.config if old else None, threads, parallel.size)
@@ -65,26 +63,38 @@ def new_run(inputs: Inputs, options: TrainOptions, parallel: Parallel) -> tuple[
 
     ngrams = old.ngrams.table if old and old.ngrams else choose_ngrams(config, plan, data.dataset)
     model = new_model(config, data, ngrams, options, old)
-    model.training = keys.pick(plan, keys.PLAN) | {"corpus_tokens": data.dataset.tokens, "split": 2}
+    model.training = keys.pick(plan, keys.PLAN) | {
+        "corpus_tokens": data.dataset.tokens,
+        "split": SPLIT,
+    }
     model.training |= keys.pick(plan, keys.NGRAM_PLAN)
     if data.dataset.folds:
         model.training["folds"] = len(data.dataset.folds)
     choose_precision(model, options.precision, inputs.warn)
 
+    model.training |= provenance(inputs.sources, given)
     run = Run(model, plan, options_as_json(options), data.dataset.digest)
     if plan.minutes:  # the time that reading took counts too
         run.seconds = parallel.broadcast(time.monotonic() - began)
     return run, data.dataset
 
 
-def resumed_run(path: Path, inputs: Inputs, options: TrainOptions) -> tuple[Run, Dataset]:
+def resumed_run(
+    path: Path, files: Files, options: TrainOptions, opened: Opener
+) -> tuple[Run, Dataset]:
     """The run in the checkpoint at `path`, and its data, which must not have changed."""
     run = checkpoint.load(path)
     if options.quantize is not None:  # it matters only at the end, so the latest choice holds
         run.options["quantize"] = options.quantize
     options = resumed_options(run, options)
+    inputs = opened(files, options)
     resume_precision(run.model, inputs.warn)
-    dataset = read_data(inputs, options, run.model, run.model.vocabulary).dataset
+    if run.model.training.get("lost_held_out"):
+        inputs.warn(
+            "This run began in a release that held out other text, so it goes on without any."
+        )
+        options = replace(options, valid_fraction=0)
+    dataset = read_data(inputs, options, opened, run.model, run.model.vocabulary).dataset
     if dataset.digest != run.digest:
         names = str(inputs)
         if options.valid:
@@ -97,14 +107,16 @@ def resumed_run(path: Path, inputs: Inputs, options: TrainOptions) -> tuple[Run,
 
 
 def read_data(
-    inputs: Inputs, options: TrainOptions, old: ModelData | None, fixed: Vocabulary | None
+    inputs: Inputs,
+    options: TrainOptions,
+    opened: Opener,
+    old: ModelData | None,
+    fixed: Vocabulary | None,
 ) -> TrainingData:
-    """Read the files in the way that the task needs. `Task.read` explains `old` and `fixed`."""
-    inputs.check()  # before the --valid file is read
-    task, valid = options.task or "lm", None
-    if options.valid is not None:
-        valid = Inputs(options.valid, options, inputs.warn, inputs.progress).read_as(options, task)
-    data = TASKS[task].read(inputs.read_as(options, task), valid, options, old, fixed)
+    """Read the files in the way that the task needs. `TrainingData` explains `old` and `fixed`."""
+    valid = None if options.valid is None else opened(options.valid, options)
+    read = read_labelled if options.task in ("tag", "classify") else read_text
+    data = read(inputs, valid, options, old, fixed)
     if not (data.dataset.valid or data.dataset.folds) and options.valid_fraction != 0:
         cause = "is very short" if data.dataset.tokens < TINY else "has too few different lines"
         inputs.warn(f"The text {cause}, so none is held out, and it will be learnt by heart.")
@@ -184,7 +196,7 @@ def resolve_options(
     task = options.task or ("classify" if options.multi_label else "lm")
     changes: dict[str, Any] = {"task": task} | decided
     options = replace(options, **changes)
-    TASKS[changes["task"]].check_options(options)
+    options.check_task()
     _check_least_size(options)
     return options
 
@@ -205,7 +217,12 @@ def _decided(old: ModelData | None, fixed: Vocabulary | None) -> dict[str, Any]:
         for name in "cell", "hidden", "layers", "embedding", "initial_state", "ngrams":
             decided[name] = getattr(old.config, name)
         decided["task"] = old.task
-        decided |= TASKS[old.task].options_of(old)
+        if old.task == "lm":
+            decided["lines"] = old.lines
+        else:
+            decided["bidirectional"] = old.config.bidirectional
+        if old.task == "classify":
+            decided["multi_label"] = old.config.multi_label
     return decided
 
 
@@ -229,11 +246,7 @@ def _check_least_size(options: TrainOptions) -> None:
 def options_as_json(options: TrainOptions) -> dict[str, Any]:
     """The options as a checkpoint keeps them."""
     values = keys.pick(options, options.declared()).items()
-    saved = {name: os.fspath(v) if isinstance(v, os.PathLike) else v for name, v in values}
-    # An older release refuses an option that it does not know, so one that is unused is left out.
-    unused = set(NEWER_OPTIONS) - set(options.given(*NEWER_OPTIONS))
-    unused |= set() if options.multi_label else {"multi_label"}  # --init may have set it to False
-    return {name: value for name, value in saved.items() if name not in unused}
+    return {name: os.fspath(v) if isinstance(v, os.PathLike) else v for name, v in values}
 
 
 def resumed_options(run: Run, options: TrainOptions) -> TrainOptions:
@@ -241,7 +254,7 @@ def resumed_options(run: Run, options: TrainOptions) -> TrainOptions:
     settings = _settings(run)
     for name, value in options_as_json(options).items():
         before = settings.get(name)
-        if name == "precision" and value in ("auto", run.model.training.get(name, "float32")):
+        if name == "precision" and value in ("auto", run.model.training[name]):
             continue
         if name in MAY_CHANGE or value in (None, before):
             continue
@@ -269,7 +282,7 @@ def _settings(run: Run) -> dict[str, Any]:
         **model.vocabulary.tokenizer.settings,
         "softmax": "sampled" if run.plan.samples else "full",
         "lines": model.lines,
-        "precision": model.training.get("precision", "float32"),
+        "precision": model.training["precision"],
         "min_count": 1,
         **{name: value for name, value in run.options.items() if value is not None},
     }
@@ -296,3 +309,19 @@ def resume_precision(model: ModelData, warn: Warn) -> None:
         warn("The run began in bfloat16, which this machine lacks, so it goes on in float32.")
         is_rounded = False
     record["precision"] = "bfloat16" if is_rounded else "float32"
+
+
+def provenance(sources: Sequence[Source], options: TrainOptions) -> dict[str, Any]:
+    """The corpus's files, the options that were given, and rnncli's version."""
+    declared, given = options.declared(), {}
+    for name in options.given(*declared):
+        value = getattr(options, name)
+        is_switched_off = value is False and not declared[name].negatable
+        if name not in NOT_RECORDED and not is_switched_off:
+            given[name] = _base_name(value) if declared[name].kind is os.PathLike else value
+    files = [_base_name(source.path) for source in sources]
+    return {"files": files, "options": given, "version": rnncli.__version__}
+
+
+def _base_name(path: FilePath) -> str:
+    return PurePath(path).name or "."

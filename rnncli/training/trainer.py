@@ -5,15 +5,17 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from rnncli.labelling.grading import calibrated, scaled_losses
 from rnncli.nn.backend import choose_backend
 from rnncli.nn.batch import Batch
 from rnncli.nn.functional import Array, Params
+from rnncli.nn.heads import LabelSets
 from rnncli.nn.layers import Dropout
 from rnncli.nn.network import Network
 from rnncli.nn.optim import Optimizer, clip_factor
 from rnncli.nn.sampled_softmax import ActiveSet, inclusion_probabilities
 from rnncli.predictor import Predictor
-from rnncli.text.batches import Dataset
+from rnncli.text.batches import Dataset, Window
 from rnncli.training.events import Step, Validation
 from rnncli.training.parallel import Parallel
 from rnncli.training.plan import NGRAM_LR_SHARE, lr_schedule
@@ -61,7 +63,7 @@ def train(
         # Validate, and keep the weights if they are the best so far.
         if data.valid:
             predictor = Predictor(model, plan.threads)
-            result = run.task.validate(
+            result = validate(
                 predictor, data.valid, data.label_sets, lambda: parallel.broadcast(stop())
             )
             if result is None:
@@ -78,6 +80,16 @@ def forward_backward(network: Network, batch: Batch, state: Array) -> tuple[Arra
     loss = network.loss(forward)
     grads = network.backward(forward, loss)
     return loss.losses, grads, forward.state
+
+
+def validate(
+    predictor: Predictor, window: Window, label_sets: LabelSets, stop: Callable[[], bool]
+) -> tuple[float, Params] | None:
+    """The held-out loss and the weights that give it, or None if `stop()` came true first."""
+    if predictor.model.task != "lm":
+        return calibrated(predictor.model.params, scaled_losses(predictor, window, label_sets))
+    loss = predictor.mean_loss(window, stop)
+    return None if loss is None else (loss, predictor.model.params)
 
 
 def draw_batch(run: Run, data: Dataset) -> tuple[Batch, ActiveSet]:
@@ -165,4 +177,8 @@ def _check_last_update(run: Run, data: Dataset) -> None:
     rows = min(8, run.plan.batch_size)
     window = data.window(0, rows, run.plan.window, np.random.default_rng(0))
     predictor = Predictor(run.model, threads=1)
-    run.check_divergence(run.task.loss(predictor, window, data.label_sets), tolerance=4)
+    if run.task.predicts_tokens:
+        loss = predictor.mean_loss(window, stop=lambda: False) or 0
+    else:
+        loss = scaled_losses(predictor, window, data.label_sets)[0]
+    run.check_divergence(loss, tolerance=4)

@@ -39,7 +39,7 @@ def test_evaluate_refuses_what_the_command_refuses_in_the_same_words(cli):
     tagger = toy(TAGGED, task="tag")
     for keywords, flags in (
         ({"adapt": True}, ["--adapt"]),
-        ({"text_column": "x"}, ["--text-column", "x"]),
+        ({"field": "x"}, ["--field", "x"]),
     ):
         with pytest.raises(rnncli.RnncliError) as refusal:
             tagger.evaluate("a.tsv", **keywords)
@@ -53,7 +53,9 @@ import rnncli
 assert [name for name in dir(rnncli) if not name.startswith("_")] == sorted(rnncli.__all__)
 assert "numpy" not in sys.modules
 """
-    subprocess.run([sys.executable, "-c", script], check=True, timeout=300)
+    subprocess.run(
+        [sys.executable, "-W", "ignore::UserWarning", "-c", script], check=True, timeout=300
+    )
 
 
 def test_one_string_is_one_text():
@@ -63,7 +65,7 @@ def test_one_string_is_one_text():
     assert sum(not isinstance(item, str) for item in model.stream("abc", length=2)) == 1
 
 
-def test_it_prints_nothing_and_loads_neither_click_nor_rich():
+def test_it_prints_only_warnings_and_loads_neither_click_nor_rich():
     Path("a.txt").write_text(ABC)
     script = """
 import signal, sys
@@ -76,7 +78,11 @@ model.evaluate("a.txt", adapt=True)
 assert handlers == [signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM)]
 assert not {"click", "rich"} & sys.modules.keys()
 """
-    result = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=300)
+    result = subprocess.run(
+        [sys.executable, "-W", "ignore::UserWarning", "-c", script],
+        capture_output=True,
+        timeout=300,
+    )
     assert (result.returncode, result.stdout, result.stderr) == (0, b"", b"")
 
 

@@ -110,6 +110,7 @@ def test_token_rows_line_up_and_their_bars_follow_the_loss(cli, name, source, co
     screen = on_terminal(cli, "eval", *source, "--per-token", columns=columns)
     assert_fits(screen, columns)
     header, rows = table_under(screen, "best guess")
+    rows = [row for row in rows if re.match(r" *\d+  ", row)]  # a notice may follow them
     assert [cell_under(header, "L<t>", row) for row in rows] == [f"{x:.3f}" for x in losses]
     bars = [row.count("━") for _, row in sorted(zip(losses, rows, strict=True))]
     assert bars == sorted(bars) and bars[-1] > 0

@@ -3,20 +3,21 @@
 import tracemalloc
 from pathlib import Path
 
+import numpy as np
 import pytest
 from toys import CLASSES, records, toy, trained
 
 import rnncli
 from rnncli import limits
-from rnncli.labelling.labeller import Labeller
-from rnncli.reading.record import Record
+from rnncli.formats.fields import Text
+from rnncli.labelling.labeller import Labeller, LabelOptions
 
 QUICK = ["--hidden", 4, "--steps", 1, "--threads", 1]
 NEWS = "U.S. B-LOC\nco-op O\nU.S B-LOC\n's O\n"
 
 
 def label(labeller, *texts):
-    return labeller.label([Record("text", 1, text, text, text) for text in texts])
+    return labeller.label(list(map(Text.of, texts)), print)
 
 
 def said(result):
@@ -37,10 +38,12 @@ def test_a_known_token_stays_whole(text, tokens):
 
 
 def test_pretokenized_text_is_split_at_spaces_only():
-    [answer] = label(Labeller(toy(NEWS, task="tag").data, pretokenized=True), "(U.K.)  co-op.")
+    [answer] = label(
+        Labeller(toy(NEWS, task="tag").data, LabelOptions(pretokenized=True)), "(U.K.)  co-op."
+    )
     assert answer.tokens == ["(U.K.)", "co-op."]
     with pytest.raises(rnncli.RnncliError, match="--level char"):
-        Labeller(toy(CLASSES, task="classify").data, pretokenized=True)
+        Labeller(toy(CLASSES, task="classify").data, LabelOptions(pretokenized=True))
 
 
 @pytest.mark.parametrize("tokens", [["我", " ", "A"], ["我們", " ", "Apple"]])
@@ -50,21 +53,18 @@ def test_a_space_is_a_token_if_the_training_file_had_it(tokens):
     assert model.label("\t".join(tokens[::2])).tokens == tokens[::2]
 
 
-def test_long_texts_are_shortened_with_one_notice(cli):
-    long = "so fine " * 1_875
-    Path("a.tsv").write_text(f"good\t{long}a\nbad\tso poor\ngood\t{long}b\n")
-    result = cli("train", "a.tsv", "--task", "classify", "--valid", "a.tsv", *QUICK)
-    assert result.code == 0 and said(result).count("shortened") == 1 and "4 texts" in said(result)
-    result = cli("eval", "a.tsv", "--json")
-    assert records(result)[0]["examples"] == 3
-    assert said(result).count("shortened") == 1 and "2 texts" in said(result)
-
-    notices = []
-    labeller = Labeller(rnncli.load().data)
-    [whole], [start], _ = (label(labeller, t) for t in (long, long[: limits.LABELLED_LINE], long))
-    labeller.shortener.report(notices.append)
-    assert (whole.text, whole.probabilities) == (long, start.probabilities)
-    assert len(notices) == 1 and "2 texts" in notices[0]
+def test_a_long_text_is_classified_by_the_mean_of_its_windows(cli, monkeypatch):
+    model, windows = toy(CLASSES, task="classify"), ["so fine so", "poor, fair", "fine fair!"]
+    log_p = np.log([list(model.label(text).probabilities.values()) for text in windows]).mean(
+        axis=0
+    )
+    monkeypatch.setattr(limits, "LABELLED_LINE", 10)
+    found = list(model.label("".join(windows)).probabilities.values())
+    assert found == pytest.approx(np.exp(log_p) / np.exp(log_p).sum(), rel=1e-4)
+    result = cli(
+        "train", "-", "--task", "classify", "--force", *QUICK, stdin="a\tb c d e f g\nb\tc\n"
+    )
+    assert "shortened 1 text to 10 tokens" in said(result)
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,9 @@ def test_other_words_that_a_vocabulary_cut_up_get_a_notice(cli):
 
 
 def test_many_labels_need_memory_for_the_answers_only():
-    model = trained("".join(f"kind{n}\tsome\n" for n in range(2_000)), task="classify")
+    model = trained(
+        "".join(f"kind{n}\tsome\n" for n in range(2_000)), task="classify", label_column="1"
+    )
     labeller = Labeller(model.data)
     tracemalloc.start()
     answers = label(labeller, *["some " * 80] * 20)

@@ -111,12 +111,12 @@ def test_numbers_and_spans_from_python_train_the_same_model_as_tags():
         assert model.data.labels == right.data.labels and same_weights(model, right)
 
 
-def test_numbered_tags_without_names_get_a_notice(cli):
+def test_numbered_tags_without_names_are_refused(cli):
     path = lines({"tokens": ["Ann", "met", "Bo"], "ner_tags": [1, 0, 1]})
-    for result in cli("train", path, *TAG, "--force"), cli("eval", path):
-        assert result.code == 0 and "--label-names" in result.err
+    result = cli("train", path, *TAG, "--force")
+    assert result.code == 1 and "--label-names" in result.err
     named = cli("train", path, *TAG, "--force", "--label-names", "O,B-PER")
-    assert "1 is 'B-PER'" in named.err and "The tags are numbers" not in named.err
+    assert "1 is 'B-PER'" in named.err and named.code == 0
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_names_that_do_not_fit_are_refused(names, message):
 def test_a_label_that_is_no_number_and_no_name_is_not_learnt(odd):
     path = lines(*({"text": "x", "label": label} for label in (odd, 0, "b")))
     given = {"task": "classify", "label_names": "a,b"} | QUICK
-    with pytest.raises(RnncliError, match=r"line 1: .* neither a whole number"):
+    with pytest.raises(RnncliError, match=r"line 1: (.* neither a whole number|expected a label)"):
         rnncli.train(path, **given)
     assert rnncli.train(path, **given, skip_bad=True).data.labels == ["a", "b"]
 
@@ -153,7 +153,10 @@ def test_spans_that_do_not_fit_the_tokens_are_counted(cli):
         assert "Widened 1 span " in result.err and "'Ann' (a.jsonl, line 1)" in result.err
         assert "Left out 2 spans that shared" in result.err and "1 span with only" in result.err
     tags = "Annie B-PER\nmet O\nNew B-LOC\nYork I-LOC\nfolk O\n"
-    assert records(evaluated) == records(cli("eval", "--json", stdin=tags))
+    [grades], [of_tags] = records(evaluated), records(cli("eval", "--json", stdin=tags))
+    assert (grades["loss"], grades["accuracy"]) == (of_tags["loss"], of_tags["accuracy"])
+    missed = next(row for row in grades["labels"] if row["label"] == "ORG")
+    assert (missed["support"], missed["recall"]) == (2, 0)
 
 
 @pytest.mark.parametrize(

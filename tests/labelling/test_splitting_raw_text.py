@@ -6,6 +6,9 @@ import pytest
 from project import SAMPLES
 from toys import records, saved, toy, trained
 
+import rnncli
+from rnncli.text.tokenizers import has_unspaced_script
+
 ENGLISH = "John 's dog do n't ca should 've O'Neil U.S. ."
 FRENCH = "l' homme qu' il aujourd'hui"
 NOTICE = "needs spaces"
@@ -64,12 +67,16 @@ def test_an_entity_leaves_out_the_possessive(cli):
 def test_one_notice_in_any_script_when_words_are_joined(cli, split, raw):
     model = tagger(" ".join([split] * 20 + ["."]))
     result = cli("label", stdin=f"{raw}\n" * 5)
-    assert result.code == 0 and result.err.count(NOTICE) == 1
+    assert result.code == has_unspaced_script(raw)  # a whole sentence as one word is no answer
+    assert result.err.count("needs spaces") == 1
     assert any(repr(word) in result.err for word in raw.split())
     assert cli("label", stdin=f"{split}\n" * 5).err == ""
     assert cli("label", "--pretokenized", stdin=f"{raw}\n" * 5).err == ""
     notices = []
-    model.label(raw, warn=notices.append)
+    try:
+        model.label(raw, warn=notices.append)
+    except rnncli.RnncliError as error:
+        notices.append(f"Error: {error}")
     assert notices == [result.err.strip()]
 
 

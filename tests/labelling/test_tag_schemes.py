@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from pytest import approx
+from terminal import on_terminal
 from toys import records, saved, toy, trained
 
 import rnncli
-from rnncli.display import labels
 from rnncli.labelling.schemes import Transitions, scheme_of, viterbi
 
 BY_HEART = {"hidden": 16, "steps": 60, "lr": 0.02, "dropout": 0}
@@ -59,13 +59,14 @@ def for_seqeval(sentences):
 
 
 @pytest.mark.parametrize(("scheme", "separator"), SPELLINGS)
-def test_answers_have_entities_and_the_files_own_scheme(scheme, separator):
+def test_answers_have_entities_and_the_files_own_scheme(cli, scheme, separator):
     model = trained(conll(tags_in(scheme, separator)), task="tag", **BY_HEART)
     answer = model.label(" ".join(WORDS))
     assert answer.tags == tags_in(scheme.replace("IOB1", "BIO"), separator)
     expected = [(kind if separator else "", text) for kind, text in SPANS]
     assert [(entity.type, entity.text) for entity in answer.entities] == expected
-    shown = labels.drawn(answer, model.data.labels, spans=True).renderables[0].plain
+    model.save("model.npz")
+    shown = on_terminal(cli, "label", "--text", " ".join(WORDS)).lines[0]
     assert shown.startswith("[Ann PER] met [Bo" if separator else "[Ann] met [Bo")
 
 
@@ -123,18 +124,19 @@ def test_plain_tags_are_no_scheme(tags):
 @pytest.mark.parametrize(
     ("separator", "stray", "outcome"),
     [
-        ("-", "0", "its own"),
-        ("", "0", "its own"),
-        ("-", "S-PER", "'B-PER'"),
-        ("-", "B_PER", "'B-PER'"),
+        ("-", "0", "Change it to O"),
+        ("", "0", "Change it to O"),
+        ("-", "S-PER", "converted"),
+        ("-", "B_PER", "converted"),
     ],
 )
-def test_a_stray_tag_is_named_and_the_scheme_survives(cli, separator, stray, outcome):
+def test_a_stray_tag_is_converted_or_refused(cli, separator, stray, outcome):
     Path("a.txt").write_text(conll(tags_in("BIO", separator)) * 9 + f"so {stray}\n")
     result = cli("train", "a.txt", "--task", "tag", "--hidden", 16, "--steps", 60, "--lr", 0.02)
     notice = " ".join(result.err.split())
-    assert result.code == 0 and f"a.txt, line 91: {stray!r}" in notice and outcome in notice
-    assert len(rnncli.load().label(" ".join(WORDS)).entities) == len(SPANS)
+    assert f"a.txt, line 91: {stray!r}" in notice and outcome in notice
+    assert result.code == (stray == "0")
+    assert result.code or len(rnncli.load().label(" ".join(WORDS)).entities) == len(SPANS)
 
 
 @pytest.mark.parametrize("scheme", ["BIO", "BILOU"])

@@ -172,7 +172,7 @@ LISTING_ITS_MODULES = """
 import sys
 from rnncli.cli import run
 assert not run(["sample", *sys.argv[1:]])
-print(*(name.rpartition(".")[2] for name in sys.modules if ".inference.sampling." in name))
+print(*(name.rpartition(".")[2] for name in sys.modules if ".sampling." in name))
 """
 
 
@@ -180,17 +180,23 @@ print(*(name.rpartition(".")[2] for name in sys.modules if ".inference.sampling.
     ("flags", "modules"),
     [
         ("--stop b", ""),
-        ("--novel --seed cc", "novelty"),
+        ("--novel --seed cc", ""),
         ("--no-repeat 3", "repeats"),
         ("--template a_", "template search"),
-        ("--pattern a", "pattern automaton search"),
+        ("--pattern a", "pattern search"),
     ],
 )
 def test_only_what_is_asked_for_is_imported(flags, modules):
     toy(lines=True)
     command = [sys.executable, "-c", LISTING_ITS_MODULES, *flags.split()]
     imported = subprocess.check_output(command, text=True, timeout=120).splitlines()[-1]
-    assert set(imported.split()) == {"generate", "decoder", "constraints", *modules.split()}
+    assert set(imported.split()) == {
+        "generate",
+        "decoder",
+        "constraints",
+        "sample_options",
+        *modules.split(),
+    }
 
 
 @pytest.mark.parametrize("options", [{}, {"level": "word"}], ids=str)

@@ -71,8 +71,7 @@ def test_records_gain_the_best_model_and_the_margin(cli):
 
 def test_a_repeated_model_flag_points_to_against(cli):
     result = cli("eval", "-m", "model.npz", "-m", "words.npz", stdin=TEXT)
-    assert result.out == cli("eval", "-m", "words.npz", stdin=TEXT).out
-    assert "-m model.npz --against words.npz" in result.err
+    assert (result.code, result.out) == (2, "") and "--against" in result.err
 
 
 def test_every_model_must_be_a_language_model_that_is_there(cli):

@@ -38,7 +38,7 @@ def chosen(lines, scores, count):
     [("7", 7), ("0", 0), ("500", 100), ("29%", 29), ("57%", 57), ("12.9%", 12), ("100%", 100)],
 )
 def test_a_filter_equals_sorting_all_the_scores(cli, monkeypatch, flag, sign, amount, count):
-    monkeypatch.setattr("rnncli.reading.record_file.GROUP", 70)
+    monkeypatch.setattr("rnncli.formats.fields.GROUP", 70)
     model = toy()
     expected = chosen(LINES, [sign * bits_per_char(model, line) for line in LINES], count)
     Path("a.txt").write_text(as_text(LINES[:30]), "utf-8")
@@ -139,7 +139,7 @@ def test_a_file_may_grow_between_its_readings_but_not_change(cli, monkeypatch, n
     toy()
     Path("a.log").write_text("abc\ncab\n")
     monkeypatch.setattr(
-        "rnncli.reading.record_file.Notices.finish", lambda *_: Path("a.log").write_text(new)
+        "rnncli.formats.records.Notices.finish", lambda *_: Path("a.log").write_text(new)
     )
     result = cli("eval", "a.log", "--keep-best", "100%")
     assert result.code == code
@@ -147,8 +147,7 @@ def test_a_file_may_grow_between_its_readings_but_not_change(cli, monkeypatch, n
 
 
 def test_a_pipe_is_not_held_in_memory(cli, monkeypatch):
-    for module in "source", "spool":
-        monkeypatch.setattr(f"rnncli.reading.{module}.CHUNK", 10_000)
+    monkeypatch.setattr("rnncli.formats.source.CHUNK", 10_000)
     toy()
     peaks = []
     for count in 2_000, 2_000, 20_000:  # the first run loads modules
@@ -169,7 +168,7 @@ def test_a_real_pipe_can_be_ranked():
 def test_progress_is_logged_or_is_redrawn_and_then_erased(cli, monkeypatch):
     monkeypatch.setattr("rnncli.display.status.LOG_SECONDS", 0)
     monkeypatch.setattr("rnncli.display.status.DELAY_SECONDS", 0)
-    monkeypatch.setattr("rnncli.reading.source.CHUNK", 100)
+    monkeypatch.setattr("rnncli.formats.source.CHUNK", 100)
     toy()
     Path("a.txt").write_bytes(b"abcabcabc\n" * 40)
     log = cli("eval", "a.txt", "--keep-best", 1).err.splitlines()
@@ -180,5 +179,6 @@ def test_progress_is_logged_or_is_redrawn_and_then_erased(cli, monkeypatch):
 
 @pytest.mark.parametrize("amount", ["0.3", "-1", "101%", "%", "ten", "1e3", "", "３"])
 def test_an_amount_must_be_a_count_or_a_share(cli, amount):
+    toy()
     result = cli("eval", f"--keep-best={amount}", stdin="a")
     assert result.code == 2 and "--keep-best must be a count" in result.err

@@ -209,7 +209,7 @@ def test_no_text_is_a_failure(cli, text, lines):
         "--adapt --keep-below 0",
         "--html a.html --ids",
         "--field text --ids",
-        "--field text --header",
+        "--summary --per-line",
         "--keep-below 0 --json",
         "--keep-below 3 --per-token",
         "--keep-best 3 --keep-worst 3",

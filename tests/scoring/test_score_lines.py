@@ -11,7 +11,7 @@ from project import COMMAND
 from pytest import approx
 from toys import cells, close_to, losses, records, toy
 
-from rnncli.reading import record_file
+from rnncli.formats import fields
 
 PER_LINE = ["log_prob", "tokens", "unknown", "perplexity", "bits", "bits_per_char", "text"]
 
@@ -124,7 +124,7 @@ def test_keep_below_prints_the_cheaper_lines_unchanged(cli, flags, form):
 
 @pytest.mark.parametrize("precision", ["float32", "int8"])
 def test_many_groups_come_out_in_order_whatever_the_threads(cli, monkeypatch, precision):
-    monkeypatch.setattr(record_file, "GROUP", 100)
+    monkeypatch.setattr(fields, "GROUP", 100)
     toy(hidden=40, embedding=8)
     texts = ["abc" * (n % 7) + "cb" * (n % 11) + "a" for n in range(200)]
     given = "".join(f'{{"text": "{text}"}}\n' for text in texts) + "broken\n{}\n"

@@ -11,7 +11,7 @@ import pytest
 from pytest import approx
 from toys import KINGS, cells, close_to, records, toy
 
-from rnncli.reading import record_file
+from rnncli.formats import fields
 
 SENTENCES = ["the king is kind", "I love her", "here is the kin", "sing", "the kin is here"]
 
@@ -52,7 +52,7 @@ def test_word_and_token_rows_carry_the_other_columns(cli, flag):
 
 
 def test_json_values_are_carried_as_they_were_written(cli):
-    own = '"n": 1.10, "big": 1e999, "tags": ["a", {"b": 2}], "no": null, "ok": true'
+    own = '"n": 1.10, "big": 1E+999, "tags": ["a", {"b": 2}], "no": null, "ok": true'
     save("t.jsonl", f'{{"text": "her", {own}}}\n{{"ok": false, "text": "kin", "late": 1}}\n')
     assert cli("eval", "t.jsonl", "--field", "text", "--per-word", "--json").out.count(own) == 2
     result = cli("eval", "t.jsonl", "--field", "text", "--per-word", "--csv")
@@ -64,7 +64,7 @@ def test_json_values_are_carried_as_they_were_written(cli):
 @pytest.mark.parametrize("level", ["char", "word", "subword"])
 @pytest.mark.parametrize("group_size", [30, 1 << 16])
 def test_a_word_in_each_row_is_scored_in_its_sentence(cli, monkeypatch, level, group_size):
-    monkeypatch.setattr(record_file, "GROUP", group_size)
+    monkeypatch.setattr(fields, "GROUP", group_size)
     model = toy(KINGS, level=level)
     lines = [f"{n},{word},0.50\r\n" for n, text in enumerate(SENTENCES) for word in text.split()]
     lines[1] = lines[1].removeprefix("0")  # an empty cell continues the sentence
@@ -95,10 +95,12 @@ def test_chinese_words_are_joined_without_spaces(cli):
     assert [float(row["rnncli_loss"]) for row in rows] == approx([a + b, c, d])
 
 
-def test_words_that_are_scored_alone_get_a_notice(cli):
-    save("words.csv", "item,word\n1,the\n1,king\n1,is\n1,kind\n")
+def test_words_are_scored_without_their_sentences_only_on_request(cli):
+    save("words.csv", "item,word\n1,the\n1,king\n2,is\n2,kind\n")
     save("texts.csv", "item,word\n" + "".join(f"1,{text}\n" for text in SENTENCES))
-    assert "--sentence-column" in cli("eval", "words.csv", "--field", "word").err
+    result = cli("eval", "words.csv", "--field", "word")
+    assert (result.code, result.out) == (1, "") and "--sentence-column 'item'" in result.err
+    assert cli("eval", "words.csv", "--per-line").code == 0
     assert cli("eval", "texts.csv", "--field", "word").err == ""
     toy("kin\nking\nthe\nis\nkind\n", lines=True)  # to a model of names, a word is a whole text
     assert cli("eval", "words.csv", "--field", "word").err == ""

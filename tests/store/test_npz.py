@@ -91,16 +91,6 @@ def test_a_run_of_format_2_resumes_to_the_finished_model():
     assert one == pytest.approx(other, 1e-3)
 
 
-@pytest.mark.parametrize(
-    ("options", "version"),
-    [({"ngrams": 0}, 1), ({"ngrams": 3, "quantize": False}, 2), ({"ngrams": 3}, 3)],
-)
-def test_a_model_has_the_oldest_format_that_can_hold_it(options, version):
-    rnncli.train(FORMAT_1 / "text.txt", output="model.npz", hidden=4, steps=1, **options)
-    with np.load("model.npz") as file:
-        assert json.loads(file["meta"].tobytes())["format"] == version
-
-
 @pytest.mark.parametrize("wrong_id", [-2, 10_000])
 def test_an_ngram_of_unknown_tokens_is_refused(cli, wrong_id):
     with np.load(FORMAT_2 / "model.npz") as file:

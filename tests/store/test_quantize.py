@@ -88,10 +88,10 @@ def test_train_rounds_only_the_ngrams_and_returns_what_it_saved():
 
 
 @pytest.mark.parametrize(
-    ("first", "then", "version"),
-    [(None, None, 3), (False, None, 2), (None, False, 2), (False, True, 3)],
+    ("first", "then", "is_rounded"),
+    [(None, None, True), (False, None, False), (None, False, False), (False, True, True)],
 )
-def test_a_checkpoint_is_exact_and_the_latest_choice_holds(first, then, version):
+def test_a_checkpoint_is_exact_and_the_latest_choice_holds(first, then, is_rounded):
     events = []
     with pytest.raises(Interrupted):
         rnncli.train(
@@ -102,10 +102,10 @@ def test_a_checkpoint_is_exact_and_the_latest_choice_holds(first, then, version)
             stop=lambda: len(events) > 5,
             **RUN,
         )
-    assert meta("model.resume.npz")["format"] == 2
+    assert not meta("model.resume.npz")["quantized"]
     rnncli.train(TEXT, output="model.npz", resume=True, quantize=then)
-    assert meta("model.npz")["format"] == version
-    assert_same(params("model.npz"), rnncli.train(TEXT, quantize=version == 3, **RUN).data.params)
+    assert bool(meta("model.npz")["quantized"]) == is_rounded
+    assert_same(params("model.npz"), rnncli.train(TEXT, quantize=is_rounded, **RUN).data.params)
 
 
 def test_saving_and_exporting_never_round_again():
@@ -244,9 +244,9 @@ def test_compressed_vectors_are_the_same_text(cli):
 
 
 @pytest.mark.parametrize("name", ["model.bin", "model", "words.vec.xz", "model.onnx.gz"])
-def test_an_unknown_suffix_gets_onnx_and_a_notice(cli, name):
+def test_an_unknown_suffix_is_a_usage_error(cli, name):
     pytest.importorskip("onnx")
     toy()
     assert cli("export", "-o", "known.ONNX").err == "Wrote known.ONNX.\n"
-    assert "so the format is ONNX" in " ".join(cli("export", "-o", name).err.split())
-    assert Path(name).read_bytes() == Path("known.ONNX").read_bytes()
+    assert cli("export", "-o", name).code == 2 and not Path(name).exists()
+    assert cli("export", "-o", "a.htm").code == 0 and Path("a.htm").read_bytes()[:2] == b"<!"

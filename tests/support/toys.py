@@ -5,14 +5,17 @@ import tempfile
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from pytest import approx
 
 import rnncli
+from rnncli.formats.fields import groups, text_key
+from rnncli.formats.inputs import Inputs
+from rnncli.labelling.examples import read_examples
 from rnncli.nn.config import laid_out
 from rnncli.options import ReadOptions
-from rnncli.reading.inputs import Inputs
 from rnncli.training.setup import read_data
 
 ABC = "abc\ncab\nbca\naab\n"
@@ -22,14 +25,17 @@ TAGGED = "韓\tB-PER\n信\tI-PER\n在\tO\n楚\tB-LOC\n\n楚\tB-LOC\n地\tI-LOC\n
 CLASSES = "good\tso fine\nbad\tso poor\nso-so\tfair\n"
 
 
-def inputs_of(files, task="lm", warn=print, **options):
-    options = ReadOptions.of(options)
-    return Inputs(files, options, warn).read_as(options, task)
+def inputs_of(files, warn=print, **options):
+    return Inputs(files, ReadOptions.of(options), warn)
 
 
 def data_of(path, options, old=None, fixed=None):
     """What training takes from a file."""
-    return read_data(Inputs(path, options, lambda notice: None), options, old, fixed)
+
+    def opened(files, options):
+        return Inputs(files, options, lambda notice: None)
+
+    return read_data(opened(path, options), options, opened, old, fixed)
 
 
 @cache
@@ -38,7 +44,7 @@ def trained(text, **options):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "text.txt"
         path.write_text(text, encoding="utf-8")
-        return rnncli.train(path, **options)
+        return rnncli.train(path, warn=lambda notice: None, **options)
 
 
 def with_arrays(model, **arrays):
@@ -106,5 +112,19 @@ def cells(result):
 
 
 def records_in(path, task="lm", warn=print, **options):
-    files = inputs_of(path, task, warn, **options).files()
-    return [record for file in files for record in file.records()]
+    """What a task learns from each record of a file: its text, and any tokens and labels."""
+    inputs = inputs_of(path, warn, **options)
+    if task == "lm":
+        return [
+            SimpleNamespace(text=text.text, id=text.id, labels=())
+            for file in inputs.files()
+            for group in groups(file, text_key(file))
+            for text in group.texts
+            if text.text
+        ]
+    return [
+        SimpleNamespace(
+            text=text if task == "classify" else " ".join(text), tokens=text, labels=labels
+        )
+        for text, labels, *_ in read_examples(inputs, task)
+    ]

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toys import inputs_of
 
-from rnncli.reading.source import Source
+from rnncli.formats.source import Source
 from rnncli.text.batches import pack
 from rnncli.text.corpus import Corpus
 from rnncli.text.counting import build_vocabulary

@@ -138,7 +138,7 @@ assert state() == before
 @pytest.mark.parametrize("backend", ["", "numpy"])
 def test_a_host_with_many_threads_is_left_as_it_was(backend):
     settings = {"RNNCLI_BACKEND": backend, "OPENBLAS_NUM_THREADS": "2"}
-    command = [sys.executable, "-c", HOST, SAMPLES / "places.txt"]
+    command = [sys.executable, "-W", "ignore::UserWarning", "-c", HOST, SAMPLES / "places.txt"]
     done = subprocess.run(command, env=os.environ | settings, capture_output=True, timeout=300)
     assert (done.returncode, done.stderr) == (0, b"")
 

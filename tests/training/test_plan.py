@@ -14,13 +14,13 @@ import pytest
 from project import SAMPLES
 
 import rnncli
+from rnncli.text.batches import TrainingData
 from rnncli.text.corpus import Corpus
 from rnncli.train_options import TrainOptions
 from rnncli.training import plan as planning
 from rnncli.training import trainer
 from rnncli.training.events import Done, Step, Validation
 from rnncli.training.plan import lr_schedule, make_plan
-from rnncli.training.tasks.task import TrainingData
 
 SIZES = [300, 10_000, 100_000, 1_000_000, 30_000_000, 1_000_000_000]
 

@@ -136,5 +136,11 @@ def test_a_run_resumes_exactly_and_goes_on_with_new_labels_or_none():
     Path("more.tsv").write_text("Wang\tabc\nDu Fu\txyz\n" * 9)
     more = rnncli.train("more.tsv", init="m.npz", label_column="1", steps=2)
     assert more.data.styles == ["李白", "Du Fu", "Wang"]
-    assert rnncli.train("more.tsv", init="m.npz", steps=2).data.styles == ["李白", "Du Fu"]
-    assert more.trace("abc").losses.shape == (3,) and more.evaluate("more.tsv", adapt=True).loss > 0
+    assert rnncli.train("more.tsv", init="m.npz", field="2", steps=2).data.styles == [
+        "李白",
+        "Du Fu",
+    ]
+    assert (
+        more.trace("abc").losses.shape == (3,)
+        and more.evaluate("more.tsv", field="2", adapt=True).loss > 0
+    )

@@ -121,6 +121,7 @@ def test_an_older_checkpoint_stays_in_float32(cli, machine_has):
     stop_midway(precision="float32")
     run = checkpoint.load(Path("model.resume.npz"))
     del run.options["precision"], run.model.training["precision"]
+    run.model.training["split"] = 2
     checkpoint.save(run, Path("model.resume.npz"))
     assert precision_of(cli(*RESUME, "--json")) == "float32"
     assert weights(rnncli.load()) == weights(rnncli.train("text.txt", precision="float32", **SMALL))

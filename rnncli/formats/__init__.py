@@ -1,0 +1,1 @@
+"""From bytes to records, and from records back into their own format."""

@@ -1,1 +1,0 @@
-"""Bytes into records, and records back into their own format."""
