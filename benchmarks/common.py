@@ -25,10 +25,10 @@ class Finished(NamedTuple):
     megabytes: float  # the process's peak memory
 
 
-def run(*arguments, launcher=(), stdin=None, as_json=True) -> Finished:
+def run(*arguments, launcher=(), stdin=None, as_json=True, program=RNNCLI) -> Finished:
     """Run rnncli with --json. Without `as_json`, its output is thrown away."""
     began = time.perf_counter()
-    command = [*launcher, *RNNCLI, *map(str, arguments), *(["--json"] if as_json else [])]
+    command = [*launcher, *program, *map(str, arguments), *(["--json"] if as_json else [])]
     stdout = subprocess.PIPE if as_json else subprocess.DEVNULL
     with subprocess.Popen(command, stdin=stdin, stdout=stdout, text=True) as process:
         records = [json.loads(line) for line in process.stdout or []]

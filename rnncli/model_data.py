@@ -13,8 +13,7 @@ from rnncli.nn.config import ModelConfig
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.network import Network
 from rnncli.nn.ngrams import Ngrams
-from rnncli.text.features import Features
-from rnncli.text.vocabulary import Vocabulary
+from rnncli.text.vocabulary import Features, Vocabulary
 
 KINDS = {"lm": "language model", "tag": "tagger", "classify": "classifier"}  # for each task
 NEAREST = 5  # labels that are suggested for a misspelt one

@@ -11,7 +11,11 @@ from toys import TAGGED, close_to, ids_of, losses, records, toy, with_arrays
 from rnncli import predictor
 from rnncli.nn import network
 from rnncli.predictor import DETAIL, Predictor
-from rnncli.text.batches import pack_texts
+from rnncli.text.batches import pack_joined
+
+
+def pack_texts(texts, rows):
+    return pack_joined(np.concatenate(texts), np.array(list(map(len, texts))), rows)
 
 
 def share_any_work(monkeypatch):

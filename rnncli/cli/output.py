@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from rnncli import display
 from rnncli.display.escape import escape_controls
-from rnncli.display.status import StatusLine
+from rnncli.display.progress import StatusLine
 from rnncli.errors import RnncliError
 from rnncli.formats.cleanup import BOM, universal_newlines
 from rnncli.formats.writer import Results, Writer

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
+from rnncli import keys
 from rnncli.cli import flags, output, shell, signals
 from rnncli.display import describe
-from rnncli.display.event_rows import EventRows
 from rnncli.display.progress import TrainingDisplay
 from rnncli.errors import Interrupted
 from rnncli.model_data import ModelData
@@ -17,7 +17,7 @@ from rnncli.sampling.sample_options import SampleOptions
 from rnncli.serialize import Row
 from rnncli.store.npz import resume_path
 from rnncli.train_options import TrainOptions
-from rnncli.training.events import Event
+from rnncli.training.events import Done, Event, Start, Step, Validation
 from rnncli.training.job import train_model
 from rnncli.training.parallel import connect
 from rnncli.training.plan import more_time_would_help
@@ -128,3 +128,39 @@ def _preview(model: ModelData, length: int = 100) -> str:
         return "\n".join(sample.text for sample in samples)
     except Exception:
         return ""
+
+
+STEP_EVENTS = 200  # at most
+
+
+class EventRows:
+    """Turns the events of one run into the rows of `train --json`."""
+
+    def __init__(self) -> None:
+        self._interval: int | None = None  # which of the STEP_EVENTS parts had the last step
+
+    def row(self, event: Event) -> Row | None:
+        """Return the event's row. A notice has none, and nor has a step soon after another."""
+        match event:
+            case Start(model=model):
+                return {
+                    "event": "start",
+                    **keys.pick(model.config, keys.CONFIG),
+                    **keys.pick(event.plan, keys.PLAN),
+                    "parameters": model.config.parameters,
+                    "vocabulary": len(model.vocabulary),
+                    **keys.pick(event, keys.START),
+                    **keys.pick(model.config, keys.NGRAM_CONFIG),
+                    **keys.pick(event.plan, keys.NGRAM_PLAN),
+                    "multi_label": model.config.multi_label,
+                }
+            case Step():
+                interval = int(event.progress * STEP_EVENTS)
+                if interval != self._interval:
+                    self._interval = interval
+                    return {"event": "step", **keys.pick(event, keys.STEP)}
+            case Validation():
+                return {"event": "validation", **keys.pick(event, keys.VALIDATION)}
+            case Done():
+                return {"event": "done", **keys.pick(event, keys.DONE)}
+        return None

@@ -21,9 +21,8 @@ from rnncli.model_data import ModelData
 from rnncli.text.batches import NO_TARGET, Dataset, TrainingData, Window, pack
 from rnncli.text.corpus import HELD_OUT_TOKENS, VALID_ROWS, held_out_size
 from rnncli.text.counting import make_tokenizer, vocabulary_of
-from rnncli.text.features import Features, common_features
 from rnncli.text.tokenizers import UNK, Ids, Tokenizer, Words, has_unspaced_script
-from rnncli.text.vocabulary import Vocabulary
+from rnncli.text.vocabulary import Features, Vocabulary, common_features
 from rnncli.train_options import TrainOptions
 
 Encoded = tuple[Ids, Ids]  # x (T, K) and y (T,)

@@ -107,13 +107,8 @@ def pack(x: Ids, y: Ids, lengths: Ids, most_rows: int) -> tuple[Window, tuple[Id
     return window, (places // B, np.repeat(starts % B, lengths))
 
 
-def pack_texts(texts: Sequence[Ids], most_rows: int) -> tuple[Window, tuple[Ids, Ids]]:
-    """`pack` for a language model, which reads a line end from a<0> before each text."""
-    return pack_joined(np.concatenate(texts), np.array([len(text) for text in texts]), most_rows)
-
-
 def pack_joined(y: Ids, lengths: Ids, most_rows: int) -> tuple[Window, tuple[Ids, Ids]]:
-    """The same for texts that lie end to end."""
+    """`pack` for a language model, which reads a line end from a<0> before each text."""
     window, places = pack(inputs_for(y), y, lengths, most_rows)
     window.x[window.reset] = LINE_END
     return window, places

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rnncli import limits
 from rnncli.text.graphemes import split_between_clusters
-from rnncli.text.spacing import QUOTES, LineSoFar, Spacing, sticks, with_gaps
+from rnncli.text.spacing import LineSoFar, Spacing, with_gaps
 
 Ids = NDArray[Any]  # token indices, or another array about tokens
 
@@ -133,7 +133,7 @@ class Words(Tokenizer):
         self.pretokenized = pretokenized
         self.han_runs = han_runs  # a run of Han characters is one word, as a tagger needs
         self.graphemes = graphemes  # no token ends inside a grapheme cluster
-        self.spacing = spacing  # without it, tokens are joined by fixed rules
+        self.spacing = spacing  # without it, tokens are joined by the habits of English
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -162,9 +162,11 @@ class Words(Tokenizer):
         return len(text) - sum(len(run) - 1 for run in runs)
 
     def detokenizer(self) -> Detokenizer:
-        if self.spacing is None:
-            return WordDetokenizer(self.pretokenized)
-        return LearntDetokenizer(self.spacing)
+        return (
+            SpacedDetokenizer()
+            if self.pretokenized
+            else LearntDetokenizer(self.spacing or Spacing({}))
+        )
 
 
 class LearntDetokenizer(Detokenizer):
@@ -187,32 +189,15 @@ class LearntDetokenizer(Detokenizer):
         self.after_space = text.endswith((" ", "\t"))
 
 
-class WordDetokenizer(Detokenizer):
-    """Puts spaces by fixed rules, where a writer of English would: `"Don't," he said.`"""
+class SpacedDetokenizer(Detokenizer):
+    """Puts a space between every two tokens of a line, as pretokenized text has."""
 
-    def __init__(self, pretokenized: bool) -> None:
-        self.pretokenized = pretokenized
-        self.sticky = True  # the next token needs no space
-        self.open_quotes: frozenset[str] = frozenset()
+    def __init__(self) -> None:
+        self.needs_space = False
 
     def write(self, token: str) -> str:
-        left = right = token == "\n"
-        if left:
-            self.open_quotes = frozenset()
-        elif not self.pretokenized:
-            left, right = self._sticks(token)
-        space = "" if self.sticky or left else " "
-        self.sticky = right
+        space, self.needs_space = " " * (self.needs_space and token != "\n"), token != "\n"
         return space + token
 
-    def _sticks(self, token: str) -> tuple[bool, bool]:
-        if token in QUOTES:
-            closing = token in self.open_quotes
-            self.open_quotes ^= {token}
-            return closing, not closing
-        return sticks(token)
-
     def follow(self, tokens: Sequence[str], text: str) -> None:
-        for token in tokens:
-            self.write(token)
-        self.sticky |= text.endswith((" ", "\t"))
+        self.needs_space = bool(text) and not text.endswith((" ", "\t", "\n"))

@@ -1,6 +1,7 @@
 """A whole run, from the files to the saved model. The steps themselves are in `trainer`."""
 
 import os
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -10,13 +11,22 @@ import numpy as np
 from rnncli import keys
 from rnncli.errors import RnncliError, UsageError
 from rnncli.formats.inputs import Files, Inputs
-from rnncli.labelling.grading import Evaluated, grade, grade_window
+from rnncli.labelling.grading import (
+    LOGIT_SCALES,
+    Evaluated,
+    calibrated,
+    grade,
+    grade_window,
+    scaled_losses,
+)
 from rnncli.labelling.labeller import Labeller
 from rnncli.model_data import ModelData
 from rnncli.nn.backend import HOW_TO_GET_THE_KERNEL, kernel_is_missed
+from rnncli.nn.config import initial_weights
 from rnncli.nn.functional import Array
 from rnncli.nn.heads import multi_hot
 from rnncli.options import FilePath, ReadOptions
+from rnncli.predictor import Predictor
 from rnncli.store import atomic
 from rnncli.store.npz import resume_path, save_vocabulary
 from rnncli.store.quantize import with_small_ngrams
@@ -27,7 +37,6 @@ from rnncli.text.vocabulary import Vocabulary
 from rnncli.train_options import TextOptions, TrainOptions
 from rnncli.training import trainer
 from rnncli.training.checkpoint import Checkpoints, claim_outputs, save_finished
-from rnncli.training.cross_validation import cross_validate
 from rnncli.training.events import Done, EventHandler, Notice, Reading, Start
 from rnncli.training.parallel import Parallel, connect
 from rnncli.training.run import Run
@@ -204,3 +213,37 @@ def _opened(
     for output in outputs:
         atomic.check_destination(output, inputs.paths)
     return inputs
+
+
+def cross_validate(
+    run: Run, data: Dataset, parallel: Parallel, on_event: EventHandler, stop: Callable[[], bool]
+) -> list[Evaluated] | None:
+    """Give a finished run its held-out loss and its calibrated weights, and return the answers.
+
+    The model has trained on all its few examples. The same run is now made again a few times, each
+    time without one fold of them, and the answers for those folds stand in for a held-out part.
+    If `stop()` comes true first, it returns None and leaves the run as it was.
+    """
+    began, threads = time.monotonic() - run.seconds, run.plan.threads
+    answers, losses = list[Evaluated](), np.zeros(len(LOGIT_SCALES))
+    for number, fold in enumerate(data.folds):
+        again = _same_run(run, fold, share=fold.tokens / data.tokens)
+        for event in trainer.train(again, fold, parallel, stop):
+            on_event(Reading("cross-validating", (number + event.progress) / len(data.folds)))
+        if not (again.finished and fold.valid):
+            return None
+        found = grade_window(Labeller(again.model), fold.valid, fold.label_sets, threads)
+        predictor = Predictor(again.model, threads)
+        losses += len(found) * np.array(scaled_losses(predictor, fold.valid, fold.label_sets))
+        answers += found
+    loss, params = calibrated(run.model.params, (losses / len(answers)).tolist())
+    on_event(run.record_validation(loss, params, time.monotonic() - began))
+    return answers
+
+
+def _same_run(run: Run, fold: Dataset, share: float) -> Run:
+    """A new run with the same network and the same number of epochs."""
+    rng = np.random.default_rng(run.plan.random_seed)
+    params = initial_weights(run.model.config, fold.counts, rng)
+    plan = replace(run.plan, steps=max(1, round(share * run.plan.steps)), validations=1)
+    return Run(replace(run.model, params=params, history=[]), plan, run.options, run.digest)

@@ -166,8 +166,8 @@ def test_a_real_pipe_can_be_ranked():
 
 
 def test_progress_is_logged_or_is_redrawn_and_then_erased(cli, monkeypatch):
-    monkeypatch.setattr("rnncli.display.status.LOG_SECONDS", 0)
-    monkeypatch.setattr("rnncli.display.status.DELAY_SECONDS", 0)
+    monkeypatch.setattr("rnncli.display.progress.LOG_SECONDS", 0)
+    monkeypatch.setattr("rnncli.display.progress.DELAY_SECONDS", 0)
     monkeypatch.setattr("rnncli.formats.source.CHUNK", 100)
     toy()
     Path("a.txt").write_bytes(b"abcabcabc\n" * 40)

@@ -114,6 +114,19 @@ def test_a_run_of_format_1_resumes_to_its_end(cli):
     assert rnncli.load().evaluate(FORMAT_1 / "text.txt").loss < SCORES["model.resume.npz"]["loss"]
 
 
+def test_a_run_whose_held_out_lines_cannot_be_found_again_goes_on_without_any(cli):
+    shutil.copy(FORMAT_1 / "lines.resume.npz", ".")
+    result = cli("train", FORMAT_1 / "text.txt", "-o", "lines.npz", "--resume", "--json")
+    start, *_, done = map(json.loads, result.out.splitlines())
+    assert (start["step"], start["valid_tokens"], done["steps"], done["valid_loss"]) == (
+        3,
+        0,
+        40,
+        None,
+    )
+    assert "goes on without any" in result.err
+
+
 def test_a_run_of_format_1_with_a_sampled_softmax_resumes():
     shutil.copy(FORMAT_1 / "sampled.resume.npz", ".")
     model = rnncli.train(FORMAT_1 / "text.txt", output="sampled.npz", resume=True)

@@ -151,7 +151,7 @@ def test_a_file_without_the_keys_splits_and_joins_by_the_fixed_rules():
     assert stored("a.npz").split("🇫🇷") == ["🇫🇷"]
     rewrite_meta("a.npz", spacing=None, graphemes=None)
     assert stored("a.npz").split("🇫🇷") == ["🇫", "🇷"]
-    assert respaced(stored("a.npz"), DOGS) == "the dogs 'bowls😀in the U. S. now"
+    assert respaced(stored("a.npz"), DOGS) == "the dogs 'bowls 😀 in the U. S. now"
     rnncli.train("a.txt", init="a.npz", output="b.npz", steps=1)
     assert stored("b.npz").split("🇫🇷") == ["🇫", "🇷"]
 
