@@ -64,11 +64,16 @@ def check_labels(examples: list[Example], task: str, options: ReadOptions, warn:
         warn(problem)
 
     spellings: dict[str, str] = {}
-    for label in (label for label in counts if len(label) <= limits.TOKEN):
-        plain = unicodedata.normalize("NFKC", label).casefold()
-        if (other := spellings.setdefault(plain.strip(".。!, ") or plain, label)) != label:
+    for label in counts:
+        if (other := spellings.setdefault(spelling(label), label)) != label:
             warn(f"{other!r} and {label!r} are learnt as two labels. Is one misspelt?")
             break
+
+
+def spelling(label: str) -> str:
+    """What is left of a label without its letter case, its width and a closing full stop."""
+    plain = unicodedata.normalize("NFKC", label[: limits.TOKEN]).casefold()
+    return plain.rstrip(".。") or plain
 
 
 def refuse_joined_labels(example: Example, known: Container[str]) -> None:

@@ -352,7 +352,7 @@ def _text_and_label_columns(file: TableFile) -> tuple[str, str]:
         is_plain_tsv = file.title == "TSV" and not file.has_header
         label = _label_column({key: cells[key] for key in free}, text is None, is_plain_tsv)
     if text is None and label is not None:
-        others = [key for key in free if key != label]
+        others = [key for key in free if key != label and not _are_row_numbers(cells[key])]
         if file.has_header and others[1:]:
             text = text_key_of(file, label=label)
         elif others:
@@ -379,6 +379,11 @@ def tokens_of(example: Example, tokenizer: Tokenizer) -> Sequence[str]:
     return example.text
 
 
+def _are_row_numbers(cells: list[str]) -> bool:
+    first = int(cells[0]) if cells[0].isdecimal() and len(cells[0]) < 19 else 0
+    return cells == [str(n) for n in range(first, first + len(cells))]
+
+
 def _label_column(cells: dict[str, list[str]], has_text: bool, is_plain_tsv: bool) -> str | None:
     """The one of these columns that clearly holds labels. With `has_text`, another is the text."""
     distinct = {key: len(set(column)) for key, column in cells.items()}
@@ -386,9 +391,9 @@ def _label_column(cells: dict[str, list[str]], has_text: bool, is_plain_tsv: boo
         for key, other in permutations(cells):
             spaced = [any(" " in cell.strip() for cell in cells[k]) for k in (key, other)]
             is_shorter = len("".join(cells[key])) < len("".join(cells[other]))
-            repeats = 1 < distinct[key] < len(cells[key]) and distinct[key] <= distinct[other]
+            repeats = distinct[key] < len(cells[key]) and distinct[key] <= distinct[other]
             if repeats and (
-                spaced == [False, True] or (is_shorter and 2 * distinct[key] <= distinct[other])
+                spaced == [False, True] or (is_shorter and 2 < 2 * distinct[key] <= distinct[other])
             ):
                 return key
         if is_plain_tsv:  # its label comes first

@@ -12,7 +12,7 @@ import numpy as np
 from rnncli.errors import UsageError
 from rnncli.formats.conll import joined
 from rnncli.formats.inputs import Inputs
-from rnncli.labelling.checks import UnknownLabels, refuse_joined_labels
+from rnncli.labelling.checks import UnknownLabels, refuse_joined_labels, spelling
 from rnncli.labelling.examples import Example, read_examples, tokens_of
 from rnncli.labelling.explain import log_complement
 from rnncli.labelling.labeller import Labeller, LabelOptions
@@ -133,7 +133,11 @@ def grade_each(labeller: Labeller, inputs: Inputs) -> Iterator[Evaluated]:
         {label: k for k, label in enumerate(model.labels)},
     )
     unknown, span_tags = UnknownLabels(model.labels), SpanTags(labeller.tokens)
+    spellings = Counter(map(spelling, model.labels))
+    alike = {spelling(label): label for label in model.labels if spellings[spelling(label)] == 1}
     while group := list(islice(examples, GROUP)):
+        for labels in (example.labels for example in group):  # WEATHER is the model's weather
+            labels[:] = [k if k in index else alike.get(spelling(k), k) for k in labels]
         if model.task == "tag":
             group = [_in_scheme(example.with_tags(span_tags), labeller) for example in group]
         lines = [tokens_of(example, tokenizer) for example in group]

@@ -2,12 +2,13 @@
 
 import csv
 import io
+import json
 import random
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from toys import data_of, inputs_of, records_in
+from toys import CLASSES, data_of, inputs_of, records_in, toy
 
 import rnncli
 from rnncli.labelling.examples import read_examples
@@ -147,7 +148,7 @@ def test_a_bad_row_is_named(cli, name, content, task, line, cause):
         ("food\tone\nFood\ttwo\n", 0, "'food' and 'Food'"),
         ("x\tone\nx\ttwo\n", 1, "distinct labels is 1"),
         ("topic\tsaying\n" + "x\tone\ny\ttwo\n" * 20, 1, "add --header-row"),
-        ("".join(f"text {n}\tx\n" for n in range(30)), 1, "right column"),
+        ("".join(f"id{n}\ta text {n}\n" for n in range(30)), 1, "right column"),
     ],
 )
 def test_doubtful_labels(cli, content, code, message):
@@ -170,3 +171,91 @@ def test_a_file_sorted_by_label_has_a_fair_held_out_part():
     data = data_of("a.tsv", options).dataset
     assert Counter(data.valid.y[data.valid.y >= 0].tolist()) == {0: 20, 1: 10, 2: 2}
     assert data.counts.tolist() == [80, 40, 8]
+
+
+FILMS = [
+    ("pos", "a great film"),
+    ("neg", "a dull film"),
+    ("pos", "fine acting"),
+    ("neg", "too long"),
+]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("", "{text} {n}\t{label}\n"),
+        ("", "id{n}\t{label}\t{text} {n}\n"),
+        ("", "{n}\t{text} {n}\t{label}\n"),
+        ("sentiment\ttweet\n", "{label}\t{text} {n}\n"),
+        ("mood\tsaying\n", "{label}\tIt was {text}, number {n}.\n"),
+    ],
+)
+@pytest.mark.parametrize("order", [list, sorted])
+def test_the_columns_are_found_by_what_they_hold(header, row, order):
+    rows = [row.format(n=n, label=k, text=t) for n, (k, t) in enumerate(order(FILMS * 30))]
+    found = read("a.tsv", header + "".join(rows), "classify")
+    assert [labels for _, labels in found] == [[k] for k, _ in order(FILMS * 30)]
+    assert all(t in text for (text, _), (_, t) in zip(found, order(FILMS * 30), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "flags", "fix"),
+    [
+        ("a.csv", "id,label\n1,pos\n2,neg\n", ["--task", "classify"], "--field"),
+        ("a.conllu", "1\ta\t_\t_\n2\tb\t_\tX\n", ["--task", "tag"], "missing tag"),
+        ("a.tsv", "red;sweet\ta cherry\nred\ta rose\n", ["--multi-label"], '--label-separator ";"'),
+        ("a.jsonl", '{"text": "a", "labels": [1, 0]}\n', ["--multi-label"], "--label-names"),
+        ("a.jsonl", '{"text":"😀我在北京工作","label":[[4,6,"LOC"]]}', ["--task", "tag"], '"text"'),
+    ],
+)
+def test_labels_that_would_be_misread_stop_the_run(cli, name, content, flags, fix):
+    Path(name).write_text(content, "utf-8")
+    result = cli("train", name, *flags, *FLAGS)
+    assert result.code == 1 and fix in result.err
+
+
+@pytest.mark.parametrize(
+    ("label", "names"),
+    [
+        ("['red' 'sweet']", None),
+        ("['red'\n 'sweet']", None),
+        ("__label__red, __label__sweet", None),
+        (["red\u200f", "\u202bsweet\u202c"], None),
+        ([1, 0, 1], "red,sour,sweet"),
+    ],
+)
+def test_several_labels_as_programs_write_them(label, names):
+    Path("a.jsonl").write_text(json.dumps({"text": "a cherry", "label": label}))
+    [found] = records_in("a.jsonl", "classify", multi_label=True, label_names=names)
+    assert found.labels == ["red", "sweet"]
+
+
+def test_rejected_annotations_are_skipped_and_counted():
+    rows = [{"text": a, "label": "POS", "answer": a} for a in ("reject", "accept", "ignore")]
+    Path("a.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    notices = []
+    assert [r.text for r in records_in("a.jsonl", "classify", notices.append)] == ["accept"]
+    assert notices == ["Skipped 2 records whose answer is reject or ignore."]
+
+
+@pytest.mark.parametrize("shift", [0, 1], ids=["code points", "UTF-16"])
+@pytest.mark.parametrize(
+    ("text", "name", "quotes"),
+    [("😀我在北京工作", "北京", True), ("😀 in New York now", "New York", False)],
+)
+def test_a_span_after_an_emoji_is_counted_as_the_record_shows(shift, text, name, quotes):
+    start = text.index(name) + shift
+    span = {"start": start, "end": start + len(name), "label": "LOC"} | {
+        "text": name if quotes else None
+    }
+    Path("a.jsonl").write_text(json.dumps({"text": text, "spans": [span]}))
+    [example] = read_examples(inputs_of("a.jsonl"), "tag")
+    assert [text[found.start : found.end] for found in example.spans] == [name]
+
+
+def test_a_label_in_another_case_is_the_models_own():
+    model, rows = toy(CLASSES, task="classify"), "good\tso fine\nbad\tso poor\n"
+    Path("a.tsv").write_text(rows)
+    Path("b.tsv").write_text(rows.replace("good", "GOOD").replace("bad", "bad."))
+    assert model.evaluate("b.tsv") == model.evaluate("a.tsv")
