@@ -3,8 +3,8 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 # The public corpora that the benchmarks read; docs/benchmarks.md lists them.
 CORPORA ?= corpora
-# The last release, which the speed of inference is compared with.
-RELEASE = 1d5a848
+# The last release, which speed is compared with.
+RELEASE = b4d4cc0
 KENLM ?= build/kenlm
 
 .PHONY: demo wheels test test-arm test-windows lint bench quality peers release kenlm
@@ -51,6 +51,7 @@ bench: peers release kenlm
 	$(BIN)/python benchmarks/efficiency.py $(CORPORA)
 	$(BIN)/python benchmarks/scale.py $(CORPORA)
 	$(BIN)/python benchmarks/growth.py
+	$(BIN)/python benchmarks/against_release.py $(CORPORA) build/$(RELEASE)/bin/rnncli
 	KENLM=$(KENLM) $(BIN)/python benchmarks/inference.py $(CORPORA) --release build/$(RELEASE)/bin/rnncli
 
 quality: peers release kenlm
