@@ -45,6 +45,8 @@ NGRAM_PLAN = ("ngram_weight_decay",)
 POINT = ("step", "seconds", "loss", "valid_loss")
 OUTCOME = ("parameters", "steps", "tokens", "seconds", "tokens_per_second", "valid_loss")
 GRADES = ("valid_accuracy", "valid_f1", "valid_examples")  # only a labeller records these
+# The options of training that are the defaults for grading.
+READING = ("label_column", "field", "sentence_column", "label_names", "label_separator")
 RUN = (
     "options",
     "digest",

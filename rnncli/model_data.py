@@ -56,7 +56,7 @@ class ModelData:
     lines: bool = False
     labels: list[str] = field(default_factory=list)
     feature_names: list[str] = field(default_factory=list)
-    line_hashes: Array | None = None
+    line_hashes: Array | None = None  # of a line model's corpus, sorted
     history: list[Point] = field(default_factory=list)
     training: dict[str, Any] = field(default_factory=dict)  # the plan and its outcome
     ngrams: Ngrams | None = None
@@ -65,6 +65,7 @@ class ModelData:
     precision: str = "float32"  # of the products when it predicts: float32 or int8
     # The codes that some of `params` were made from. A save uses only those that still match.
     quantized: dict[str, Quantized] = field(default_factory=dict)
+    line_filter: Array | None = None  # bits, which an export has in place of `line_hashes`
     path: str = "model"  # that it was loaded from
 
     def network(self) -> Network:
@@ -80,6 +81,18 @@ class ModelData:
     def input_vectors(self) -> Array:
         """Each token's vector, (V, N): its column of E, or of W_ax if the input is one-hot."""
         return self.params[self.config.tables[0]].T[: len(self.vocabulary)]
+
+    def has_lines(self, hashes: Array) -> Array:
+        """Whether its corpus had each of these lines. A filter also says yes to a few new ones."""
+        found = np.zeros(len(hashes), bool)
+        if self.line_hashes is not None and len(self.line_hashes):
+            found |= (
+                self.line_hashes.take(self.line_hashes.searchsorted(hashes), mode="clip") == hashes
+            )
+        if self.line_filter is not None:
+            byte, bit = np.divmod(hashes % (8 * len(self.line_filter)), 8)
+            found |= self.line_filter[byte] >> bit & 1 == 1
+        return found
 
     def output(self, index: int) -> str:
         """The token or label that an output stands for."""

@@ -197,7 +197,7 @@ def _cross_entropy(W_ya: Array, b_y: Array, a: Array, y: Array) -> tuple[Array, 
 
 
 def _tokens(model: ModelData, text: str) -> Sequence[str]:
-    tokens = model.vocabulary.tokenizer.split(text)
+    tokens = model.vocabulary.split(text)
     if model.labels:
         tokens = Labeller(model).tokens(text)
     if not 0 < len(tokens) <= limits.TRACE_TOKENS:

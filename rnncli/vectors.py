@@ -30,7 +30,7 @@ class StateRecorder(Predictor):
 def states(model: ModelData, text: str) -> Array:
     """The state after each token, (T, H). As in scoring, the network first reads a line end."""
     vocabulary, recorder = model.vocabulary, StateRecorder(model)
-    ids = vocabulary.encode(vocabulary.tokenizer.split(typed(text)))
+    ids = vocabulary.encode(vocabulary.split(typed(text)))
     state = recorder.read(np.array([LINE_END]), recorder.initial_state(1))
     a = np.empty((len(ids), model.config.width), np.float32)
     for t in range(0, len(ids), BLOCK):

@@ -108,7 +108,8 @@ def files(cli):
     texts = {"text.txt": KINGS, "tags.tsv": TAGGED, "classes.tsv": CLASSES}
     for name, text in (texts | {"text.jsonl": '{"text": "king"}\n', "map.tsv": "gg\tg"}).items():
         Path(name).write_text(text, "utf-8")
-    rnncli.train("text.txt", valid="text.txt", output="model.npz", **TINY)
+    Path("valid.txt").write_text("here is the kind king\n")
+    rnncli.train("text.txt", valid="valid.txt", output="model.npz", **TINY)
     labeller(TAGGED, "tag").save("tagger.npz")
     labeller(CLASSES, "classify").save("classifier.npz")
     cli("build-vocab", "text.txt")
@@ -138,7 +139,7 @@ def test_json_keys(cli, files):
     found = {}
     for command in TABLES + JSON_ONLY:
         found[command] = key_paths(records(cli(*shlex.split(command), "--json")))
-    training = cli("train", "text.txt", "--valid", "text.txt", "--steps", 2, "--json", "--force")
+    training = cli("train", "text.txt", "--valid", "valid.txt", "--steps", 2, "--json", "--force")
     for event in records(training):
         found[f"train: {event['event']}"] = key_paths(event)
     hold_to_contract("json", found)
@@ -153,7 +154,7 @@ def test_npz_keys(cli, files):
         with pytest.raises(rnncli.RnncliError, match="Stopped"):
             rnncli.train(
                 "text.txt",
-                valid="text.txt",
+                valid="valid.txt",
                 output=f"{name}.npz",
                 on_event=seen.append,
                 stop=lambda seen=seen: any(isinstance(e, events.Validation) for e in seen),

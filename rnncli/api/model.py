@@ -78,12 +78,15 @@ class Model:
         return npz.save_model(self.data, arguments.path(path), arguments.switch("force", force))
 
     @expected
-    def export(self, path: FilePath = DEFAULT_ONNX_PATH, *, force: bool = False) -> Path | None:
+    def export(
+        self, path: FilePath = DEFAULT_ONNX_PATH, *, force: bool = False, by_heart: bool = False
+    ) -> Path | None:
         """Write an int8 copy (.npz), the input vectors (.vec), a page (.html) or an ONNX graph.
 
-        An earlier file is kept as by `save`.
+        An earlier file is kept as by `save`. `by_heart` allows a page that recites its corpus.
         """
-        return export_model(self.data, arguments.path(path), arguments.switch("force", force))
+        switches = arguments.switch("force", force), arguments.switch("by_heart", by_heart)
+        return export_model(self.data, arguments.path(path), *switches)
 
     def sample(
         self, seed: str = "", *, warn: Warn | None = None, **options: Unpack[SampleKeywords]
@@ -190,7 +193,7 @@ class Model:
         scored = self._scored(
             with_boundary(LOSS), [text], context, line_end, precision, label, warn
         )
-        return record_words(scored.parts()[0], self.data.vocabulary.tokenizer)
+        return record_words(scored.parts()[0], self.data.vocabulary)
 
     @expected
     def _scored(

@@ -9,6 +9,7 @@ from rnncli import display
 from rnncli.cli import flags, output
 from rnncli.errors import UsageError
 from rnncli.formats.inputs import Inputs
+from rnncli.formats.source import common_mode
 from rnncli.formats.writer import Results
 from rnncli.labelling import grading
 from rnncli.labelling.grading import GradeOptions
@@ -90,7 +91,7 @@ def command(
             _grade(model, inputs, options, style)
 
     if report and html is not None:
-        output.save(html, report.page().encode(), style.force)
+        output.save(html, report.page().encode(), style.force, common_mode(inputs.paths))
         shown = len(report.tokens)
         cut = f", with only the first {shown:,} tokens" if shown < report.totals.tokens else ""
         output.notify(f"Wrote {html}{cut}.")

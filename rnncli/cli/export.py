@@ -22,8 +22,11 @@ from rnncli.store.npz import load_model
 )
 @flags.model()
 @flags.destination(DEFAULT_ONNX_PATH)
+@flags.option(
+    "--by-heart", is_flag=True, help="Write a page even if the model learnt its text by heart."
+)
 @flags.output("force", "json")
-def command(path: str, target: str, style: OutputOptions) -> None:
+def command(path: str, target: str, by_heart: bool, style: OutputOptions) -> None:
     """Write a model as ONNX, as a smaller file, as vectors or as a web page.
 
     The end of the output's name chooses the format. With .onnx you get a language model as an ONNX
@@ -33,7 +36,7 @@ def command(path: str, target: str, style: OutputOptions) -> None:
     """
     suffix, model = known_suffix(target), load_model(path)
     atomic.check_destination(target, [path])
-    output.notify_kept(target, export_model(model, target, style.force))
+    output.notify_kept(target, export_model(model, target, style.force, by_heart))
     if style.json:
         output.show_rows([{"path": target} | _sizes(model, path, target)], style)
     elif suffix == ".npz":

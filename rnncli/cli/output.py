@@ -134,9 +134,9 @@ def notify(message: str, wrap: bool = True) -> None:
             print(text, file=sys.stderr, flush=True)
 
 
-def save(path: FilePath, content: bytes, force: bool) -> None:
+def save(path: FilePath, content: bytes, force: bool, mode: int) -> None:
     """Write a file safely, and say where the file that was there before has been kept."""
-    notify_kept(path, atomic.write(path, lambda file: file.write(content), force))
+    notify_kept(path, atomic.write(path, lambda file: file.write(content), force, mode))
 
 
 def notify_kept(path: FilePath, kept: Path | None) -> None:

@@ -1,11 +1,14 @@
 """Several models side by side: a row for each, and their loss curves in one picture."""
 
 import io
+import re
 import warnings
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from rnncli.display.escape import one_line
@@ -33,6 +36,12 @@ class Overview:
     seconds: float | None
     valid_loss: float | None  # the best held-out loss, in nats per target
     options: str  # the flags that it was trained with
+    held_out: str | None  # a digest of the held-out part, if the model has one
+    # Of the runs that differ from this one only in their seed, and this one:
+    runs: int = 1
+    mean_valid_loss: float | None = None
+    min_valid_loss: float | None = None
+    max_valid_loss: float | None = None
 
 
 def overviews(models: Sequence[Named], warn: Warn) -> list[Overview]:
@@ -48,7 +57,31 @@ def overviews(models: Sequence[Named], warn: Warn) -> list[Overview]:
             "These models predict different tokens or labels, so their losses cannot be compared. "
             "To compare them, evaluate each one on the same text."
         )
-    return rows
+    elif len({row.held_out or row.path for row in rows if row.valid_loss is not None}) > 1:
+        warn(
+            "These models were not measured on the same held-out text, or do not say, so their "
+            "losses cannot be compared. To compare them, evaluate each one on the same text."
+        )
+    losses = defaultdict[object, list[float]](list)
+    recipes = [_recipe(row, model) for row, (_, model) in zip(rows, models, strict=True)]
+    for row, key in zip(rows, recipes, strict=True):
+        losses[key] += [] if row.valid_loss is None else [row.valid_loss]
+    return [_among(row, losses[key]) for row, key in zip(rows, recipes, strict=True)]
+
+
+def _recipe(row: Overview, model: ModelData) -> object:
+    """What is the same in runs that differ only in their seed."""
+    options = re.sub(r" ?--random-seed \d+", "", row.options).strip()
+    return row.held_out or row.path, options, str(model.training.get("corpus_tokens"))
+
+
+def _among(row: Overview, losses: list[float]) -> Overview:
+    if row.valid_loss is None:
+        return row
+    mean, low, high = fmean(losses), min(losses), max(losses)
+    return replace(
+        row, runs=len(losses), mean_valid_loss=mean, min_valid_loss=low, max_valid_loss=high
+    )
 
 
 def _overview(path: str, model: ModelData) -> Overview:
@@ -68,6 +101,7 @@ def _overview(path: str, model: ModelData) -> Overview:
         seconds=_recorded(model, "seconds", last.seconds if last else None),
         valid_loss=_recorded(model, "valid_loss", min(losses, default=None)),
         options=_options(model.training),
+        held_out=str(model.training.get("held_out") or "") or None,
     )
 
 

@@ -162,8 +162,8 @@ def measures(scores: Summary) -> dict[str, str]:
     """Format each metric of a summary for reading, under the name of its field."""
     return {
         "loss": f"{scores.loss:.3f}",
-        "perplexity": _perplexity(scores.perplexity),
-        "perplexity_known": _perplexity(scores.perplexity_known),
+        "perplexity": perplexity(scores.perplexity),
+        "perplexity_known": perplexity(scores.perplexity_known),
         "bits_per_char": f"{scores.bits_per_char:.3f}",
         "accuracy": f"{scores.accuracy:.1%}",
     }
@@ -196,7 +196,10 @@ def _rounding(model: ModelData) -> Facts:
     return [("stored", ", and ".join(parts))] if parts else []
 
 
-def _perplexity(value: float) -> str:
+def perplexity(value: float | None) -> str:
+    """Write a perplexity, or a dash if there is none."""
+    if value is None:
+        return "-"
     return f"{value:,.2f}" if value < 100_000 else f"{value:.2e}"
 
 

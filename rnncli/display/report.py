@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib.resources import files
 from itertools import islice
+from pathlib import PurePath
 from string import Template
 
 from rnncli import limits
@@ -65,7 +66,7 @@ class HtmlReport:
         steps = enumerate(heat_thresholds(self._top))
         worst = sorted(range(len(self.tokens)), key=lambda n: -self.tokens[n].loss)[:PLACES]
         return Template(assets.joinpath("report.html").read_text("utf-8")).substitute(
-            title=_safe(one_line(", ".join(names))),
+            title=_safe(", ".join(map(_base_name, names))),
             network=describe.network(self.model),
             counts=describe.counts(summary),
             summary=_summary_row("This model", summary)
@@ -96,7 +97,7 @@ class HtmlReport:
         for n, token in enumerate(self.tokens):
             if headed and token.file != file:
                 file = token.file
-                parts.append(f"<h3>{_safe(one_line(file))}</h3>")
+                parts.append(f"<h3>{_safe(_base_name(file))}</h3>")
             parts.append(_safe(token.gap) + self._span(n, token))
         return "".join(parts)
 
@@ -126,6 +127,11 @@ def _summary_row(name: str, scores: Summary) -> str:
 
 def _percent(p: float) -> str:
     return f"{p:.1%}" if p >= 0.001 or not p else f"1 in {min(1 / p, 1e15):,.0f}"
+
+
+def _base_name(path: str) -> str:
+    """A report is passed on, and the folders of a path may name a person."""
+    return one_line(PurePath(path).name)
 
 
 def _safe(text: str) -> str:

@@ -78,7 +78,7 @@ def groups(screen: Screen, rows: Sequence[Row], paths: Sequence[str]) -> None:
         Column("group", widest(["group", *map(shown, rows)]), shown),
         *([Column("model", width, lambda row: _short_path(row["model"]))] if paths[1:] else []),
         Column("bits_per_char", -13, "{0[bits_per_char]:.3f}".format),
-        Column("perplexity", -10, "{0[perplexity]:,.2f}".format),
+        Column("perplexity", -10, lambda row: describe.perplexity(row["perplexity"])),
         Column("unknown", -7, "{0[unknown]:,}".format),
         Column("   tokens", 0, "{0[tokens]:9,}".format),
     ]

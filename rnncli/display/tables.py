@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -22,6 +23,7 @@ from rnncli.display.style import (
     table,
     truncate,
 )
+from rnncli.errors import first_of
 from rnncli.model_data import ModelData
 from rnncli.text.vocabulary import Vocabulary
 
@@ -117,6 +119,14 @@ def overviews(models: Sequence[Overview]) -> Table:
             "" if model.seconds is None else f"{model.seconds:,.1f}",
             "" if model.valid_loss is None else f"{model.valid_loss:.3f}",
         )
+    seeds = defaultdict[str, list[str]](list)
+    for m in (model for model in models if model.runs > 1):
+        mean, low, high = m.mean_valid_loss, m.min_valid_loss, m.max_valid_loss
+        seeds[f"mean {mean:.3f}, from {low:.3f} to {high:.3f}"].append(one_line(m.path))
+    lines = [
+        f"{first_of(paths, 3)} differ only in their seed: {text}." for text, paths in seeds.items()
+    ]
+    rows.caption, rows.caption_justify = Text("\n".join(lines)) if lines else None, "left"
     return rows
 
 

@@ -86,6 +86,19 @@ class Inputs:
         """How much of the input has been dealt with, from 0 to 1, if that is known."""
         return self._bytes_done / self._size if 0 < self._bytes_done <= self._size else None
 
+    def leave_out(self, valid: "Inputs") -> None:
+        """Take the --valid files out of any folder. One that was also named is refused."""
+        theirs = set(map(_identity, valid.paths))
+        both = [s for s in self.sources if s.text is None and _identity(s.path) in theirs]
+        if any(source.is_named for source in both) or len(both) == len(self.sources):
+            raise UsageError(
+                f"{both[0]} is both trained on and given to --valid, so its loss would flatter the "
+                "model. Give --valid other text, or leave it out."
+            )
+        if both:
+            self.sources = [source for source in self.sources if source not in both]
+            self.warn(f"Training leaves out {first_of(list(map(str, both)), 3)}, for --valid.")
+
     def again(self) -> "Inputs":
         """Get ready to read the files twice. The copy that is returned gives no notices."""
         self.sources = [source.rereadable() for source in self.sources]
@@ -113,7 +126,7 @@ class Inputs:
     def _in_folder(self, folder: str) -> list[Source]:
         """The files of a folder that hold its text, or its records if it is mostly records."""
         texts, records, skipped = list[Source](), list[Source](), dict[str, list[str]]()
-        for source in map(Source, _paths_in(folder)):
+        for source in (Source(path, is_named=False) for path in _paths_in(folder)):
             start = _start_of(source, self.options.encoding)
             if start is None:
                 skipped.setdefault("with no text", []).append(source.name)
@@ -138,6 +151,10 @@ class Inputs:
 def is_text_by_name(path: str) -> bool:
     """Whether it is a file whose name does not stand for records."""
     return format_suffix(path) not in SUFFIXES and not os.path.isdir(path)
+
+
+def _identity(path: FilePath) -> str:
+    return "-" if path == "-" else os.path.normcase(os.path.realpath(path))
 
 
 def _opened(stream: Stream, options: ReadOptions, usual: Usual, notices: Notices) -> RecordFile:

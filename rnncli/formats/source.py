@@ -10,7 +10,7 @@ import sys
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import chain, count, islice
 from typing import IO, Any
@@ -82,6 +82,7 @@ class Source:
     text: str | None = None
     items: Iterable[dict[str, Any]] | None = None  # records from Python, in place of any text
     spool: Spool | None = None  # all the bytes of a pipe, if it is to be read twice
+    is_named: bool = True  # by the user, and not found in a folder
     is_among_texts: bool = False  # it was found in a folder of plain text
     folder: str | None = None  # the name of its folder, if that holds no other input's folder
 
@@ -295,3 +296,15 @@ def check_path(path: FilePath) -> None:
             f"There is no file {name[:40]!r}{'…' if name[40:] else ''}. "
             "If this is the text itself, write it to a file and give that file's path."
         )
+
+
+def common_mode(paths: Iterable[FilePath]) -> int:
+    """The widest permissions that let nobody read a new file who cannot read all of these."""
+    mode = 0o777
+    for path in paths:
+        with suppress(OSError):
+            status = os.stat(0 if path == "-" else path)
+            if stat.S_ISREG(status.st_mode) and not status.st_mode & stat.S_IROTH:
+                is_our_group = status.st_mode & stat.S_IRGRP and status.st_gid == os.getegid()
+                mode &= 0o770 if is_our_group else 0o700
+    return mode

@@ -19,8 +19,9 @@ from rnncli.labelling.schemes import open_with_b, scheme_of
 from rnncli.labelling.spans import SpanTags
 from rnncli.model_data import ModelData
 from rnncli.text.batches import NO_TARGET, Dataset, TrainingData, Window, pack
-from rnncli.text.corpus import HELD_OUT_TOKENS, VALID_ROWS, held_out_size
+from rnncli.text.corpus import VALID_ROWS
 from rnncli.text.counting import make_tokenizer, vocabulary_of
+from rnncli.text.split import HELD_OUT_TOKENS, LEAST_NEW, held_out_size
 from rnncli.text.tokenizers import UNK, Ids, Tokenizer, Words, has_unspaced_script
 from rnncli.text.vocabulary import Features, Vocabulary, common_features
 from rnncli.train_options import TrainOptions
@@ -221,17 +222,19 @@ class LabelledCorpus:
     ) -> None:
         self.digest, self._seed = digest, seed
         lines = [encode_example(example, features, targets) for example in examples]
-        folds = _folds(examples, lines, seed) if may_fold else []
+        folds = _folds(examples, lines) if may_fold else []
         if folds:
             held = []
         elif valid:
-            order = np.random.default_rng(seed).permutation(len(valid))
-            held = [encode_example(valid[n], features, targets) for n in order]
+            trained_on = set(map(_content, examples))
+            new = [example for example in valid if _content(example) not in trained_on]
+            order = _shuffled(len(new)) if len(new) >= LEAST_NEW * len(valid) else []
+            held = [encode_example(new[n], features, targets) for n in order]
             held = _with_targets(_first_lines(held)) or _first_lines(_with_targets(held))
         else:
             tokens = sum(len(y) for _, y in lines)
             share = held_out_size(tokens, fraction) / tokens
-            chosen = _hold_out(examples, lines, share, seed)
+            chosen = _hold_out(examples, lines, share)
             held = [lines[n] for n in sorted(chosen)]
             lines = [line for n, line in enumerate(lines) if n not in chosen]
         self.valid: Window | None = pack_lines(held, VALID_ROWS)[0] if held else None
@@ -287,13 +290,17 @@ def _with_targets(lines: list[Encoded]) -> list[Encoded]:
     return [(x, y) for x, y in lines if y.max() != NO_TARGET]
 
 
-def _by_label(lines: Sequence[Encoded], seed: int) -> list[int]:
-    """The numbers of the lines, sorted by their last label, and otherwise at random."""
-    order = np.random.default_rng(seed).permutation(len(lines)).tolist()
-    return sorted(order, key=lambda n: lines[n][1][-1])
+def _shuffled(count: int) -> list[int]:
+    """An order that looks random, but is the same whatever the run's seed."""
+    return list(np.random.default_rng(0).permutation(count).tolist())
 
 
-def _hold_out(examples: list[Example], lines: list[Encoded], share: float, seed: int) -> set[int]:
+def _by_label(lines: Sequence[Encoded]) -> list[int]:
+    """The numbers of the lines, sorted by their last label, and otherwise shuffled."""
+    return sorted(_shuffled(len(lines)), key=lambda n: lines[n][1][-1])
+
+
+def _hold_out(examples: list[Example], lines: list[Encoded], share: float) -> set[int]:
     """The same share of each label's lines, with all the copies of an example or none of them.
 
     An example is passed over if its copies would exceed the share, or if training would be left
@@ -303,7 +310,7 @@ def _hold_out(examples: list[Example], lines: list[Encoded], share: float, seed:
     left = Counter(label for example in examples for label in example.labels)
     held: set[int] = set()
     passed = 0
-    for place in _by_label([lines[group[0]] for group in groups], seed):
+    for place in _by_label([lines[group[0]] for group in groups]):
         group = groups[place]
         passed += len(group)
         if len(held) + len(group) <= int(passed * share):
@@ -314,14 +321,14 @@ def _hold_out(examples: list[Example], lines: list[Encoded], share: float, seed:
     return held
 
 
-def _folds(examples: list[Example], lines: list[Encoded], seed: int) -> list[set[int]]:
+def _folds(examples: list[Example], lines: list[Encoded]) -> list[set[int]]:
     """The lines of each fold, if the corpus is small. Each has its share of every label."""
     if len(lines) not in FOLDED_EXAMPLES or sum(len(y) for _, y in lines) > MOST_FOLDED_TOKENS:
         return []
     groups = _copies(examples)
     if len(groups) not in FOLDED_EXAMPLES:
         return []
-    order = _by_label([lines[group[0]] for group in groups], seed)
+    order = _by_label([lines[group[0]] for group in groups])
     count = min(FOLDS, math.ceil(ENOUGH_ANSWERS * FOLDS / len(groups)))
     return [{n for place in order[k::FOLDS] for n in groups[place]} for k in range(count)]
 
@@ -330,6 +337,9 @@ def _copies(examples: list[Example]) -> list[list[int]]:
     """For each distinct example, the numbers of all its copies."""
     copies: dict[tuple[Sequence[str], ...], list[int]] = {}
     for n, example in enumerate(examples):
-        text = example.text if isinstance(example.text, str) else tuple(example.text)
-        copies.setdefault((text, *example.labels), []).append(n)
+        copies.setdefault(_content(example), []).append(n)
     return list(copies.values())
+
+
+def _content(example: Example) -> tuple[Sequence[str], ...]:
+    return example.text if isinstance(example.text, str) else tuple(example.text), *example.labels

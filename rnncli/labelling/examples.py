@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import permutations, takewhile
+from contextlib import suppress
+from dataclasses import replace
+from itertools import combinations, permutations, takewhile
 from typing import Any, NamedTuple
 
-from rnncli import limits
+from rnncli import keys, limits
 from rnncli.errors import RnncliError, UsageError, counted, first_of, listed, short
 from rnncli.formats.cleanup import naming, whole_text
 from rnncli.formats.conll import TAG_NAME, TOKEN_NAME, ConllFile, SlashFile
@@ -90,6 +92,19 @@ def read_examples(inputs: Inputs, task: str, describe: bool = False) -> Iterator
         inputs.warn(f"Read {counted(count, 'record')} as {description}.")
     if describe:
         labels.report(inputs.warn)
+
+
+def read_as_in_training(inputs: Inputs, task: str, trained_with: dict[str, Any]) -> None:
+    """Fill in the options that were not given with training's, where they suit these files."""
+    names = [n for n in keys.READING if n in trained_with and getattr(inputs.options, n) is None]
+    for some in (c for size in range(len(names), 0, -1) for c in combinations(names, size)):
+        with suppress(RnncliError):  # the most of them with which the first example can be read
+            options = replace(inputs.options, **{name: trained_with[name] for name in some})
+            trial = inputs.again()
+            trial.options = options
+            next(read_examples(trial, task))
+            inputs.options = options
+            return
 
 
 def _shown(example: Example) -> str:

@@ -13,7 +13,7 @@ from rnncli.errors import UsageError
 from rnncli.formats.conll import joined
 from rnncli.formats.inputs import Inputs
 from rnncli.labelling.checks import UnknownLabels, refuse_joined_labels, spelling
-from rnncli.labelling.examples import Example, read_examples, tokens_of
+from rnncli.labelling.examples import Example, read_as_in_training, read_examples, tokens_of
 from rnncli.labelling.explain import log_complement
 from rnncli.labelling.labeller import Labeller, LabelOptions
 from rnncli.labelling.schemes import open_with_b, spans
@@ -128,6 +128,7 @@ def grade_each(labeller: Labeller, inputs: Inputs) -> Iterator[Evaluated]:
     if inputs.options.multi_label and not labeller.multi_label:
         raise UsageError("--multi-label does not go with a model that was trained without it.")
     inputs.options = replace(inputs.options, multi_label=labeller.multi_label)
+    read_as_in_training(inputs, model.task, model.training.get("options", {}))
     examples, index = (
         read_examples(inputs, model.task),
         {label: k for k, label in enumerate(model.labels)},
@@ -140,7 +141,10 @@ def grade_each(labeller: Labeller, inputs: Inputs) -> Iterator[Evaluated]:
             labels[:] = [k if k in index else alike.get(spelling(k), k) for k in labels]
         if model.task == "tag":
             group = [_in_scheme(example.with_tags(span_tags), labeller) for example in group]
-        lines = [tokens_of(example, tokenizer) for example in group]
+        lines = [
+            labeller.tokens(e.text) if isinstance(e.text, str) else tokens_of(e, tokenizer)
+            for e in group
+        ]
         scores = labeller.log_probabilities(lines)
         for example, tokens, log_p in zip(group, lines, scores, strict=True):
             if labeller.multi_label and inputs.options.label_separator is None:

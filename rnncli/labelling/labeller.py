@@ -226,13 +226,14 @@ class Labeller:
         """The tokens that the model reads in raw text."""
         if self.model.task == "tag":
             return [token.text for token in self._split(text)]
-        return self._tokenizer.split(text)
+        return self.model.vocabulary.split(text)
 
     def _split(self, text: str) -> list[TokenSpan]:
         """A tagger skips tabs and line ends, and spaces too unless it was trained on them."""
         vocabulary = self.model.vocabulary
         found = zip(self._tokenizer.split(text), self._tokenizer.spans(text), strict=True)
         line = [TokenSpan(token, *span) for token, span in found if token not in (" ", "\t", "\n")]
+        line = [token for token in line if vocabulary.readable(token.text)]
         if self._pretokenized:
             return line
         if " " in vocabulary.index:

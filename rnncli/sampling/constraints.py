@@ -168,13 +168,12 @@ class NoveltyFilter:
     def __init__(self, model: ModelData) -> None:
         if not model.lines:
             raise UsageError("--novel needs a line model. Train one with --lines.")
-        if model.line_hashes is None:
+        if model.line_hashes is None and model.line_filter is None:
             raise RnncliError(
                 f"--novel cannot tell what is new: the corpus had over {limits.HASHED_LINES:,} "
                 "distinct lines, and the model did not keep their hashes."
             )
-        self._corpus_hashes = model.line_hashes  # sorted
-        self._tokenizer = model.vocabulary.tokenizer
+        self._model = model
         self._seen: set[str] = set()
 
     def is_new(self, sample: str) -> bool:
@@ -183,9 +182,7 @@ class NoveltyFilter:
         lines = [line for line in sample.split("\n") if line]
         if not lines or sample in self._seen:
             return False
-        hashes = hash_lines(lines, self._tokenizer)
-        nearest = self._corpus_hashes.take(self._corpus_hashes.searchsorted(hashes), mode="clip")
-        return not (nearest == hashes).any()
+        return not self._model.has_lines(hash_lines(lines, self._model.vocabulary.tokenizer)).any()
 
     def add(self, sample: str) -> None:
         """Remember a sample, so that it is no longer new."""

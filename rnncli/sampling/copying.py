@@ -89,5 +89,5 @@ def _token_blocks(vocabulary: Vocabulary, inputs: Inputs) -> Iterator[Array]:
     """The ids of the clean text, or of each record with a line end after it, a block at a time."""
     text = SpooledText(inputs)
     for block in vocabulary.tokenizer.blocks(text.chunks("hashing")):
-        ids = vocabulary.encode(vocabulary.tokenizer.split(block))
+        ids = vocabulary.encode(vocabulary.split(block))
         yield from (ids[t : t + TOKENS_AT_ONCE] for t in range(0, len(ids), TOKENS_AT_ONCE))

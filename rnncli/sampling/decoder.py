@@ -164,7 +164,7 @@ class Decoder:
         self.seed = universal_newlines(
             valid_text(seed)
         )  # it is echoed as typed, but read as clean text
-        self.seed_tokens = self.vocabulary.tokenizer.split(clean(self.seed))
+        self.seed_tokens = self.vocabulary.split(clean(self.seed))
         self.slots = []
         if options.template is not None:
             from rnncli.sampling.template import parse_template

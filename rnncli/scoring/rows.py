@@ -21,7 +21,8 @@ from rnncli.scoring.scorer import OnScored, Scorer, ScorerOptions, models_of
 from rnncli.scoring.scores import LineScore, Scored
 from rnncli.scoring.words import record_words, stream_words, with_boundary
 from rnncli.serialize import Row, with_distinct_keys
-from rnncli.text.tokenizers import LINE_END, UNK, Tokenizer, has_unspaced_script
+from rnncli.text.tokenizers import LINE_END, UNK, has_unspaced_script
+from rnncli.text.vocabulary import Vocabulary
 from rnncli.text.word_list import writes_spaces
 
 BEST_FIELD = "best_field"  # it follows the scores of several fields
@@ -177,11 +178,10 @@ def _refuse_words_without_their_sentences(file: RecordFile, model: ModelData) ->
 def _piece_rows(scorer: Scorer, inputs: Inputs, options: RowOptions) -> Iterator[Results]:
     """The rows of words or of tokens. Each is followed by the other fields of its record."""
     model, has_long_words = scorer.model, False
-    tokenizer = model.vocabulary.tokenizer
 
     def rows_of(scored: Scored, line: int | None = None) -> list[Row]:
         if options.per_word:
-            return [word._asdict() for word in record_words(scored, tokenizer)]
+            return [word._asdict() for word in record_words(scored, model.vocabulary)]
         return [
             token._asdict() | {"line": line or token.line} for token in scored.token_scores(model)
         ]
@@ -198,7 +198,7 @@ def _piece_rows(scorer: Scorer, inputs: Inputs, options: RowOptions) -> Iterator
                 ]
                 yield Results(rows, own=with_distinct_keys(own, taken=rows[0] if rows else ()))
         elif options.per_word and not model.lines:  # a word may go on from one stretch to the next
-            for words in stream_words(scorer.file(file), tokenizer):
+            for words in stream_words(scorer.file(file), model.vocabulary):
                 yield Results([word._asdict() for word in words])
         else:
             yield from (Results(rows_of(scored)) for scored in scorer.file(file))
@@ -222,36 +222,37 @@ def _piece_rows(scorer: Scorer, inputs: Inputs, options: RowOptions) -> Iterator
 
 def _sentence_rows(scorer: Scorer, inputs: Inputs, options: RowOptions) -> Iterator[Results]:
     """Each row of a table, with the score of its word in the context of its sentence."""
-    space, tokenizer = (
-        " " * writes_spaces(scorer.model.vocabulary),
-        scorer.model.vocabulary.tokenizer,
-    )
+    vocabulary = scorer.model.vocabulary
+    space = " " * writes_spaces(vocabulary)
     for file in inputs.files():
         for some in sentences(file, scorer.groups(file)):
             words = [[text for text in sentence.texts if not text.is_null] for sentence in some]
             words = list(filter(None, words))
             whole = [Text.of(space.join(w.text for w in row).replace("\n", " ")) for row in words]
             scored = zip(words, scorer.texts(whole).parts(), strict=True)
-            scores = chain.from_iterable(_sum_by_row(*pair, tokenizer, space) for pair in scored)
+            scores = chain.from_iterable(_sum_by_row(*pair, vocabulary, space) for pair in scored)
             group = Group(file, [entry for sentence in some for entry in sentence.entries])
             rows = [WORD_IN_A_ROW if text.is_null else next(scores) for text in group.texts]
             yield Results(rows, group, WORD_IN_A_ROW)
     scorer.warn_of_unknown(UNRELIABLE_WORDS)
 
 
-def _sum_by_row(rows: Sequence[Text], part: Scored, tokenizer: Tokenizer, space: str) -> list[Row]:
+def _sum_by_row(
+    rows: Sequence[Text], part: Scored, vocabulary: Vocabulary, space: str
+) -> list[Row]:
     """Share a sentence's losses among its rows: by words, or by tokens if it has no spaces."""
     if space:
-        pieces = [(w.start, w.loss, w.unknown) for w in record_words(part, tokenizer)]
+        pieces = [(w.start, w.loss, w.unknown) for w in record_words(part, vocabulary)]
     else:
-        starts = [start for start, _ in tokenizer.spans(part.text)]
+        starts = [start for start, _ in vocabulary.tokenizer.spans(part.text)]
         pieces = [
             *zip(starts, part.scores["loss"].tolist(), (part.ids == UNK).tolist(), strict=True)
         ]
-    ends = list(accumulate(len(row.text) + len(space) for row in rows))
+    texts = [row.text if space else vocabulary.readable(row.text) for row in rows]
+    ends = list(accumulate(len(text) + len(space) for text in texts))
     losses, unknown = [0.0] * len(rows), [False] * len(rows)
     for start, loss, is_unknown in pieces:
-        if start < len(part.given):  # the line end belongs to no row
+        if start < ends[-1] - len(space):  # the line end belongs to no row
             n = bisect_right(ends, start)
             losses[n] += loss
             unknown[n] |= is_unknown

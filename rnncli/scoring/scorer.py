@@ -149,7 +149,7 @@ class Scorer:
         self._has_lacked_a_style = False
 
         # The context is read once, however many texts follow it.
-        self._context = model.vocabulary.tokenizer.split(typed(options.context or ""))
+        self._context = model.vocabulary.split(typed(options.context or ""))
         x = np.concatenate([[LINE_END], model.vocabulary.encode(self._context)])
         self._start = self._predictor.read(x[:-1], self._predictor.initial_state(1))
         self._last = int(x[-1])  # the input from which a text's first token is predicted
@@ -213,7 +213,9 @@ class Scorer:
         has_styles = self._options.label_column is not None and bool(self._styles)
         keys = [(t.text, self._style(t)) for t in texts] if has_styles else [t.text for t in texts]
         which = [numbers.setdefault(key, len(numbers)) for key in keys]
-        distinct = self._as_scored((text for text, _ in numbers) if has_styles else numbers)
+        shown = distinct = self._as_scored((t for t, _ in numbers) if has_styles else numbers)
+        if vocabulary.readable(whole := "".join(shown)) != whole:
+            distinct = self._as_scored(whole_text(vocabulary.readable(text)) for text in shown)
         tokens = list(map(vocabulary.tokenizer.split, distinct))
         edges = np.cumsum([0, *map(len, tokens)])
         is_text = vocabulary.tokenizer.level == "char"
@@ -222,7 +224,7 @@ class Scorer:
         styles = np.repeat([style for _, style in numbers], np.diff(edges)) if has_styles else None
         scores = self._score_joined(ids, np.unique(edges), styles)
         self._count(ids, np.repeat(np.bincount(which, minlength=len(numbers)), np.diff(edges)))
-        return ScoredRecords(texts, which, distinct, lengths, tokens, edges, ids, scores)
+        return ScoredRecords(texts, which, shown, distinct, lengths, tokens, edges, ids, scores)
 
     def _style(self, text: Text) -> int:
         """The number of a record's label, or 0 if the model does not know the label."""
@@ -275,7 +277,7 @@ class Scorer:
         def chunks() -> Iterator[str]:
             for chunk in file.stream.chunks():
                 given.append(chunk * self._finds_words)
-                yield chunk
+                yield vocabulary.readable(chunk)
 
         whole = naming(file.source, cleaned(chunks()))
         whole = _without_line_end(whole) if self._options.no_line_end else whole

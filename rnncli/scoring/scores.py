@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ class LineScore(NamedTuple):
     log_prob: float
     tokens: int
     unknown: int
-    perplexity: float
+    perplexity: float | None
     bits: float
     bits_per_char: float
     text: str
@@ -89,7 +89,8 @@ class ScoredRecords:
 
     records: Sequence[Text]
     which: list[int]  # the number of each record's text
-    texts: list[str]
+    shown: list[str]
+    texts: list[str]  # as they were scored, without the direction marks that the model lacks
     lengths: list[int]  # the characters that bits_per_char divides by
     tokens: list[Sequence[str]]
     edges: Array  # where each text starts in `ids` and `scores`, and where the last one ends
@@ -126,10 +127,17 @@ class ScoredRecords:
         unknown, bits = np.bincount(owners, minlength=count), loss / math.log(2) + spelling
         with np.errstate(all="ignore"):  # a fragment may be empty, and a perplexity infinite
             perplexity, per_char = np.exp(loss / tokens), bits / self.lengths
+        line_ends = np.bincount(owner[self.ids == LINE_END], minlength=count)
+        perplexity = np.where(is_mostly_unknown(unknown, tokens - line_ends), None, perplexity)  # type: ignore[call-overload]
         columns = [c.tolist() for c in (0.0 - loss, tokens, unknown, perplexity, bits, per_char)]
-        texts = (text.removesuffix("\n") for text in self.texts)
+        texts = (text.removesuffix("\n") for text in self.shown)
         distinct = list(map(LineScore, *columns, texts))
         return [distinct[n] for n in self.which]
+
+
+def is_mostly_unknown(unknown: Any, tokens: Any) -> Any:
+    """Whether a perplexity would flatter the text, since <UNK> is far cheaper than a rare token."""
+    return 2 * unknown > tokens
 
 
 def spelling_bits(token: str) -> int:

@@ -15,7 +15,7 @@ from rnncli.nn.functional import Array
 from rnncli.options import option
 from rnncli.predictor import BEST
 from rnncli.scoring.scorer import OnScored, Scorer, ScorerOptions, models_of
-from rnncli.scoring.scores import Scored, exp, mean
+from rnncli.scoring.scores import Scored, exp, is_mostly_unknown, mean
 from rnncli.serialize import Row
 from rnncli.text.tokenizers import UNK
 
@@ -45,7 +45,7 @@ class Summary(NamedTuple):
     characters: int
     unknown: int
     loss: float
-    perplexity: float
+    perplexity: float | None
     perplexity_known: float
     bits_per_char: float
     accuracy: float
@@ -83,6 +83,7 @@ class Totals:
         self._guess = guess
         self._model, self._baseline = Sums(), Sums()
         self.tokens = self.characters = self.unknown = self._spelling = self._length = 0
+        self._line_ends = 0
 
     def add(self, part: Scored) -> None:
         """Count one more stretch of text."""
@@ -90,6 +91,7 @@ class Totals:
         self.tokens += len(part.ids)
         self.characters += len(part.text)
         self._length += part.length
+        self._line_ends += part.text.count("\n")
         self.unknown += len(spelling)
         self._spelling += sum(spelling.values())
         self._model.add(part.scores, part.ids)
@@ -98,12 +100,13 @@ class Totals:
     def summary(self, baseline: bool = False) -> Summary:
         """The model's summary so far, or that of the guess from frequencies."""
         sums, n = self._baseline if baseline else self._model, self.tokens
+        flatters = is_mostly_unknown(self.unknown, n - self._line_ends)
         return Summary(
             tokens=n,
             characters=self.characters,
             unknown=self.unknown,
             loss=mean(sums.loss, n),
-            perplexity=exp(mean(sums.loss, n)),
+            perplexity=None if flatters else exp(mean(sums.loss, n)),
             perplexity_known=exp(mean(sums.known_loss, n - self.unknown)),
             bits_per_char=mean(sums.loss / math.log(2) + self._spelling, self._length),
             accuracy=mean(sums.right, n),

@@ -20,7 +20,7 @@ from rnncli.nn.functional import Array
 from rnncli.predictor import Measure, token_metrics
 from rnncli.scoring.scores import Scored
 from rnncli.text.subwords import piece_bytes
-from rnncli.text.tokenizers import UNK, Tokenizer
+from rnncli.text.tokenizers import UNK
 from rnncli.text.vocabulary import Vocabulary
 
 SEPARATORS = (" ", "\t", "\n")
@@ -73,9 +73,9 @@ class WordSums:
     The clean-up keeps every word, in its order. So each is found again in the text as it was given.
     """
 
-    def __init__(self, tokenizer: Tokenizer, file: str, line: int, counts_lines: bool) -> None:
+    def __init__(self, vocabulary: Vocabulary, file: str, line: int, counts_lines: bool) -> None:
         """With `counts_lines`, offsets start again on each line."""
-        self._tokenizer, self._file, self._line = tokenizer, file, line
+        self._vocabulary, self._file, self._line = vocabulary, file, line
         self._counts_lines = counts_lines
         self._given, self._place, self._origin = "", 0, 0  # offsets count from the origin
         self._spaces = ""  # that ended the last stretch, and were no token
@@ -110,7 +110,7 @@ class WordSums:
     def _texts(self, part: Scored) -> Iterator[str]:
         """Each token as it is written, with the spaces before it that a word model passes over."""
         done = 0
-        for _, end in self._tokenizer.spans(part.text):
+        for _, end in self._vocabulary.tokenizer.spans(part.text):
             yield self._spaces + part.text[done:end]
             self._spaces, done = "", end
         self._spaces += part.text[done:]
@@ -118,6 +118,8 @@ class WordSums:
     def _take(self, pattern: re.Pattern[str]) -> WordScore:
         """The score of the next word or line end. A last line end may not have been written."""
         found, length = pattern.search(self._given, self._place), len(self._given)
+        while found and not self._vocabulary.readable(found[0]):  # a direction mark alone
+            found = pattern.search(self._given, found.end())
         word, start = (found[0], found.start()) if found else ("\n", length)
         self._place = found.end() if found else length
         if word == "\r\n":
@@ -128,17 +130,17 @@ class WordSums:
         return WordScore(*place, unknown, loss, loss / math.log(2))
 
 
-def record_words(scored: Scored, tokenizer: Tokenizer) -> list[WordScore]:
+def record_words(scored: Scored, vocabulary: Vocabulary) -> list[WordScore]:
     """The words of a whole line or record. Their offsets are in its text, line ends and all."""
-    sums = WordSums(tokenizer, scored.file, scored.line, counts_lines=False)
+    sums = WordSums(vocabulary, scored.file, scored.line, counts_lines=False)
     return [*sums.add(scored), *sums.close()]
 
 
-def stream_words(parts: Iterable[Scored], tokenizer: Tokenizer) -> Iterator[list[WordScore]]:
+def stream_words(parts: Iterable[Scored], vocabulary: Vocabulary) -> Iterator[list[WordScore]]:
     """The words that each stretch of a file completes."""
     sums = None
     for part in parts:
-        sums = sums or WordSums(tokenizer, part.file, 1, counts_lines=True)
+        sums = sums or WordSums(vocabulary, part.file, 1, counts_lines=True)
         yield list(sums.add(part))
     if sums:
         yield sums.close()

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from rnncli.errors import RnncliError, UsageError
+from rnncli.formats.source import common_mode
 from rnncli.options import FilePath
 from rnncli.store.lock import companion, try_lock
 
@@ -85,14 +86,17 @@ def _is_a_stream(path: FilePath) -> bool:
     return os.path.islink(path) and (_is_same_file(path, 1) or _is_same_file(path, 2))
 
 
-def write(path: FilePath, fill: Callable[[BinaryIO], object], force: bool) -> Path | None:
+def write(
+    path: FilePath, fill: Callable[[BinaryIO], object], force: bool, mode: int = 0o777
+) -> Path | None:
     """Put what `fill` writes at `path`, all at once.
 
-    Unless `force` is set, a file that was there is kept under the name that is returned.
+    Unless `force` is set, a file that was there is kept under the name that is returned. The
+    new file has that one's permissions, and from its first byte it has none that `mode` lacks.
     """
     check_destination(path)
     target = Path(os.path.realpath(path))
-    with _explained(path), _part_file(target) as file:
+    with _explained(path), _part_file(target, mode & common_mode([target])) as file:
         fill(file)
         file.flush()
         os.fsync(file.fileno())
@@ -101,7 +105,7 @@ def write(path: FilePath, fill: Callable[[BinaryIO], object], force: bool) -> Pa
             kept = None
             if target.exists():
                 with suppress(OSError):  # some file systems have no permissions
-                    shutil.copymode(target, file.name)
+                    os.chmod(file.name, stat.S_IMODE(target.stat().st_mode) & mode)
                 kept = None if force else _keep(Path(path))
             try:
                 _retry(lambda: os.replace(file.name, target))
@@ -153,10 +157,10 @@ def remove_parts(path: FilePath) -> None:
 
 
 @contextmanager
-def _part_file(target: Path) -> Iterator[BinaryIO]:
+def _part_file(target: Path, mode: int = 0o777) -> Iterator[BinaryIO]:
     """A new hidden file beside `target`. It is deleted afterwards, unless it has been moved."""
     part = companion(target, f"{os.urandom(4).hex()}.part")
-    file = part.open("xb")
+    file = open(part, "xb", opener=lambda name, flags: os.open(name, flags, mode & 0o666))  # noqa: SIM115
     try:
         with file:
             yield file
@@ -198,7 +202,7 @@ def _keep(path: Path) -> Path:
         os.link(path.resolve(), kept)
     except OSError:  # a file system without links
         with path.open("rb") as old:
-            write(kept, lambda file: shutil.copyfileobj(old, file), force=True)
+            write(kept, lambda file: shutil.copyfileobj(old, file), True, common_mode([path]))
     return kept
 
 

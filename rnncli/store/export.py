@@ -7,6 +7,8 @@ import html
 import json
 import os
 import re
+from dataclasses import replace
+from functools import partial
 from gzip import GzipFile
 from importlib import resources
 from pathlib import Path
@@ -16,7 +18,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from rnncli import keys
-from rnncli.errors import UsageError
+from rnncli.errors import RnncliError, UsageError
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.options import DEFAULT_GUIDANCE, FilePath
@@ -24,6 +26,8 @@ from rnncli.store import atomic, npz, quantize
 from rnncli.store.onnx import to_onnx
 
 SUFFIXES = ".onnx", ".npz", ".vec", ".vec.gz", ".html", ".htm"
+LEAST_WORD_COUNT = 3  # a rarer word may be a name or a password
+BITS_FOR_A_LINE = 20  # so that the filter also says yes to about one new line in twenty
 
 
 def known_suffix(path: FilePath) -> str:
@@ -35,20 +39,50 @@ def known_suffix(path: FilePath) -> str:
     )
 
 
-def export_model(model: ModelData, path: FilePath, force: bool) -> Path | None:
+def export_model(
+    model: ModelData, path: FilePath, force: bool, by_heart: bool = False
+) -> Path | None:
     """Write an int8 model, the input vectors or a web page or ONNX, as the name says.
 
-    An earlier file is kept as by `atomic.write`.
+    An earlier file is kept as by `atomic.write`. `by_heart` allows a page that recites its corpus.
     """
-    suffix = known_suffix(path)
+    suffix, model = known_suffix(path), fit_to_share(model)
+    save = partial(atomic.write, path, force=force, mode=model.vocabulary.mode)
     if suffix == ".npz":
         return npz.save_model(quantize.in_int8(model), path, force)
     if suffix == ".vec":
-        return atomic.write(path, lambda file: write_vectors(model, file), force)
+        return save(partial(write_vectors, model))
     if suffix == ".vec.gz":
-        return atomic.write(path, lambda file: _write_compressed_vectors(model, file), force)
-    content = to_onnx(model) if suffix == ".onnx" else to_page(model, Path(path).stem)
-    return atomic.write(path, lambda file: file.write(content), force)
+        return save(partial(_write_compressed_vectors, model))
+    content = to_onnx(model) if suffix == ".onnx" else to_page(model, Path(path).stem, by_heart)
+    return save(lambda file: file.write(content))
+
+
+def fit_to_share(model: ModelData) -> ModelData:
+    """The model with what it needs to run, and without what would tell of its corpus."""
+    record = {"by_heart": bool(model.training.get("by_heart"))}
+    given = model.training.get("options", {}) if model.labels else {}
+    reading = {"options": {name: given[name] for name in keys.READING if name in given}}
+    return replace(
+        model,
+        training=record | reading,
+        history=[],
+        words={word: count for word, count in model.words.items() if count >= LEAST_WORD_COUNT},
+        line_hashes=None,
+        line_filter=_line_filter(model),
+    )
+
+
+def _line_filter(model: ModelData) -> Array | None:
+    """A Bloom filter with one hash function. Exact hashes would confirm any guess at a line."""
+    if model.line_hashes is None:
+        return model.line_filter
+    earlier = np.zeros(1, np.uint8) if model.line_filter is None else model.line_filter
+    size = BITS_FOR_A_LINE * len(model.line_hashes) / 8
+    bits = np.tile(earlier, max(1, round(size / len(earlier))))  # which keeps its answers
+    byte, bit = np.divmod(model.line_hashes % (8 * len(bits)), 8)
+    np.bitwise_or.at(bits, byte, (1 << bit).astype(np.uint8))
+    return bits
 
 
 def _write_compressed_vectors(model: ModelData, file: BinaryIO) -> None:
@@ -78,9 +112,14 @@ def escaped(token: str) -> str:
 SCRIPTS = "page_network.js", "page.js"
 
 
-def to_page(model: ModelData, title: str) -> bytes:
-    """The page, with the model inside it in int8. It holds no words and no text of the corpus."""
+def to_page(model: ModelData, title: str, by_heart: bool) -> bytes:
+    """The page, with the model inside it in int8."""
     model.require_characters("a web page")
+    if model.training["by_heart"] and not by_heart:
+        raise RnncliError(
+            "This model learnt its short text by heart, so the page would recite that text to "
+            "anyone who opens it. If that is what you want, add --by-heart."
+        )
     files = resources.files(__package__)
     script = "\n".join((files / name).read_text("utf-8") for name in SCRIPTS)
     page = Template((files / "page.html").read_text("utf-8")).substitute(
@@ -112,7 +151,7 @@ def _as_json(model: ModelData) -> dict[str, Any]:
         "weights": weights,
         "ngrams": None if model.ngrams is None else _array(model.ngrams.table.astype(ids)),
         "idBytes": ids.itemsize,
-        "lineHashes": None if model.line_hashes is None else _array(model.line_hashes),
+        "lineFilter": None if model.line_filter is None else _array(model.line_filter),
     }
 
 

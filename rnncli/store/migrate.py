@@ -2,16 +2,22 @@
 
 from typing import Any
 
+from rnncli.text.split import TINY
+
 
 def migrate(meta: dict[str, Any]) -> None:
     """Change `meta` into what this release would have written for the same arrays."""
-    for key, absent in ("han_runs", False), ("graphemes", False), ("words", 0):
+    for key in "han_runs", "graphemes", "literal_unk":
+        meta.setdefault(key, False)
+    for key, absent in {"words": 0, "styles": [], "quantized": {}}.items():
         meta.setdefault(key, absent)
-    meta.setdefault("styles", [])
-    meta.setdefault("quantized", {})
     if meta["format"] < 3:
         meta["id_type"] = "i4"  # of the n-grams' tokens
-    if meta["kind"] == "checkpoint" and meta["training"].get("split", 1) < 3:
+    if meta["format"] < 4 and meta["kind"] != "vocabulary":
+        training, curve = meta["training"], meta["history"]
+        has_held_out = any(point.get("valid_loss") is not None for point in curve)
+        training["by_heart"] = training.get("corpus_tokens", TINY) < TINY and not has_held_out
+    if meta["format"] < 4 and meta["kind"] == "checkpoint":
         _migrate_run(meta)
 
 
@@ -20,13 +26,17 @@ def _migrate_run(meta: dict[str, Any]) -> None:
     run, training = meta["run"], meta["training"]
     options = run["options"]
     options["field"] = options.pop("text_column", None) or options.get("field")
-    if meta["task"] == "lm" and not (options["field"] or options.get("label_column")):
+    has_records = bool(options["field"] or options.get("label_column"))
+    if meta["task"] == "lm" and not has_records:
         options["format"] = options.get("format") or "text"  # whatever the files were called
     run["digest"] = run["digest"].partition("+")[0]  # what followed named the split
     training.setdefault("precision", "float32")
 
-    # The first release could put copies of a line or of an example on both sides.
-    is_stream = meta["task"] == "lm" and not meta["lines"]
-    if training.get("split", 1) == 1 and not (is_stream or options.get("valid")):
-        training["lost_held_out"], run["valid_loss"] = True, None
-    training["split"] = 3
+    if meta["task"] == "lm":  # only a stream of plain text has the same passages as it had
+        is_same = not meta["lines"] and options["format"] == "text"
+    else:  # the choice went by the seed, and the first release could split an example's copies
+        is_same = training.get("split", 1) > 1 and not options.get("random_seed")
+    if not (is_same or options.get("valid") or training.get("folds")):
+        training["lost_held_out"] = options.get("valid_fraction") != 0 and not training["by_heart"]
+    if meta["task"] == "lm" or not is_same:  # the old loss may have counted copies
+        run["valid_loss"] = None

@@ -17,7 +17,7 @@ import numpy as np
 
 from rnncli import keys, limits
 from rnncli.errors import RnncliError
-from rnncli.formats.source import check_path
+from rnncli.formats.source import check_path, common_mode
 from rnncli.model_data import KINDS, ModelData, Point, Quantized
 from rnncli.nn.config import ModelConfig, laid_out
 from rnncli.nn.functional import Array, Params
@@ -30,15 +30,15 @@ from rnncli.text.subwords import Subwords
 from rnncli.text.tokenizers import SPECIAL, Tokenizer, Words
 from rnncli.text.vocabulary import Vocabulary
 
-FORMAT = 3  # which every file is written in. migrate.py brings the older ones up to it
+FORMAT = 4  # which every file is written in. migrate.py brings the older ones up to it
 Meta = dict[str, Any]
 
 
-def write(path: FilePath, meta: Meta, arrays: Params, force: bool) -> Path | None:
-    """Write an archive. Unless `force` is set, an earlier file is kept under the name returned."""
+def write(path: FilePath, meta: Meta, arrays: Params, force: bool, mode: int) -> Path | None:
+    """Write an archive. `atomic.write` explains `force`, `mode` and the result."""
     text = json.dumps({"format": FORMAT} | meta, allow_nan=False)
     members: dict[str, Any] = {"meta": np.frombuffer(text.encode(), np.uint8)} | arrays
-    return atomic.write(path, lambda file: np.savez(file, **members), force)
+    return atomic.write(path, lambda file: np.savez(file, **members), force, mode)
 
 
 class Archive:
@@ -126,12 +126,12 @@ def resume_path(path: FilePath) -> Path:
 
 def save_vocabulary(vocabulary: Vocabulary, path: FilePath, force: bool) -> Path | None:
     """Write a vocabulary file. An earlier file is kept as by `write`."""
-    return write(path, *pack_vocabulary(vocabulary), force)
+    return write(path, *pack_vocabulary(vocabulary), force, vocabulary.mode)
 
 
 def save_model(model: ModelData, path: FilePath, force: bool) -> Path | None:
     """Write a model file. An earlier file is kept as by `write`."""
-    return write(path, *pack_model(model), force)
+    return write(path, *pack_model(model), force, model.vocabulary.mode)
 
 
 def load_vocabulary(path: FilePath) -> Vocabulary:
@@ -170,7 +170,7 @@ def pack_vocabulary(vocabulary: Vocabulary) -> tuple[Meta, Params]:
     if isinstance(tokenizer, Subwords):
         arrays["tokenizer"] = np.frombuffer(tokenizer.proto, np.uint8)
     if isinstance(tokenizer, Words):
-        meta["graphemes"] = tokenizer.graphemes
+        meta |= {"graphemes": tokenizer.graphemes, "literal_unk": tokenizer.literal_unk}
         if tokenizer.spacing is not None:
             meta["spacing"] = tokenizer.spacing.to_json()
     return meta, arrays
@@ -178,23 +178,28 @@ def pack_vocabulary(vocabulary: Vocabulary) -> tuple[Meta, Params]:
 
 def unpack_vocabulary(file: Archive) -> Vocabulary:
     """The vocabulary in an open file, after checking it."""
-    meta, tokens = file.meta, strings(file.meta["tokens"])
+    tokens = strings(file.meta["tokens"])
     counts = file.array("counts", "i8", (len(tokens),))
     if tokens[:2] != SPECIAL or len(tokens) > limits.VOCABULARY or counts.min() < 0:
         raise ValueError("its vocabulary is malformed")
+    return Vocabulary(_unpack_tokenizer(file, tokens), tokens, counts, common_mode([file.path]))
+
+
+def _unpack_tokenizer(file: Archive, tokens: list[str]) -> Tokenizer:
+    meta = file.meta
     if meta["level"] == "subword":
-        return Vocabulary(Subwords(file.array("tokenizer", "u1").tobytes(), tokens), tokens, counts)
+        return Subwords(file.array("tokenizer", "u1").tobytes(), tokens)
     if meta["level"] == "char":
-        return Vocabulary(Tokenizer(), tokens, counts)
+        return Tokenizer()
     if meta["level"] != "word":
         raise ValueError("its level is unknown")
-    words = Words(
+    return Words(
         pretokenized=bool(meta["pretokenized"]),
         han_runs=bool(meta["han_runs"]),
         graphemes=bool(meta["graphemes"]),
         spacing=Spacing.from_json(meta["spacing"]) if "spacing" in meta else None,
+        literal_unk=bool(meta["literal_unk"]),
     )
-    return Vocabulary(words, tokens, counts)
 
 
 def pack_model(model: ModelData) -> tuple[Meta, Params]:
@@ -222,6 +227,8 @@ def pack_model(model: ModelData) -> tuple[Meta, Params]:
         )
     if model.line_hashes is not None:
         arrays["line_hashes"] = model.line_hashes
+    if model.line_filter is not None:
+        arrays["line_filter"] = model.line_filter
     if model.ngrams is not None:
         arrays["ngrams"] = model.ngrams.table.astype(_id_type(model.config), copy=False)
     return meta, _pack_weights(model.params, quantized) | arrays
@@ -265,6 +272,7 @@ def unpack_model(file: Archive) -> ModelData:
         labels=labels,
         feature_names=features,
         line_hashes=file.array("line_hashes", "u4") if meta["hashed"] else None,
+        line_filter=_unpack_filter(file) if "line_filter" in file.names else None,
         styles=styles,
         words=_unpack_words(file) if meta["words"] else {},
         history=[checked_dataclass(Point, point) for point in meta["history"]],
@@ -290,6 +298,13 @@ def _unpack_codes(file: Archive, config: ModelConfig, name: str) -> Quantized:
     if scales.min() < 0 or scales.max() > quantize.LARGEST_SCALE:
         raise ValueError(f"the scales of {name} are out of range")
     return Quantized(codes, scales, bits, by_column)
+
+
+def _unpack_filter(file: Archive) -> Array:
+    bits = file.array("line_filter", "u1")
+    if not len(bits):
+        raise ValueError("its line_filter is empty")
+    return bits
 
 
 def _unpack_words(file: Archive) -> dict[str, int]:

@@ -8,7 +8,7 @@ const BUSY_MS = 12; // after which the browser gets a turn
 const element = (id) => document.getElementById(id);
 const model = JSON.parse(element("model").textContent);
 const network = new Network(model);
-const knownLines = new Set(model.lineHashes ? decoded(model.lineHashes, Uint32Array) : []);
+const lineFilter = decoded(model.lineFilter ?? "", Uint8Array); // a bit is set for each line of the corpus
 const style = () => Math.max(0, element("label").selectedIndex);
 
 function made(tag, text, className = "") {
@@ -44,10 +44,15 @@ class Runner {
 
 const writer = new Runner();
 
+function mayBeKnown(line) {
+  const bit = crc32(line) % (8 * lineFilter.length);
+  return (lineFilter[bit >> 3] >> (bit & 7)) & 1;
+}
+
 function* writeSamples() {
   const seed = charactersOf(element("seed").value), seen = new Set();
   const [temperature, count, length] = ["temperature", "count", "length"].map((id) => element(id).valueAsNumber);
-  const onlyNew = knownLines.size > 0 && element("novel").checked;
+  const onlyNew = lineFilter.length > 0 && element("novel").checked;
   element("samples").replaceChildren();
   setWriting(true, "");
   // Under a label, guidance needs a second state, which reads the same text without the label.
@@ -67,7 +72,7 @@ function* writeSamples() {
       yield (states = readAll(states, id));
     }
     const line = text.data.replace(/[ \t]+$/, "");
-    const isOld = onlyNew && (seen.has(line) || knownLines.has(crc32(line)));
+    const isOld = onlyNew && (seen.has(line) || mayBeKnown(line));
     if (isOld) item.remove();
     seen.add(line);
     yield (rejected = isOld ? rejected + 1 : 0);
@@ -163,7 +168,7 @@ element("label").addEventListener("change", () => {
 
 element("label").append(...model.styles.map((name) => new Option(name)));
 element("label").parentElement.hidden = !model.styles.length;
-element("novel").parentElement.hidden = !knownLines.size;
+element("novel").parentElement.hidden = !lineFilter.length;
 element("length").parentElement.hidden = network.lines;
 element("count").value = network.lines ? 12 : 1;
 element("samples").className = network.lines ? "lines" : "";

@@ -1,4 +1,4 @@
-"""A language model's corpus: its held-out part, and the rows that each step reads."""
+"""A language model's corpus, and the rows that each step reads."""
 
 import hashlib
 import math
@@ -7,78 +7,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from rnncli.options import DEFAULT_WINDOW
-from rnncli.text.batches import Dataset, Window, blank_lines, line_resets, pack_joined
-from rnncli.text.split import hold_out_lines
+from rnncli.text.batches import NO_TARGET, Dataset, Window, blank_lines, line_resets, pack_joined
+from rnncli.text.copies import Ranges, later_copies, runs_in, token_widths
+from rnncli.text.split import PASSAGE, TINY, HeldOut, hold_out, passage_cuts
 from rnncli.text.spool import SpooledIds, SpooledText
 from rnncli.text.tokenizers import LINE_END, SPECIAL, UNK, Ids
 from rnncli.text.vocabulary import Vocabulary
+from rnncli.train_options import TrainOptions
 
-TINY = 2_000  # tokens: a text this short is learnt by heart, and nothing is held out
-HELD_OUT, HELD_OUT_TOKENS = 0.05, 20_000  # by default
-MOST_HELD_OUT_TOKENS = 1_000_000  # by --valid-fraction
 VALID_ROWS = 64  # that the held-out part is scored in
-MOST_PASSAGES = 1 << 18
-BLOCK = 1 << 20  # ids read at once
-
-
-def held_out_size(tokens: int, fraction: float | None) -> float:
-    """How many tokens to hold out of a corpus, given --valid-fraction or None."""
-    if fraction is None:
-        return 0 if tokens < TINY else min(HELD_OUT * tokens, HELD_OUT_TOKENS)
-    return min(fraction * tokens, MOST_HELD_OUT_TOKENS)
-
-
-class Passages:
-    """A passage opens at the first line start in each `span` tokens.
-
-    A stream is also cut in a span that has no line start. With `lines`, each line is a
-    passage, unless there are so many that they must be grouped. Where the text has records, whose
-    last id is `record_end`, a passage opens at a record, and only a long record is cut.
-    """
-
-    def __init__(
-        self, ids: SpooledIds, lines: bool, span: int, record_end: int | None = None
-    ) -> None:
-        self.ids, self.lines, N = ids, lines, len(ids)
-        span = max(1 if lines else span, N // MOST_PASSAGES)
-        if record_end is None:
-            self.cuts = self._cuts(LINE_END, span, anywhere=not lines)
-            return
-        whole = self._cuts(record_end, span, anywhere=False)
-        inner = self._cuts(LINE_END, max(span, PASSAGE), anywhere=True)
-        record_start = whole[np.searchsorted(whole, inner, side="right") - 1]
-        self.cuts = np.union1d(whole, inner[inner - record_start > span + PASSAGE])
-
-    def _cuts(self, end: int, span: int, anywhere: bool) -> Ids:
-        """The first place after the id `end` in each span. With `anywhere`, each has a cut."""
-        N = len(self.ids)
-        cuts = np.arange(0, N, span) if anywhere else np.full(-(-N // span), N)
-        for offset in reversed(range(0, N - 1, BLOCK)):  # backwards, so that the first one wins
-            block = self.ids.read(offset, min(offset + BLOCK, N - 1))
-            starts = offset + 1 + np.flatnonzero(self.ids.tokens(block) == end)
-            starts = starts[np.diff(starts // span, prepend=-1) > 0]
-            cuts[starts // span] = starts
-        cuts[0] = 0
-        return np.union1d(cuts, [N])
-
-    def __len__(self) -> int:
-        return len(self.cuts) - 1
-
-    def choose(self, tokens: float, rng: np.random.Generator) -> Ids:
-        """The numbers of about that many tokens' passages: random lines, or evenly spread."""
-        total = len(self)
-        count = min(total, max(1, round(total * tokens / len(self.ids)))) if tokens else 0
-        if self.lines:
-            return np.sort(rng.choice(total, count, replace=False))
-        return np.asarray(np.arange(1, count + 1) * total // (count + 1))
-
-    def read(self, numbers: Ids) -> Iterator[Ids]:
-        """The ids of each of these passages."""
-        return map(self.ids.read, self.cuts[numbers].tolist(), self.cuts[numbers + 1].tolist())
-
-
-PASSAGE = 4_096  # tokens, at most
-MOST_VALID_TOKENS = 100_000  # from --valid
 UNLABELLED = 5  # a passage's label is hidden in one epoch of this many
 RESTART = 1 / 16  # of a stream's rows, in each step, start afresh at a line end
 
@@ -101,53 +38,50 @@ class Corpus:
         text: SpooledText,
         valid: SpooledText | None,
         vocabulary: Vocabulary,
-        lines: bool,
-        fraction: float | None,
-        seed: int,
+        options: TrainOptions,
         styles: Sequence[str] = (),
     ) -> None:
         """`styles` are the labels that the model learns, if the records have any."""
+        lines, fraction = bool(options.lines), options.valid_fraction
         self.lines, self.digest = lines, text.digest + (valid.digest if valid else "")
-        self._record_end = len(vocabulary) if text.record_ends and not lines else None
         if text.record_ends and not lines:
             ends = text.record_ends.read(0, text.record_ends.size)
             self.digest += hashlib.sha256(ends).hexdigest()
         if styles:
-            self.digest += hashlib.sha256(
-                text.styles_of_lines(styles).astype("<i4").tobytes()
-            ).hexdigest()
-        rng = np.random.default_rng(seed)
-        ids, self.counts = _encode(text, vocabulary, lines, styles)
-        N, held = len(ids), np.array([], int)
+            labels = text.styles_of_lines(styles).astype("<i4")
+            self.digest += hashlib.sha256(labels.tobytes()).hexdigest()
+
+        ids, self.all_counts = _encode(text, vocabulary, lines, styles)
+        N, self._record_end = len(ids), ids.record_end
         span = N if N < TINY and not fraction else min(PASSAGE, max(64, N // 100))
-        held_tokens = held_out_size(N, fraction)
+        cuts = passage_cuts(ids, lines, span)
+        others = _encode(valid, vocabulary, lines, styles)[0] if valid else None
+        self._ids, self._widths = ids, token_widths(vocabulary.tokens)
+        held = hold_out(ids, cuts, others, lines, fraction, self._widths)
+        self.valid = _held_out_window(held) if held else None
 
-        if valid:
-            passages = Passages(ids, lines, span, self._record_end)
-            others = Passages(
-                _encode(valid, vocabulary, lines, styles)[0], lines, PASSAGE, self._record_end
-            )
-            texts = list(others.read(others.choose(MOST_VALID_TOKENS, rng)))
-        elif lines and held_tokens:
-            texts, ids = hold_out_lines(ids, held_tokens, rng)
-            passages = Passages(ids, lines, span)
-        else:  # at least one passage is left to train on
-            passages = Passages(ids, lines, span, self._record_end)
-            held = passages.choose(held_tokens, rng)[: len(passages) - 1]
-            texts = list(passages.read(held))
+        self.counts, numbers = self.all_counts, np.arange(len(cuts) - 1)
+        if held and not valid:
+            starts, stops, _ = held.ranges
+            cuts = np.union1d(cuts, [starts, stops])
+            numbers = np.flatnonzero(~held.ranges.overlap(cuts[:-1], cuts[1:]))
+            y = np.concatenate(list(map(ids.as_lines, starts.tolist(), stops.tolist())))
+            self.counts = self.all_counts - np.bincount(y, minlength=len(vocabulary))
+        order = np.random.default_rng(options.random_seed or 0).permutation(numbers)
         self._ring = SpooledIds(ids.V, ids.styles)
-        self.valid: Window | None = self._held_out_window(texts) if texts else None
-
-        order = rng.permutation(np.delete(np.arange(len(passages)), held))
-        for passage in passages.read(order):
+        for passage in map(ids.read, cuts[order].tolist(), cuts[order + 1].tolist()):
             self._ring.append(passage)
         self.tokens = len(self._ring)
-        self._starts = np.cumsum([0, *np.diff(passages.cuts)[order]])  # of passages, in the ring
+        self._starts = np.cumsum([0, *np.diff(cuts)[order]])  # of passages, in the ring
+        self._origins = cuts[order]  # and in the corpus
 
         once = self.counts == 1  # these stand in for the tokens that the corpus lacks
         once[: len(SPECIAL)] = False
         spared = N < TINY or vocabulary.tokenizer.level == "subword"
         self._swap = once * (0 if spared else min(0.5, 0.01 * N / max(1, once.sum())))
+        if self.valid and not (valid or spared or options.vocab or options.init):
+            for array in self.valid.x, self.valid.y:  # new text would find such tokens unknown
+                array[(array >= 0) & (self.counts[array] == 0) & (array != LINE_END)] = UNK
 
     def batch_shape(self, B: int | None, T: int | None) -> tuple[int, int, float]:
         """Less text takes smaller steps: about √tokens / 11 rows, as a power of 2 from 4 to 64.
@@ -190,6 +124,22 @@ class Corpus:
         x[reset] = LINE_END
         return Window(x, y, reset, style)
 
+    def copies_in_rows(self, B: int, T: int) -> Iterator[Ids]:
+        """For the first T steps of each row: whether its last two inputs touch a later copy."""
+        N, is_read = self.tokens, np.zeros(len(self._origins), bool)
+        rows = [slice(b * N // B, min(N, b * N // B + T)) for b in range(B)]
+        for row in rows:
+            first, last = self._starts.searchsorted([row.start, row.stop - 1], side="right") - 1
+            is_read[first : last + 1] = True
+        starts, lengths = self._origins[is_read], np.diff(self._starts)[is_read]
+        read = Ranges(np.sort(starts), np.sort(starts + lengths), hashes=starts)
+        copies = later_copies(runs_in(read, self._ids.as_lines, len(self._ids), self._widths))
+        for row in rows:
+            places = (row.start + np.arange(T)) % N
+            passages = self._starts.searchsorted(places, side="right") - 1
+            places += self._origins[passages] - self._starts[passages]  # of each y, in the corpus
+            yield copies.overlap(places - 2, places)
+
     def _sometimes_hidden(self, style: Ids, step: int) -> Ids:
         """A window's labels. Each passage has none in some epochs, so the model can do without."""
         (T, B), N = style.shape, self.tokens
@@ -197,14 +147,18 @@ class Corpus:
         passages = np.searchsorted(self._starts, places, side="right")
         return np.where((passages + epochs) % UNLABELLED == 0, 0, style)
 
-    def _held_out_window(self, passages: list[Ids]) -> Window:
-        """The passages side by side, cut after each record, with ordinary line ends."""
-        styles, y = np.divmod(np.concatenate(passages).astype(np.intp), self._ring.V)
-        ends_record = y == (self._record_end or -1)
-        y[ends_record] = LINE_END
-        ends = np.union1d(np.cumsum([len(p) for p in passages]), 1 + np.flatnonzero(ends_record))
-        window, places = pack_joined(y, np.diff(ends, prepend=0), VALID_ROWS)
-        return window.with_styles(places, styles) if self._ring.styles else window
+
+def _held_out_window(held: HeldOut) -> Window:
+    """The passages side by side, cut after each record. Only new text has targets."""
+    ids, (starts, stops, _) = held.ids, held.ranges
+    stored = np.concatenate(list(map(ids.read, starts.tolist(), stops.tolist())))
+    styles, y = np.divmod(stored.astype(np.intp), ids.V)
+    ends_record = y == (ids.record_end or -1)
+    y[ends_record] = LINE_END
+    ends = np.union1d(held.ranges.lengths.cumsum(), 1 + np.flatnonzero(ends_record))
+    window, places = pack_joined(y, np.diff(ends, prepend=0), VALID_ROWS)
+    window.y[places] = np.where(held.is_new, y, NO_TARGET)
+    return window.with_styles(places, styles) if ids.styles else window
 
 
 def _encode(
@@ -212,7 +166,8 @@ def _encode(
 ) -> tuple[SpooledIds, Ids]:
     """The ids of `text`, and how often each occurs. In a stream, a record's end gets the id V."""
     V, record_ends = len(vocabulary), None if lines else text.record_ends
-    out, counts = SpooledIds(V + 1 if record_ends else V, len(styles)), np.zeros(V, np.int64)
+    out = SpooledIds(V + 1, len(styles), V) if record_ends else SpooledIds(V, len(styles))
+    counts = np.zeros(V, np.int64)
     before, line, line_styles = LINE_END, 0, text.styles_of_lines(styles)
     for block in vocabulary.tokenizer.blocks(text.chunks("encoding")):
         ids = vocabulary.encode(vocabulary.tokenizer.split(block))

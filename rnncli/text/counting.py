@@ -12,12 +12,11 @@ from rnncli.errors import RnncliError, Warn
 from rnncli.text import spacing, subwords
 from rnncli.text.spool import SpooledText
 from rnncli.text.subwords import Subwords
-from rnncli.text.tokenizers import SPECIAL, Tokenizer, Words, has_unspaced_script
+from rnncli.text.tokenizers import LITERAL_UNK, SPECIAL, Tokenizer, Words, has_unspaced_script
 from rnncli.text.vocabulary import Vocabulary, code_points
 from rnncli.train_options import TextOptions
 
-LITERAL_UNK = ("<UNK>", "<unk>")  # the unknown token, in pretokenized text
-MARKER_SHARE = 0.001  # of all tokens; a text that only mentions <unk> or @-@ has fewer
+MARKER_SHARE = 0.001  # of all tokens; a text that only mentions @-@ has fewer
 
 
 def make_tokenizer(text: SpooledText | str, options: TextOptions) -> Tokenizer:
@@ -47,7 +46,7 @@ def build_vocabulary(
     learnt = spacing.learn_spacing(
         tokenizer.split(sample), sample, vocabulary.index, tokenizer.spacing
     )
-    words = Words(han_runs=tokenizer.han_runs, graphemes=tokenizer.graphemes, spacing=learnt)
+    words = Words(False, tokenizer.han_runs, tokenizer.graphemes, learnt, tokenizer.literal_unk)
     return replace(vocabulary, tokenizer=words)
 
 
@@ -91,7 +90,7 @@ def choose_tokens(
     first: Sequence[str] = SPECIAL,
 ) -> Vocabulary:
     """The tokens in `first`, then the other counted ones, commonest first."""
-    taken = {*first, *(LITERAL_UNK if tokenizer.pretokenized else ())}
+    taken = {*first, *(LITERAL_UNK if tokenizer.level == "word" else ())}
     new = sorted(t for t, n in counts.items() if n >= (min_count or 1) and t not in taken)
     new.sort(key=counts.__getitem__, reverse=True)
     tokens = [*first, *new[: max(0, max_size - len(first)) if max_size else None]]
@@ -129,9 +128,6 @@ def _sign_of_tokenizing(vocabulary: Vocabulary, learnt: spacing.Spacing | None) 
     """What shows that the text had been split into tokens before it was counted, if anything."""
     least = MARKER_SHARE * vocabulary.counts.sum()
     common = {vocabulary.tokens[n] for n in np.flatnonzero(vocabulary.counts > least)}
-    for unknown in LITERAL_UNK:
-        if common.issuperset(vocabulary.tokenizer.split(unknown)):
-            return unknown
     spaced = learnt.rules if learnt else {}
     for mark in "-,.":  # WikiText writes well-known as well @-@ known
         if "@" in common and spaced.get((" @", mark)) is spaced.get((mark, "@")) is False:

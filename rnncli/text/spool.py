@@ -17,7 +17,7 @@ from rnncli.formats.inputs import Inputs
 from rnncli.formats.records import Record, RecordFile
 from rnncli.formats.source import CHUNK, Spool
 from rnncli.serialize import to_json
-from rnncli.text.tokenizers import Ids, Tokenizer
+from rnncli.text.tokenizers import LINE_END, Ids, Tokenizer
 
 GUTENBERG = re.compile(
     r"(?<![^\r\n])\*\*\* ?(START|END) OF [^\r\n]{0,20}PROJECT GUTENBERG[^\r\n]*", re.IGNORECASE
@@ -41,14 +41,22 @@ def distinct(arrays: list[Ids]) -> Ids:
 class SpooledIds:
     """Token ids in a spool, each in the fewest bytes that a vocabulary of V tokens needs."""
 
-    def __init__(self, V: int, styles: int = 0) -> None:
-        """With `styles`, an id holds the number of its record's label too: id + V · number."""
-        self.V, self.styles, self._spool = V, styles, Spool()
+    def __init__(self, V: int, styles: int = 0, record_end: int | None = None) -> None:
+        """With `styles`, an id holds the number of its record's label too: id + V · number.
+
+        In a stream of records, the id `record_end` stands for the line end that closes one.
+        """
+        self.V, self.styles, self.record_end, self._spool = V, styles, record_end, Spool()
         self._dtype = np.min_scalar_type(V * (1 + styles) - 1)
 
-    def tokens(self, ids: Ids) -> Ids:
-        """Some of these ids, without their labels."""
-        return ids % self.V if self.styles else ids
+    def tokens(self, start: int, stop: int) -> Ids:
+        """The ids from `start` up to `stop`, without their labels."""
+        return self.read(start, stop) % self.V if self.styles else self.read(start, stop)
+
+    def as_lines(self, start: int, stop: int) -> Ids:
+        """The same, with an ordinary line end after each record."""
+        ids = self.tokens(start, stop)
+        return np.where(ids == self.record_end, LINE_END, ids) if self.record_end else ids
 
     def __len__(self) -> int:
         return self._spool.size // self._dtype.itemsize

@@ -17,6 +17,7 @@ Ids = NDArray[Any]  # token indices, or another array about tokens
 
 UNK, LINE_END = 0, 1  # their indices in every vocabulary
 SPECIAL = ["<UNK>", "\n"]
+LITERAL_UNK = ("<UNK>", "<unk>")  # the unknown token, where a text of words has it written out
 
 # Han characters, as ranges for a regular expression.
 HAN = "\u3005\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
@@ -104,7 +105,7 @@ class Detokenizer:
 
 
 @cache
-def word_pattern(han_runs: bool) -> re.Pattern[str]:
+def word_pattern(han_runs: bool, literal_unk: bool) -> re.Pattern[str]:
     """A word, or else any one character but a space, with its combining marks."""
     points = chain(range(0x300, 0x1F000), range(0xE0100, 0xE01F0))
     marks = "".join(c for c in map(chr, points) if unicodedata.category(c)[0] == "M")
@@ -115,7 +116,8 @@ def word_pattern(han_runs: bool) -> re.Pattern[str]:
     letter = r"\w" if han_runs else rf"[^\W{HAN}]"
     inner = rf"['’](?={letter})|(?<=\d)[.,:](?=\d)"  # don't, 3.14
     rest = f"{{0,{limits.TOKEN - 1}}}"
-    return re.compile(rf"\n|{letter}(?:{letter}|{inner}|{mark}){rest}|[^ \t]{mark}{rest}")
+    whole = "|".join(["\n", *(LITERAL_UNK if literal_unk else ())])
+    return re.compile(rf"{whole}|{letter}(?:{letter}|{inner}|{mark}){rest}|[^ \t]{mark}{rest}")
 
 
 class Words(Tokenizer):
@@ -129,11 +131,13 @@ class Words(Tokenizer):
         han_runs: bool = False,
         graphemes: bool = True,
         spacing: Spacing | None = None,
+        literal_unk: bool = True,
     ) -> None:
         self.pretokenized = pretokenized
         self.han_runs = han_runs  # a run of Han characters is one word, as a tagger needs
         self.graphemes = graphemes  # no token ends inside a grapheme cluster
         self.spacing = spacing  # without it, tokens are joined by the habits of English
+        self.literal_unk = literal_unk  # <unk> is one token, and not three
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -143,7 +147,7 @@ class Words(Tokenizer):
     def pattern(self) -> re.Pattern[str]:
         if self.pretokenized:
             return re.compile(rf"\n|[^ \t\n]{{1,{limits.TOKEN}}}")
-        return word_pattern(self.han_runs)
+        return word_pattern(self.han_runs, self.literal_unk)
 
     def split(self, text: str) -> Sequence[str]:
         if self.graphemes:

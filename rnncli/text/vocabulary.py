@@ -1,5 +1,6 @@
 """The map between tokens and their indices, and the features that a labeller reads beside them."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -10,6 +11,7 @@ from itertools import repeat
 import numpy as np
 
 from rnncli.errors import first_of
+from rnncli.formats.cleanup import DIRECTION_MARKS
 from rnncli.text.tokenizers import UNK, Ids, Tokenizer
 
 
@@ -20,6 +22,7 @@ class Vocabulary:
     tokenizer: Tokenizer
     tokens: list[str]  # in index order
     counts: Ids  # how often the corpus has each
+    mode: int = 0o777  # the widest permissions for a file that holds it: those of its sources
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -35,6 +38,19 @@ class Vocabulary:
         table = np.full(max(known) + 2, UNK, np.int32)  # the last entry takes all above it
         table[list(known)] = list(known.values())
         return table
+
+    @cached_property
+    def _lacked_marks(self) -> re.Pattern[str]:
+        known = "".join(set(DIRECTION_MARKS.findall("".join(self.tokens))))
+        return re.compile(DIRECTION_MARKS.pattern + (known and f"(?<![{known}])"))
+
+    def readable(self, text: str) -> str:
+        """The text without any direction mark that the model lacks, since nobody sees those."""
+        return text if text.isascii() else self._lacked_marks.sub("", text)
+
+    def split(self, text: str) -> Sequence[str]:
+        """The tokens that the model reads in clean text."""
+        return self.tokenizer.split(self.readable(text))
 
     def encode(self, tokens: Sequence[str]) -> Ids:
         """The ids of these tokens. An unknown one gets the id UNK."""

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
+from rnncli.text.copies import LONG
 from rnncli.text.subwords import SPACE
 from rnncli.text.tokenizers import UNSPACED
 from rnncli.text.vocabulary import Vocabulary
@@ -28,7 +29,14 @@ def writes_spaces(vocabulary: Vocabulary) -> bool:
 
 def count_words(text: str, earlier: Mapping[str, int]) -> dict[str, int]:
     """The commonest words, as they are written, of a text and of `earlier` counts together."""
-    counts = Counter(earlier)
+    counts, long_lines = Counter(earlier), set[str]()
+
+    def once(line: re.Match[str]) -> str:  # copies of a long line do not make its words common
+        is_copy = line[0] in long_lines
+        long_lines.add(line[0])
+        return "" if is_copy else line[0]
+
+    text = re.sub(f"(?m)^.{{{LONG},}}", once, text)
     runs = (match[0] for match in re.finditer(r"\S+", text))  # `split` would hold them all at once
     for run, count in Counter(runs).items():  # far fewer than there are words
         for word in WORD.findall(run):

@@ -42,7 +42,7 @@ def save(run: Run, path: Path) -> None:
     arrays |= run.optimizer_state | {"state": state.swapaxes(1, 2)}  # in the file, rows come last
     if not all(np.isfinite(A).all() for A in arrays.values()):
         raise Diverged.at(run)
-    npz.write(path, meta, arrays, force=True)
+    npz.write(path, meta, arrays, force=True, mode=run.model.vocabulary.mode)
 
 
 def load(path: Path) -> Run:

@@ -6,21 +6,27 @@ import numpy as np
 
 from rnncli.nn.functional import Array
 from rnncli.nn.ngrams import NO_TOKEN
-from rnncli.text.batches import Dataset
+from rnncli.text.corpus import Corpus
 
 MOST_TOKENS = 50_000_000  # that are counted, which bounds the time and the memory
 TOKENS_AT_ONCE = 1 << 18  # that are read
 PLACES_AT_ONCE = 1 << 20  # at which n-grams are counted
 
 
-def training_text(data: Dataset, B: int, tokens: int) -> tuple[Array, Array]:
-    """The inputs that a run on B rows reads, row after row, and where it resets."""
+def training_text(data: Corpus, B: int, tokens: int) -> tuple[Array, Array]:
+    """The inputs that a run on B rows reads, row after row, and where no n-gram reaches back.
+
+    That is at each reset, and all through a long line that came before. If its copies counted, a
+    private line that was pasted three times could be read off the table.
+    """
     T = max(1, min(tokens, data.tokens, MOST_TOKENS) // B)
     x, reset = np.empty((B, T), np.min_scalar_type(len(data.counts))), np.empty((B, T), bool)
     rng, stride = np.random.default_rng(0), min(T, max(1, TOKENS_AT_ONCE // B))
     for step, t in enumerate(range(0, T, stride)):
         window = data.window(step, B, stride, rng).steps(0, T - t)
         x[:, t : t + stride], reset[:, t : t + stride] = window.x.T, window.reset.T
+    for b, is_copy in enumerate(data.copies_in_rows(B, T)):
+        reset[b] |= is_copy
     reset[:, 0] = True
     return x.ravel(), reset.ravel()
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -11,6 +11,7 @@ import numpy as np
 from rnncli import keys
 from rnncli.errors import RnncliError, UsageError
 from rnncli.formats.inputs import Files, Inputs
+from rnncli.formats.source import common_mode
 from rnncli.labelling.grading import (
     LOGIT_SCALES,
     Evaluated,
@@ -25,22 +26,28 @@ from rnncli.nn.backend import HOW_TO_GET_THE_KERNEL, kernel_is_missed
 from rnncli.nn.config import initial_weights
 from rnncli.nn.functional import Array
 from rnncli.nn.heads import multi_hot
+from rnncli.nn.sampled_softmax import token_rows
 from rnncli.options import FilePath, ReadOptions
 from rnncli.predictor import Predictor
 from rnncli.store import atomic
 from rnncli.store.npz import resume_path, save_vocabulary
 from rnncli.store.quantize import with_small_ngrams
 from rnncli.text.batches import Dataset
+from rnncli.text.corpus import Corpus
 from rnncli.text.counting import advise_on_vocabulary, build_vocabulary
 from rnncli.text.spool import SpooledText
+from rnncli.text.tokenizers import SPECIAL
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.train_options import TextOptions, TrainOptions
 from rnncli.training import trainer
 from rnncli.training.checkpoint import Checkpoints, claim_outputs, save_finished
 from rnncli.training.events import Done, EventHandler, Notice, Reading, Start
 from rnncli.training.parallel import Parallel, connect
+from rnncli.training.plan import ENOUGH_EPOCHS
 from rnncli.training.run import Run
 from rnncli.training.setup import new_run, resumed_run
+
+BARELY_BETTER, WELL_ABOVE = 0.95, 1.05  # a loss, as a multiple of a guess's, and of the best one
 
 
 def _ignore(*given: object) -> None:
@@ -100,7 +107,9 @@ def train_model(
             if answers is None:
                 checkpoints.save_and_stop()
 
-        return _finish(run, answers, save_to, options.force, on_event)
+        for advice in _advice(run, data):
+            warn(advice)
+        return _finish(run, data, answers, save_to, options.force, on_event)
 
 
 def _held_out_answers(
@@ -116,6 +125,7 @@ def _held_out_answers(
 
 def _finish(
     run: Run,
+    data: Dataset,
     answers: list[Evaluated],
     output: FilePath | None,
     force: bool,
@@ -123,6 +133,8 @@ def _finish(
 ) -> ModelData:
     """The model with the weights that validated best. Saving it replaces the checkpoint."""
     model = run.best_model
+    if isinstance(data, Corpus):
+        _give_unseen_tokens_a_chance(model, data)
     if run.options.get("quantize") is not False:
         model = with_small_ngrams(model)
     folding = run.validation_seconds if model.training.get("folds") else 0
@@ -147,6 +159,45 @@ def _finish(
         save_finished(model, run, output, force, lambda text: on_event(Notice(text)))
     on_event(done)
     return model
+
+
+def _give_unseen_tokens_a_chance(model: ModelData, data: Corpus) -> None:
+    """Give each token that training never saw the mean weights of the rarest ones that it did.
+
+    Every step has made such a token less likely, so it would cost far more than one seen once.
+    """
+    is_unseen = model.vocabulary.counts == data.all_counts - data.counts  # nor had --init seen it
+    if model.vocabulary.tokenizer.level == "subword":  # most of its bytes are no text by themselves
+        is_unseen &= data.all_counts > 0
+    is_ordinary = np.arange(len(is_unseen)) >= len(SPECIAL)
+    unseen, seen = np.flatnonzero(is_unseen & is_ordinary), data.counts * is_ordinary
+    if not (len(unseen) and seen.any()):
+        return
+    least = seen[seen > 0].min()
+    rarest = np.flatnonzero(seen == least)
+    for name in {*model.config.tables, "W_ya", "b_y"} & model.params.keys():
+        rows = token_rows(name, model.params[name])
+        rows[unseen] = rows[rarest].mean(axis=0)
+    # Together, they stay about as likely as the tokens that were seen once, at most.
+    model.params["b_y"][unseen] -= np.log(least * max(1, len(unseen) / (2 * len(rarest))))
+
+
+def _advice(run: Run, data: Dataset) -> Iterator[str]:
+    """A sentence, if the held-out loss shows that the text was too small for the run."""
+    losses = [point.valid_loss for point in run.model.history if point.valid_loss is not None]
+    if not (data.valid and run.valid_loss):
+        return
+    guess = _baseline(data, data.valid.y[data.valid.y >= 0])
+    if run.plan.epochs >= ENOUGH_EPOCHS and run.valid_loss > BARELY_BETTER * guess:
+        yield (
+            "The text is too small to learn from, since the model predicts new text hardly better "
+            "than a guess does: give it several times as much."
+        )
+    elif losses[-1] > WELL_ABOVE * run.valid_loss + 0.02:
+        yield (
+            f"The held-out loss rose from {run.valid_loss:.3f} to {losses[-1]:.3f} as the model "
+            "memorised the text, so its best weights are kept: give more text, or fewer --epochs."
+        )
 
 
 def _announce(run: Run, data: Dataset, on_event: EventHandler) -> None:
@@ -191,7 +242,7 @@ def build_vocab_file(
     """Count the tokens in `files`, and save them if there is an `output`."""
     inputs = _opened(files, options, [] if output is None else [output], on_event)
     text = SpooledText(inputs, describe=True, tokenized=options.token_level == "word")
-    vocabulary = build_vocabulary(text, options)
+    vocabulary = replace(build_vocabulary(text, options), mode=common_mode(inputs.paths))
     advise_on_vocabulary(vocabulary, inputs.warn)
     if output is not None and (kept := save_vocabulary(vocabulary, output, force)):
         inputs.warn(atomic.kept_notice(output, kept))

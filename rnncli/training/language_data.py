@@ -41,23 +41,15 @@ def read_text(
             f"The first example is {first}. To learn whole records, leave out --lines."
         )
     vocabulary = fixed or build_vocabulary(text, options, old.vocabulary if old else None)
-    lines, seed = bool(options.lines), options.random_seed or 0
+    lines = bool(options.lines)
     hashes = _line_hashes([text, valid_text], vocabulary.tokenizer, old) if lines else None
     styles = _styles(text, old, inputs) if options.label_column is not None else []
-    corpus = Corpus(
-        text,
-        valid_text,
-        vocabulary,
-        lines,
-        options.valid_fraction,
-        seed,
-        styles,
-    )
+    corpus = Corpus(text, valid_text, vocabulary, options, styles)
 
     advise_on_vocabulary(vocabulary, inputs.warn)
     if text.record_ends is None and not lines and not old and _looks_like_a_list(text):
         inputs.warn("This looks like a list. With --lines, each line is learnt by itself.")
-    vocabulary, words = replace(vocabulary, counts=corpus.counts), {}
+    vocabulary, words = replace(vocabulary, counts=corpus.all_counts), {}
     if vocabulary.tokenizer.level == "char" and writes_spaces(vocabulary):
         words = count_words(text.sample(WORDS_SAMPLE), old.words if old else {})
     return TrainingData(
@@ -97,7 +89,7 @@ def _line_hashes(
 ) -> Array | None:
     """The hash of every line that the model will have seen, or None if there are too many."""
     parts = [text.line_hashes(tokenizer) for text in texts if text]
-    if old:
+    if old and (old.line_hashes is not None or old.line_filter is None):
         parts.append(old.line_hashes)
     kept = [part for part in parts if part is not None]
     return distinct(kept) if len(kept) == len(parts) else None

@@ -19,7 +19,7 @@ from rnncli.nn.layers import SMALL_DROPOUT
 from rnncli.nn.threads import blas_threads
 from rnncli.options import DEFAULT_CELL, DEFAULT_CLIP, DEFAULT_OPTIMIZER
 from rnncli.text.batches import Dataset, TrainingData
-from rnncli.text.corpus import TINY
+from rnncli.text.split import TINY
 from rnncli.train_options import TrainOptions
 
 T = TypeVar("T")
@@ -336,14 +336,14 @@ def _dropout(
     exposure = epochs * replace(config, ngrams=0).parameters / data.tokens
     safe = LARGE_SAFE_EXPOSURE if decays_fast else SAFE_EXPOSURE
     rate = DROPOUT_PER_DOUBLING * math.log2(exposure / safe)
-    rule = 0 if _is_tiny(data) else round(_clamp(rate, 0, MOST_DROPOUT), 2)
+    rule = 0 if is_learnt_by_heart(data) else round(_clamp(rate, 0, MOST_DROPOUT), 2)
     return _given(options.dropout, _given(task.dropout, rule))
 
 
 def _weight_decay(options: TrainOptions, task: Task, data: Dataset, steps: float) -> float:
     """Enough to shrink a weight by a factor of e in that many steps."""
     decay = _clamp(1 / (TYPICAL_LEARNING_RATE * steps), *WEIGHT_DECAY_RANGE)
-    rule = 0 if _is_tiny(data) else round(decay, 2)
+    rule = 0 if is_learnt_by_heart(data) else round(decay, 2)
     default = 0 if options.optimizer == "sgd" else _given(task.weight_decay, rule)
     return _given(options.weight_decay, default)
 
@@ -367,7 +367,7 @@ def _ngram_decay(options: TrainOptions, once: float, input_lr: float, epochs: fl
     return round(min(shrinks * once, most), 2)
 
 
-def _is_tiny(data: Dataset) -> bool:
+def is_learnt_by_heart(data: Dataset) -> bool:
     """Whether the text is so short that the model is meant to learn it by heart."""
     return data.tokens < TINY and not data.valid
 

@@ -1,5 +1,6 @@
 """Setting up a run, in one direction: from the files to the data, the plan and the model."""
 
+import hashlib
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -13,7 +14,7 @@ import rnncli
 from rnncli import keys, limits
 from rnncli.errors import RnncliError, UsageError, Warn
 from rnncli.formats.inputs import Files, Inputs
-from rnncli.formats.source import Source
+from rnncli.formats.source import Source, common_mode
 from rnncli.labelling.dataset import read_labelled
 from rnncli.model_data import ModelData
 from rnncli.nn.backend import bfloat16_instructions
@@ -23,7 +24,8 @@ from rnncli.nn.ngrams import Ngrams
 from rnncli.options import DEFAULT_CELL, FilePath, ReadOptions, flag, format_flag
 from rnncli.store.npz import load_model, load_vocabulary
 from rnncli.text.batches import Dataset, TrainingData
-from rnncli.text.corpus import TINY
+from rnncli.text.corpus import Corpus
+from rnncli.text.split import TINY
 from rnncli.text.tokenizers import SPECIAL
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.train_options import TrainOptions
@@ -31,7 +33,7 @@ from rnncli.training import checkpoint
 from rnncli.training.count_ngrams import count_ngrams, training_text
 from rnncli.training.language_data import read_text
 from rnncli.training.parallel import Parallel
-from rnncli.training.plan import NGRAM_MIN_COUNT, Plan, make_plan
+from rnncli.training.plan import NGRAM_MIN_COUNT, Plan, is_learnt_by_heart, make_plan
 from rnncli.training.run import Run
 
 # The options that a resume may change. Files are compared by their content, not by their names.
@@ -40,7 +42,7 @@ MAY_CHANGE = "resume", "force", "mpi", "quantize", "vocab", *READING
 
 
 NOT_RECORDED = "resume", "force", "quantize"  # these say nothing about how the model learnt
-SPLIT = 3  # numbers the rule that chooses the held-out part. store/migrate.py knows the older ones
+SPLIT = 4  # numbers the rule that chooses the held-out part. store/migrate.py knows the older ones
 
 Opener = Callable[[Files, TrainOptions], Inputs]
 
@@ -73,6 +75,8 @@ def new_run(
     choose_precision(model, options.precision, inputs.warn)
 
     model.training |= provenance(inputs.sources, given)
+    model.training["held_out"] = held_out_digest(data.dataset)
+    model.training["by_heart"] = is_learnt_by_heart(data.dataset)
     run = Run(model, plan, options_as_json(options), data.dataset.digest)
     if plan.minutes:  # the time that reading took counts too
         run.seconds = parallel.broadcast(time.monotonic() - began)
@@ -94,7 +98,9 @@ def resumed_run(
             "This run began in a release that held out other text, so it goes on without any."
         )
         options = replace(options, valid_fraction=0)
-    dataset = read_data(inputs, options, opened, run.model, run.model.vocabulary).dataset
+    data = read_data(inputs, options, opened, run.model, run.model.vocabulary)
+    dataset, vocabulary = data.dataset, run.model.vocabulary
+    run.model.vocabulary = replace(vocabulary, mode=data.vocabulary.mode)
     if dataset.digest != run.digest:
         names = str(inputs)
         if options.valid:
@@ -115,17 +121,47 @@ def read_data(
 ) -> TrainingData:
     """Read the files in the way that the task needs. `TrainingData` explains `old` and `fixed`."""
     valid = None if options.valid is None else opened(options.valid, options)
+    if valid and not (
+        old and fixed and old.training.get("split", 1) < SPLIT
+    ):  # it may have read them
+        inputs.leave_out(valid)
     read = read_labelled if options.task in ("tag", "classify") else read_text
     data = read(inputs, valid, options, old, fixed)
     if not (data.dataset.valid or data.dataset.folds) and options.valid_fraction != 0:
-        cause = "is very short" if data.dataset.tokens < TINY else "has too few different lines"
-        inputs.warn(f"The text {cause}, so none is held out, and it will be learnt by heart.")
-    return data
+        inputs.warn(_why_nothing_is_held_out(data.dataset, valid))
+    paths = [*inputs.paths, *(valid.paths if valid else ())]
+    mode = common_mode(paths) & (old.vocabulary if old else fixed or data.vocabulary).mode
+    return replace(data, vocabulary=replace(data.vocabulary, mode=mode))
+
+
+def _why_nothing_is_held_out(data: Dataset, valid: Inputs | None) -> str:
+    if valid:
+        return (
+            f"Nearly all of {valid} is in the training text too, so there is no held-out loss: "
+            "give --valid new text to get one."
+        )
+    if data.tokens < TINY:
+        return (
+            "The text is very short, so none is held out and it will be learnt by heart: "
+            "give more text for a model that can go beyond it."
+        )
+    return (
+        "The text has too few different lines to hold any out, so there is no held-out loss: "
+        "remove the copies, or give new text to --valid."
+    )
+
+
+def held_out_digest(data: Dataset) -> str | None:
+    """A short hash of the held-out targets. Two losses can be compared only if it is the same."""
+    windows = [part.valid for part in (data, *data.folds) if part.valid]
+    targets = [np.concatenate([w.y, w.x.reshape(*w.y.shape, -1)[..., 0]]) for w in windows]
+    digest = hashlib.sha256(b"".join(ids.astype("<i4").tobytes() for ids in targets))
+    return digest.hexdigest()[:12] if windows else None
 
 
 def choose_ngrams(config: ModelConfig, plan: Plan, dataset: Dataset) -> Array | None:
     """The table of n-grams, if the network has any. It has at most as many as were planned."""
-    if not config.ngrams:
+    if not (config.ngrams and isinstance(dataset, Corpus)):
         return None
     x, reset = training_text(dataset, plan.batch_size, round(plan.steps * plan.step_tokens))
     return count_ngrams(x, reset, config.ngrams, NGRAM_MIN_COUNT, most=config.ngram_count)
@@ -157,6 +193,7 @@ def new_model(
         labels=data.labels,
         feature_names=data.feature_names,
         line_hashes=data.line_hashes,
+        line_filter=old.line_filter if old and data.line_hashes is not None else None,
         words=data.words,
         styles=data.styles,
         ngrams=None if ngrams is None else Ngrams(ngrams, config.inputs),

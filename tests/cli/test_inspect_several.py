@@ -9,9 +9,11 @@ from xml.etree import ElementTree
 
 import pytest
 import terminal
-from toys import KINGS, cells, records, trained
+from toys import cells, records, trained
 
 import rnncli
+
+KINGS = "".join(f"the king has {n} men\n" for n in range(40))
 
 
 @pytest.fixture(autouse=True)
@@ -32,6 +34,8 @@ def test_each_row_agrees_with_its_model_alone(cli):
         [alone] = records(cli("inspect", row["path"], "--json"))
         expected = alone | alone["training"]
         expected["options"] = dict(cells(cli("inspect", row["path"])))["options"]
+        expected |= {f"{name}_valid_loss": row["valid_loss"] for name in ("mean", "min", "max")}
+        expected["runs"] = 1
         assert row == {key: expected[key] for key in row}
     assert [asdict(row) for row in rnncli.compare(["b.npz", Path("a.npz")])] == rows
 
@@ -39,7 +43,9 @@ def test_each_row_agrees_with_its_model_alone(cli):
 def test_tsv_csv_and_the_screen_have_a_row_for_each(cli):
     table = cells(cli("inspect", "a.npz", "b.npz", "--header"))
     written = cli("inspect", "a.npz", "b.npz", "--csv").out.removeprefix("\ufeff")
-    guarded = [[*row[:-1], "'" + row[-1]] for row in table[1:]]  # options begin like a formula
+    guarded = [
+        [*row[:11], "'" + row[11], *row[12:]] for row in table[1:]
+    ]  # options begin like a formula
     assert list(csv.reader(io.StringIO(written))) == [table[0], *guarded]
     row = dict(zip(table[0], table[2], strict=True))
     assert (row["path"], row["cell"], row["layers"], row["steps"]) == ("b.npz", "lstm", "2", "6")
@@ -51,6 +57,27 @@ def test_tsv_csv_and_the_screen_have_a_row_for_each(cli):
 def test_losses_over_different_tokens_get_a_notice(cli):
     trained(KINGS, level="word", valid_fraction=0.2).save("words.npz")
     assert "cannot be compared" in cli("inspect", "a.npz", "words.npz").err
+
+
+def test_losses_on_different_held_out_parts_get_a_notice(cli):
+    trained(KINGS, cell="gru", steps=4, valid_fraction=0.4).save("more.npz")
+    assert "same held-out text" in cli("inspect", "a.npz", "more.npz").err
+
+
+def test_runs_that_differ_only_in_their_seed_get_a_mean_and_a_range(cli):
+    for seed in 1, 2:
+        trained(KINGS, cell="gru", steps=4, valid_fraction=0.2, random_seed=seed).save(
+            f"{seed}.npz"
+        )
+    paths = "a.npz", "1.npz", "2.npz", "b.npz"
+    *seeds, other = records(cli("inspect", *paths, "--json"))
+    losses = sorted(row["valid_loss"] for row in seeds)
+    for row in seeds:
+        assert (row["runs"], row["min_valid_loss"], row["max_valid_loss"]) == (3, *losses[::2])
+        assert row["mean_valid_loss"] == pytest.approx(sum(losses) / 3)
+    assert other["runs"] == 1 and losses[0] < losses[2]
+    shown = " ".join(" ".join(terminal.on_terminal(cli, "inspect", *paths).lines).split())
+    assert f"mean {sum(losses) / 3:.3f}, from {losses[0]:.3f} to {losses[2]:.3f}" in shown
 
 
 def test_a_vocabulary_is_left_out_and_a_bare_model_has_no_figures(cli):

@@ -27,7 +27,8 @@ def model():
 
 
 def test_a_model_keeps_its_words_and_an_older_one_corrects_without_them(model):
-    expected = Counter(TEXT.replace(",", "").replace(".", "").split() * 8)
+    text = "\n".join(line for line in TEXT.split("\n") for _ in range(1 if len(line) >= 24 else 8))
+    expected = Counter(text.replace(",", "").replace(".", "").split())  # a long line counts once
     loaded = saved(model) and rnncli.load()
     assert loaded.data.words == expected
     loaded.data.words = {}

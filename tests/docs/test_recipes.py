@@ -100,11 +100,11 @@ def test_each_utterance_gets_its_best_total(recipe, folder):
     assert best == [
         "id,text,acoustic",
         "anna-01,She saw the heron.,-21.5",
-        "anna-02,It was the ferry.,-24.0",
+        "anna-02,It was the old ferry.,-24.0",
     ]
     assert 1 <= (SAMPLES / "english.txt").read_text("utf-8").count("heron") <= 3
-    river, ferry = rnncli.load("words.npz").score_all(["It was the river.", "It was the ferry."])
-    assert river.bits < ferry.bits
+    short, long = rnncli.load("words.npz").score_all(["It was the ferry.", "It was the old ferry."])
+    assert short.bits < long.bits
 
 
 def test_surprisals_reach_pandas(recipe):

@@ -271,10 +271,8 @@ def test_copies_of_a_line_stay_on_one_side(seed):
     write("a.txt", "".join(f"w{n} a b c d e\n" for n in range(40)) * 10)
     corpus, tokens = dataset("a.txt", lines=True, pretokenized=True, random_seed=seed)
     trained_on = corpus.window(0, 1, corpus.tokens, np.random.default_rng(0)).y
-    held, rest = (
-        {w for w in tokens[y[y >= 0]] if w[0] == "w"} for y in (corpus.valid.y, trained_on)
-    )
-    assert len(held) == 2 and len(rest) == 38 and not held & rest
+    assert len({w for w in tokens[trained_on].ravel() if w[0] == "w"}) == 38
+    assert tokens[corpus.valid.y].ravel().tolist().count("<UNK>") == 20  # which training lacks
 
 
 def test_a_record_changes_only_in_its_results(cli):

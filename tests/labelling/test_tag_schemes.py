@@ -153,8 +153,9 @@ def test_held_out_and_fine_tuning_files_are_converted_to_the_models_scheme():
     Path("bio.txt").write_text(conll(tags_in("BIO", "-")))
     Path("bmes.txt").write_text(conll(tags_in("BMES", "_")))
     options = {"task": "tag", "hidden": 6, "steps": 2, "threads": 1}
+    Path("other.txt").write_text(conll(tags_in("BIO", "-"), [word + "s" for word in WORDS]))
     one, other = (
-        rnncli.train("bio.txt", valid=name, **options) for name in ("bio.txt", "bmes.txt")
+        rnncli.train("other.txt", valid=name, **options) for name in ("bio.txt", "bmes.txt")
     )
     assert one.data.history[-1].valid_loss == other.data.history[-1].valid_loss > 0
     saved(one)

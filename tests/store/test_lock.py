@@ -284,10 +284,13 @@ def test_a_folder_that_cannot_be_written_to_is_tried_once(cli, monkeypatch):
     tries = []
 
     def denied(path, *arguments):
+        if not str(path).endswith(".part"):
+            return real_open(path, *arguments)
         tries.append(path)
         raise PermissionError(errno.EACCES, "Permission denied")
 
-    monkeypatch.setattr(Path, "open", denied)
+    real_open = os.open
+    monkeypatch.setattr(os, "open", denied)
     result = cli("train", PLACES)
     assert result.code == 1 and "Permission denied" in result.err and len(tries) == 1
 

@@ -196,7 +196,7 @@ def test_a_foreign_or_malformed_file(cli, make):
 
 
 def test_a_newer_format_says_to_upgrade_but_new_keys_are_ignored(cli):
-    altered({"format": 4})
+    altered({"format": 5})
     assert "Upgrade" in refusal(cli)
     altered({"added": 1}, added=np.ones(2))
     assert contents(load_model("bad.npz")) == contents(load_model(MODEL))

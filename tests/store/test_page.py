@@ -15,7 +15,7 @@ HOSTILE = "</script><b>$x"
 
 
 def open_page(page, cli):
-    assert cli("export", "-o", "page.html", "--force").code == 0
+    assert cli("export", "-o", "page.html", "--force", "--by-heart").code == 0
     page.goto(Path("page.html").resolve().as_uri())
 
 

@@ -63,7 +63,7 @@ def test_export_rounds_each_vector_of_each_matrix(cli, kind):
     sizes = {"bytes": os.path.getsize("small.npz"), "original_bytes": os.path.getsize("model.npz")}
     assert row == {"path": "small.npz", **sizes}
     small = rnncli.load("small.npz").data
-    assert (small.precision, meta("small.npz")["format"]) == ("int8", 3)
+    assert (small.precision, meta("small.npz")["format"]) == ("int8", 4)
     for name, W in small.params.items():
         assert W.dtype == np.float32 and (W.T if name in tables else W).flags.c_contiguous
         if W.ndim == 1:
@@ -75,6 +75,7 @@ def test_export_rounds_each_vector_of_each_matrix(cli, kind):
 
 
 def test_train_rounds_only_the_ngrams_and_returns_what_it_saved():
+    TEXT = TESTS.parent / "samples" / "english.txt"
     exact = rnncli.train(TEXT, output="exact.npz", quantize=False, **RUN).data.params
     model = rnncli.train(TEXT, output="model.npz", **RUN).data
     assert_same(exact, params("exact.npz"))
@@ -249,4 +250,7 @@ def test_an_unknown_suffix_is_a_usage_error(cli, name):
     toy()
     assert cli("export", "-o", "known.ONNX").err == "Wrote known.ONNX.\n"
     assert cli("export", "-o", name).code == 2 and not Path(name).exists()
-    assert cli("export", "-o", "a.htm").code == 0 and Path("a.htm").read_bytes()[:2] == b"<!"
+    assert (
+        cli("export", "-o", "a.htm", "--by-heart").code == 0
+        and Path("a.htm").read_bytes()[:2] == b"<!"
+    )

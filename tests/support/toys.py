@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 from pytest import approx
@@ -16,6 +17,7 @@ from rnncli.formats.inputs import Inputs
 from rnncli.labelling.examples import read_examples
 from rnncli.nn.config import laid_out
 from rnncli.options import ReadOptions
+from rnncli.text.corpus import Corpus
 from rnncli.training.setup import read_data
 
 ABC = "abc\ncab\nbca\naab\n"
@@ -44,7 +46,8 @@ def trained(text, **options):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "text.txt"
         path.write_text(text, encoding="utf-8")
-        return rnncli.train(path, warn=lambda notice: None, **options)
+        with mock.patch.object(Corpus, "copies_in_rows", lambda *_: []):  # toys repeat their lines
+            return rnncli.train(path, warn=lambda notice: None, **options)
 
 
 def with_arrays(model, **arrays):

@@ -13,13 +13,14 @@ from rnncli.text.corpus import Corpus
 from rnncli.text.counting import build_vocabulary
 from rnncli.text.spool import SpooledText
 from rnncli.text.tokenizers import LINE_END, UNK
-from rnncli.train_options import TextOptions
+from rnncli.train_options import TextOptions, TrainOptions
 
 
 def corpus_of(text, lines=False, fraction=None):
     spooled = SpooledText(inputs_of(Source("text", text=text)))
     vocabulary = build_vocabulary(spooled, TextOptions(pretokenized=True))
-    return Corpus(spooled, None, vocabulary, lines, fraction, 0), np.array(vocabulary.tokens)
+    options = TrainOptions(lines=lines, valid_fraction=fraction, vocab="fixed.npz")
+    return Corpus(spooled, None, vocabulary, options), np.array(vocabulary.tokens)
 
 
 def numbered(lines):

@@ -9,8 +9,6 @@ from project import SAMPLES
 @pytest.mark.parametrize(
     ("text", "sign"),
     [
-        ("the <unk> rose @-@ like\n", "<unk>"),
-        ("<UNK> rose\n", "<UNK>"),
         ("a rose @-@ like scent\n", "@-@"),
         ("some 1 @,@ 000 roses\n", "@,@"),
         ("Yes , it does n't .\nNo , it does .\n", "spaces before"),

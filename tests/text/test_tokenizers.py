@@ -90,11 +90,11 @@ def test_build_vocab_in_a_pipe_gives_one_row_and_the_rest_on_stderr(cli):
     assert all(word in result.err for word in ("coverage", "commonest", "--pretokenized"))
 
 
-def test_a_literal_unk_is_unknown_only_when_pretokenized(cli):
+def test_a_literal_unk_is_the_unknown_word(cli):
     summary, tokens = built(cli, "<unk> a, <UNK>", "--pretokenized")
     assert (summary["level"], summary["unknown"], tokens[2:]) == ("word", 2, ["a,"])
     summary, tokens = built(cli, "<unk> a, <UNK>", "--level", "word")
-    assert summary["unknown"] == 0 and {"unk", "UNK", "<"} <= set(tokens)
+    assert summary["unknown"] == 2 and set(tokens[2:]) == {"a", ","}
 
 
 def test_a_vocabulary_of_nothing_is_refused(cli):

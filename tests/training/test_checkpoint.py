@@ -66,7 +66,8 @@ def test_resuming_again_and_again_changes_nothing(sample, options):
 def test_a_stop_is_safe_wherever_it_falls():
     """Between steps, inside a validation, and after the last step."""
     Path("a.txt").write_text("to be or not to be\n" * 9)
-    options, asked = SMALL | {"steps": 3, "valid": "a.txt"}, []
+    Path("b.txt").write_text("not to be or to be\n" * 9)
+    options, asked = SMALL | {"steps": 3, "valid": "b.txt"}, []
     whole = outcome(rnncli.train("a.txt", stop=lambda: asked.append(1), **options))
     for moment in range(len(asked)):
         stopped("a.txt", moment, **options)

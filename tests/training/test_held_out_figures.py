@@ -27,9 +27,12 @@ def noise(count, copies=1):
 
 @pytest.mark.parametrize(("name", "task"), [("topics.tsv", "classify"), ("entities.tsv", "tag")])
 def test_the_figures_are_those_of_eval(cli, name, task):
-    path = ROOT / "samples" / name
+    gap, path = "\n" * (1 + (task == "tag")), "valid.tsv"
+    examples = list(dict.fromkeys((ROOT / "samples" / name).read_text("utf-8").strip().split(gap)))
+    Path("a.tsv").write_text(gap.join(examples[::2]), "utf-8")
+    Path(path).write_text(gap.join(examples[1::2]), "utf-8")
     flags = "--task", task, "--valid", path, "--hidden", 16, "--steps", 80, "--threads", 1
-    done = records(cli("train", path, *flags, "--json"))[-1]
+    done = records(cli("train", "a.tsv", *flags, "--json"))[-1]
     model = rnncli.load("model.npz")
     summary = model.evaluate(path)
     assert 0 < summary.f1 < 1

@@ -121,7 +121,7 @@ def test_it_learns_and_every_command_knows_the_model(cli):
     texts, labels = examples(300)
     given = {"multi_label": True, "valid_fraction": 0.1, "lr": 0.02} | QUICK
     rnncli.train(texts=texts, labels=map(set, labels), output="model.npz", **given)
-    assert json.loads(np.load("model.npz")["meta"].tobytes())["format"] == 3
+    assert json.loads(np.load("model.npz")["meta"].tobytes())["format"] == 4
     assert records(cli("inspect", "--json"))[0]["multi_label"] is True
     assert "micro F1" in cli("inspect").out
     assert "--multi-label" in cli("trace", "red").err
@@ -137,7 +137,9 @@ def test_the_held_out_figures_are_those_of_scikit_learn():
     metrics = pytest.importorskip("sklearn.metrics")
     files = {"files": write("a.jsonl", 200), "valid": write("b.jsonl", 80, seed=1)}
     model = rnncli.train(**files, multi_label=True, steps=60, **QUICK)
-    texts, labels = examples(80, seed=1)
+    trained_on = examples(200)[0]
+    new = [pair for pair in zip(*examples(80, seed=1), strict=True) if pair[0] not in trained_on]
+    texts, labels = zip(*new, strict=True)
     true, p = (
         np.array([[k in names for k in COLOURS] for names in labels]),
         probabilities(model, texts),

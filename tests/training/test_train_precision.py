@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from project import SAMPLES
@@ -9,6 +10,7 @@ from toys import records
 
 import rnncli
 from rnncli.errors import Interrupted
+from rnncli.store import npz
 from rnncli.training import checkpoint
 from rnncli.training.events import Start
 
@@ -121,8 +123,8 @@ def test_an_older_checkpoint_stays_in_float32(cli, machine_has):
     stop_midway(precision="float32")
     run = checkpoint.load(Path("model.resume.npz"))
     del run.options["precision"], run.model.training["precision"]
-    run.model.training["split"] = 2
-    checkpoint.save(run, Path("model.resume.npz"))
+    with mock.patch.object(npz, "FORMAT", 2):
+        checkpoint.save(run, Path("model.resume.npz"))
     assert precision_of(cli(*RESUME, "--json")) == "float32"
     assert weights(rnncli.load()) == weights(rnncli.train("text.txt", precision="float32", **SMALL))
 
