@@ -45,6 +45,7 @@ NGRAM_PLAN = ("ngram_weight_decay",)
 POINT = ("step", "seconds", "loss", "valid_loss")
 OUTCOME = ("parameters", "steps", "tokens", "seconds", "tokens_per_second", "valid_loss")
 GRADES = ("valid_accuracy", "valid_f1", "valid_examples")  # only a labeller records these
+CACHE = ("cached_valid_loss",)
 # The options of training that are the defaults for grading.
 READING = ("label_column", "field", "sentence_column", "label_names", "label_separator")
 RUN = (
@@ -62,7 +63,7 @@ RUN = (
 START = ("step", "train_tokens", "valid_tokens", "baseline", "backend", "precision")
 STEP = ("step", "progress", "loss", "tokens", "seconds")
 VALIDATION = ("step", "progress", "valid_loss", "best")
-DONE = ("model", *OUTCOME, *GRADES)
+DONE = ("model", *OUTCOME, *GRADES, *CACHE)
 
 
 def pick(source: object, keys: Iterable[str]) -> dict[str, Any]:

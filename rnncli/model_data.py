@@ -9,6 +9,7 @@ import numpy as np
 
 from rnncli.errors import RnncliError, UsageError, listed, short
 from rnncli.formats.cleanup import typed
+from rnncli.nn.cache import Cache
 from rnncli.nn.config import ModelConfig
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.network import Network
@@ -66,6 +67,7 @@ class ModelData:
     # The codes that some of `params` were made from. A save uses only those that still match.
     quantized: dict[str, Quantized] = field(default_factory=dict)
     line_filter: Array | None = None  # bits, which an export has in place of `line_hashes`
+    cache: Cache | None = None
     path: str = "model"  # that it was loaded from
 
     def network(self) -> Network:
@@ -98,11 +100,12 @@ class ModelData:
         """The token or label that an output stands for."""
         return self.labels[index] if self.labels else self.vocabulary.shown(index)
 
-    def at_precision(self, precision: str | None) -> "ModelData":
-        """The same weights, to be run in `precision`. None keeps the model's own."""
-        if precision in (None, self.precision):
+    def as_run(self, precision: str | None, cache: bool | None = None) -> "ModelData":
+        """The same weights, to run in `precision`, or with no cache. None changes nothing."""
+        kept = None if cache is False else self.cache
+        if precision in (None, self.precision) and kept is self.cache:
             return self
-        other = replace(self, precision=precision or self.precision)
+        other = replace(self, precision=precision or self.precision, cache=kept)
         other.features = self.features  # so that their index is not built again for each call
         return other
 

@@ -79,6 +79,12 @@ def option(kind: Any, help: str, group: str = "", default: Any = None, **more: A
     return field(default=default, metadata={"option": Option(kind, help, group, **more)})
 
 
+def cache_option(group: str) -> Any:
+    """Declare --no-cache, for a job that runs a language model."""
+    text = "Use the model's cache, which remembers the text that it has read."
+    return option(bool, text, group, shown="on", negatable=True)
+
+
 def flag(name: str) -> str:
     """Return the flag for an option's name: `batch_size` gives `--batch-size`."""
     return "--" + name.replace("_", "-")

@@ -61,7 +61,7 @@ def is_faster_in_int8(model: ModelData) -> bool:
 
 
 TOKENS_AT_ONCE = 2_048  # that one thread reads before they are scored
-STATE_AT_ONCE, LOGITS_AT_ONCE = 1 << 22, 1 << 21  # numbers; these bound the memory
+STATE_AT_ONCE, LOGITS_AT_ONCE = 1 << 22, 1 << 19  # numbers; these bound the memory
 SCALED_AT_ONCE = 1 << 17  # logits that stay in the cache while each scale is tried on them
 LEAST_LOGITS = 1 << 15  # that are worth another thread
 MULTIPLICATIONS_AT_ONCE = 1 << 32  # in one thread's call to the kernel, so that Ctrl-C is heard
@@ -122,6 +122,9 @@ class Predictor:
         """`kind` names the fields that `score` gives, and `measure` works them out."""
         self.threads, self.kind, self._measure = threads or default_threads(), kind, measure
         self._has_quota = cpu_quota() < math.inf  # BLAS counts the cores, and knows nothing of it
+        # A `CachedPredictor` sets these: places, a and log p → log ŷ; a step's log ŷ - log p.
+        self.with_cache: Callable[[Array, Array, Array], Array] | None = None
+        self.added_by_cache: Array | None = None
         self.use(model)
 
     def use(self, model: ModelData) -> None:
@@ -225,16 +228,19 @@ class Predictor:
 
         There may be thousands of outputs, so give `log_probabilities` a few of these at a time.
         """
-        (T, B), batch = window.y.shape, self.batch(window)
+        T, B = window.y.shape
+        steps = TOKENS_AT_ONCE if self.model.task == "lm" else T
         states = np.zeros((T, B, self.model.config.width), self.network.start.dtype)
         workers = self.network.count_workers(T, B, self.threads)
         groups = split(slice(0, B), workers * (1 + T * B // (2 * workers * TOKENS_AT_ONCE)))
 
         def read_groups(first: int) -> None:
             for rows in groups[first::workers]:
-                part = batch.rows(rows)
-                a, _ = self._hidden_states(part, self.initial_state(part.y.shape[1]))
-                states[:, rows][part.y >= 0] = a
+                state = self.initial_state(rows.stop - rows.start)
+                for t in range(0, T, steps):
+                    part = self.batch(window.steps(t, t + steps)).rows(rows)
+                    a, state = self._hidden_states(part, state)
+                    states[t : t + steps, rows][part.y >= 0] = a
 
         with self.network.limit_blas(1):
             parallel_map(read_groups, range(workers))
@@ -259,7 +265,7 @@ class Predictor:
         def as_rows(array: Array) -> Array:  # (T, 1) → (length, count)
             return np.ascontiguousarray(array[: count * length].reshape(count, length).T)
 
-        rows = Window(as_rows(window.x), as_rows(window.y), as_rows(window.reset))
+        rows = window.map(as_rows)
         x, reset = rows.x[-WARM_UP:, :-1], rows.reset[-WARM_UP:, :-1]
         warm_up = Window(x, np.full(x.shape, NO_TARGET), reset)
         _, guesses = self._score_rows(warm_up, self.initial_state(count - 1))
@@ -288,17 +294,17 @@ class Predictor:
         groups = split(slice(0, B), self.network.count_workers(T, B, self.threads))
         tokens = min(TOKENS_AT_ONCE * len(groups), STATE_AT_ONCE // config.state_size)
         is_simple = self._measure is token_metrics and self.kind in (LOSS, BEST)
-        is_simple &= window.style is None
+        is_simple &= window.style is None and window.place is None
         if kernel := self.kernel if is_simple and B > 1 else None:  # it keeps nothing for a token
             tokens = len(groups) * MULTIPLICATIONS_AT_ONCE // config.multiplications
         steps = T if config.bidirectional else max(1, tokens // B)
         for t in range(0, T, steps):
-            batch = self.batch(window.steps(t, t + steps))
+            batch = self.batch(part := window.steps(t, t + steps))
             with self.network.limit_blas(1):
                 if kernel:
                     scores, state = self._score_in_kernel(kernel, batch, state, groups)
                 else:
-                    scores, state = self._score(batch, state, groups)
+                    scores, state = self._score(batch, part.place, state, groups)
             yield scores, state
 
     def _score_in_kernel(
@@ -316,34 +322,37 @@ class Predictor:
 
         return scores, self.join(parallel_map(score_rows, groups))
 
-    def _score(self, batch: Batch, state: Array, groups: list[slice]) -> tuple[Array, Array]:
-        """Each thread reads one group of rows. Then all the threads share the softmax."""
-        results = parallel_map(
-            lambda rows: self._hidden_states(batch.rows(rows), state[:, rows]), groups
-        )
-        scores = np.zeros(batch.y.shape, self.kind)
-        for rows, (a, _) in zip(groups, results, strict=True):
-            y = batch.y[:, rows]
-            scores[:, rows][y >= 0] = self._score_targets(a, y[y >= 0])
-        return scores, self.join([new_state for _, new_state in results])
+    def _score(
+        self, batch: Batch, place: Array | None, state: Array, groups: list[slice]
+    ) -> tuple[Array, Array]:
+        """Each thread reads one group of rows. With only one group, they share its softmax."""
+        scores, output_layer = np.zeros(batch.y.shape, self.kind), self.network.output_layer()
+
+        def score_rows(rows: slice) -> Array:
+            a, new_state = self._hidden_states(batch.rows(rows), state[:, rows])
+            t, b = np.nonzero(batch.y[:, rows] >= 0)
+            order = np.argsort(b, kind="stable")  # row after row, as the cache reads them
+
+            def score_blocks(blocks: list[slice]) -> None:
+                for block in blocks:
+                    at, a_block = (t[order[block]], rows.start + b[order[block]]), a[order[block]]
+                    log_p = require_finite(output_layer(a_block))
+                    if self.with_cache and place is not None:
+                        log_p = require_finite(self.with_cache(place[at], a_block, log_p))
+                    scores[at] = self._measure(log_p, batch.y[at], self.kind)
+
+            logits = len(t) * self.model.config.outputs
+            workers = 1 if groups[1:] else min(self.threads, 1 + logits // LEAST_LOGITS)
+            blocks = split(slice(0, len(t)), workers * (1 + logits // (workers * LOGITS_AT_ONCE)))
+            parallel_map(score_blocks, [blocks[n::workers] for n in range(workers) if len(t)])
+            return new_state
+
+        return scores, self.join(parallel_map(score_rows, groups))
 
     def _hidden_states(self, batch: Batch, state: Array) -> tuple[Array, Array]:
         """The hidden state that predicts each target, (n, F), and the state after the batch."""
+        if (kernel := self.kernel) and batch.style is None:  # it keeps nothing for a backward pass
+            a, state = kernel.hidden_states(batch, state)
+            return a[batch.y >= 0], state
         forward = self.network.forward(batch, state)
         return self.network.readout(batch).forward(forward.a), forward.state
-
-    def _score_targets(self, a: Array, y: Array) -> Array:
-        """The scores, (n,), of the targets y, each predicted from its row of a, (n, F)."""
-        scores = np.zeros(len(y), self.kind)
-        logits = len(y) * self.model.config.outputs
-        workers = min(self.threads, 1 + logits // LEAST_LOGITS)
-        blocks = split(slice(0, len(y)), workers * (1 + logits // (workers * LOGITS_AT_ONCE)))
-        output_layer = self.network.output_layer()
-
-        def score_blocks(first: int) -> None:
-            for rows in blocks[first::workers]:
-                log_p = require_finite(output_layer(a[rows]))
-                scores[rows] = self._measure(log_p, y[rows], self.kind)
-
-        parallel_map(score_blocks, range(workers))
-        return scores

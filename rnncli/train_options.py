@@ -229,6 +229,13 @@ class TrainOptions(TextOptions):
         "Run",
         shown="auto",
     )
+    cache: bool | None = option(
+        bool,
+        "Give a language model a cache, by which it remembers the text that it is reading.",
+        "Network",
+        shown="on if it helps",
+        negatable=True,
+    )
     quantize: bool | None = option(
         bool,
         "Save the n-grams' vectors in 4 bits a number, which makes the file much smaller. "
@@ -274,7 +281,7 @@ class TrainOptions(TextOptions):
                     "one layer that feeds back the full softmax."
                 )
             return
-        self.refuse(f"{task}, which reads whole lines", "window")
+        self.refuse(f"{task}, which reads whole lines", "window", "cache")
         if self.task == "tag":
             self.refuse(task, "multi_label", "label_separator")
         if self.label_separator and not self.multi_label:

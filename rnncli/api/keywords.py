@@ -77,6 +77,7 @@ class TrainKeywords(TextKeywords, total=False):
     mpi: bool | None
     quantize: bool | None
     precision: TrainPrecision | None
+    cache: bool | None
 
 
 class SampleKeywords(TypedDict, total=False):
@@ -106,6 +107,7 @@ class SampleKeywords(TypedDict, total=False):
     pattern: str | None
     beam: int | None
     precision: Precision | None
+    cache: bool | None
 
 
 class CorrectKeywords(TypedDict, total=False):
@@ -131,6 +133,7 @@ class TableKeywords(ReadKeywords, total=False):
     label: str | None
     threads: int | None
     precision: Precision | None
+    cache: bool | None
 
 
 class GradeKeywords(ReadKeywords, total=False):

@@ -114,9 +114,7 @@ class Model:
         settings = SampleOptions.of(options)
         settings.refuse("writing text; call next_tokens()", "next")
         seeds, warn = arguments.texts(seeds), arguments.warn(warn)
-        return quietly(
-            generate.generate(self.data.at_precision(settings.precision), seeds, settings, warn)
-        )
+        return quietly(generate.generate(self.data, seeds, settings, warn))
 
     @expected
     def next_tokens(
@@ -129,9 +127,7 @@ class Model:
     ) -> list[NextToken]:
         """Return the `next` likeliest tokens after `seed`, with their probabilities."""
         settings = SampleOptions.of({**options, "next": next})
-        return generate.next_tokens(
-            self.data.at_precision(settings.precision), seed, settings, arguments.warn(warn)
-        )
+        return generate.next_tokens(self.data, seed, settings, arguments.warn(warn))
 
     def score(
         self,
@@ -142,15 +138,16 @@ class Model:
         precision: Precision | None = None,
         label: str | None = None,
         warn: Warn | None = None,
+        cache: bool | None = None,
     ) -> LineScore:
         """Score `text` and a line end after it. The result has the fields of `eval --per-line`.
 
         `context` is read first, and is not scored. With `line_end=False`, the text is a fragment.
         `label` is a style that the model has learnt.
         """
-        return self._scored(LOSS, [text], context, line_end, precision, label, warn).line_scores()[
-            0
-        ]
+        return self._scored(
+            LOSS, [text], context, line_end, precision, label, warn, cache
+        ).line_scores()[0]
 
     def score_all(
         self,
@@ -161,9 +158,12 @@ class Model:
         precision: Precision | None = None,
         label: str | None = None,
         warn: Warn | None = None,
+        cache: bool | None = None,
     ) -> list[LineScore]:
         """Score each text by itself, as `score` does, but all in one batch."""
-        return self._scored(LOSS, texts, context, line_end, precision, label, warn).line_scores()
+        return self._scored(
+            LOSS, texts, context, line_end, precision, label, warn, cache
+        ).line_scores()
 
     def score_tokens(
         self,
@@ -174,9 +174,10 @@ class Model:
         precision: Precision | None = None,
         label: str | None = None,
         warn: Warn | None = None,
+        cache: bool | None = None,
     ) -> list[TokenScore]:
         """Score each token of `text` and a line end after it, as `eval --per-token` does."""
-        scored = self._scored(DETAIL, [text], context, line_end, precision, label, warn)
+        scored = self._scored(DETAIL, [text], context, line_end, precision, label, warn, cache)
         return list(scored.parts()[0].token_scores(self.data))
 
     def score_words(
@@ -188,10 +189,11 @@ class Model:
         precision: Precision | None = None,
         label: str | None = None,
         warn: Warn | None = None,
+        cache: bool | None = None,
     ) -> list[WordScore]:
         """Score each word of `text` and a line end after it, as `eval --per-word` does."""
         scored = self._scored(
-            with_boundary(LOSS), [text], context, line_end, precision, label, warn
+            with_boundary(LOSS), [text], context, line_end, precision, label, warn, cache
         )
         return record_words(scored.parts()[0], self.data.vocabulary)
 
@@ -205,10 +207,11 @@ class Model:
         precision: str | None,
         label: str | None,
         warn: Warn | None,
+        cache: bool | None,
     ) -> ScoredRecords:
         given: Row = {"context": valid_text(context), "precision": precision, "label": label}
         options = ScorerOptions.of(
-            given | {"no_line_end": not arguments.switch("line_end", line_end)}
+            given | {"cache": cache, "no_line_end": not arguments.switch("line_end", line_end)}
         )
         scorer = Scorer(models_of(self.data, options)[0], kind, options, arguments.warn(warn))
         scored = scorer.texts(list(map(Text.of, arguments.texts(texts))))
@@ -236,6 +239,7 @@ class Model:
         label_separator: str | None = None,
         label: str | None = None,
         warn: Warn | None = None,
+        cache: bool | None = None,
     ) -> Summary | LabelSummary:
         """Measure how well the model does on files, and return the fields of `eval --json`.
 
@@ -314,9 +318,7 @@ class Model:
     def states(self, text: str, *, precision: Precision | None = None) -> Array:
         """Return the top layer's state after each token of `text`, as an array of shape (T, H)."""
         self.data.require_language_model("states()")
-        return states(
-            self.data.at_precision(PredictOptions.of({"precision": precision}).precision), text
-        )
+        return states(self.data.as_run(PredictOptions.of({"precision": precision}).precision), text)
 
     @expected
     def label(

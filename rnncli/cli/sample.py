@@ -60,7 +60,7 @@ def command(
     if seed is not None and seeds is not None:
         raise UsageError("--seeds does not go with --seed.")
     options = SampleOptions.of(given)
-    model = load_model(path).at_precision(options.precision)
+    model = load_model(path)
     if seed and seed.isascii() and seed.isdigit() and options.random_seed is None:
         output.notify(f"--seed is the opening text. To repeat a sample, use --random-seed {seed}.")
     openings = [seed or ""] if seeds is None else _read_seeds(Source(seeds), options.encoding)

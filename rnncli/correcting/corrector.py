@@ -63,7 +63,7 @@ class Corrector:
     def __init__(self, model: ModelData, options: CorrectOptions, measures_gains: bool) -> None:
         """Without `measures_gains` it is faster, and each edit's `bits` is NaN."""
         model.require_characters("correct")
-        model = model.at_precision(options.precision)
+        model = model.as_run(options.precision)
         self._options, self._measures_gains = options, measures_gains
         self._predictor = Predictor(model, options.threads, BEST)
         self._costs = typo_costs(model.vocabulary, options.error_rate)

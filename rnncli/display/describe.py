@@ -82,6 +82,8 @@ def network(model: ModelData) -> str:
         parts.append(f"{counted(config.ngram_count, 'n-gram')} of up to {config.ngrams} tokens")
     if config.initial_state == "random":
         parts.append("random a<0>")
+    if model.cache:
+        parts.append("a cache")
     return ", ".join([*parts, f"{config.parameters:,} parameters"])
 
 
@@ -114,7 +116,7 @@ def outcome(start: Start, done: Done) -> list[str]:
     lines = [f"Trained for {_time(done.seconds, done.tokens_per_second)}."]
     if done.valid_loss is not None:
         baseline = f"A guess that ignores the context gets {start.baseline:.3f}."
-        lines.append(f"The held-out loss is {done.valid_loss:.3f}. {baseline}")
+        lines.append(f"The held-out loss is {_losses(keys.pick(done, keys.DONE))}. {baseline}")
     if done.valid_examples:
         lines.append(f"{_grades(start.model, keys.pick(done, keys.GRADES))}.")
         if done.valid_examples < ENOUGH_HELD_OUT:
@@ -142,7 +144,9 @@ def model(model: ModelData) -> Facts:
             ("trained", f"{_time(record['seconds'], record['tokens_per_second'])}, {seed}")
         )
         loss = record["valid_loss"]
-        facts.append(("held out", "nothing" if loss is None else f"loss {loss:.3f}, at its best"))
+        facts.append(
+            ("held out", "nothing" if loss is None else f"loss {_losses(record)}, at its best")
+        )
         facts.append(("measured", _grades(model, record)))
     with suppress(KeyError, TypeError, AttributeError):  # an older model does not say
         facts += _provenance(record)
@@ -167,6 +171,11 @@ def measures(scores: Summary) -> dict[str, str]:
         "bits_per_char": f"{scores.bits_per_char:.3f}",
         "accuracy": f"{scores.accuracy:.1%}",
     }
+
+
+def _losses(record: Mapping[str, Any]) -> str:
+    cached = record.get("cached_valid_loss")
+    return f"{record['valid_loss']:.3f}" + (f", or {cached:.3f} with the cache" if cached else "")
 
 
 def _grades(model: ModelData, grades: Mapping[str, Any]) -> str:
@@ -264,6 +273,7 @@ def contents(path: str, found: ModelData | Vocabulary) -> Row:
         "precision": found.precision,
         "quantized": {name: q.bits for name, q in found.quantized.items()},
         "multi_label": found.config.multi_label,
+        "cache": found.cache is not None,
     }
 
 

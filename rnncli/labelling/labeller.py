@@ -127,7 +127,7 @@ class Labeller:
                     f"this classifier, which was made with --level {tokenizer.level}",
                     "pretokenized",
                 )
-        self.model = model = model.at_precision(options.precision)
+        self.model = model = model.as_run(options.precision)
         self._predictor = Predictor(model, options.threads)
         self._pretokenized, self.explains = options.pretokenized, options.explain
         self.multi_label = model.config.multi_label

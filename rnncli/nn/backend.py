@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from rnncli.errors import RnncliError, UsageError
+from rnncli.nn import cache as caches
 from rnncli.nn import heads, int8, layers, optim
 from rnncli.nn.bfloat16 import Bfloat16Array
 from rnncli.nn.bptt import RecurrentLayer, Stepper
@@ -48,6 +49,8 @@ class Backend:
     cross_entropy: Callable[[Array, Array, Array, Array], tuple[Array, Array, Params]]
     gradient_norm: Callable[[Params], float]
     apply_update: Callable[[optim.Update], None]
+    cache_link: Callable[[Array, Array, Array, Sequence[int]], Array]
+    cache_predict: Callable[[caches.Cache, caches.Past, Array, Array, Array], Array]
 
 
 NUMPY = Backend(
@@ -62,6 +65,8 @@ NUMPY = Backend(
     cross_entropy=heads.cross_entropy,
     gradient_norm=optim.gradient_norm,
     apply_update=optim.apply_update,
+    cache_link=caches.link,
+    cache_predict=caches.predict,
 )
 
 
@@ -108,6 +113,8 @@ def kernel_backend(c: library.Library, precision: str = "float32") -> Backend:
         cross_entropy=partial(calls.cross_entropy, c, precision),
         gradient_norm=partial(calls.gradient_norm, c),
         apply_update=partial(calls.apply_update, c),
+        cache_link=partial(calls.cache_link, c),
+        cache_predict=partial(calls.cache_predict, c),
     )
 
 

@@ -210,6 +210,18 @@ class Decoder:
         log_p, self._state = self._predictor.step(x, self._state)
         return log_p
 
+    def to_cool(self, log_p: Array, temperature: float) -> Array:
+        """Return what to divide by the temperature, so that only the network's logits are cooled.
+
+        If the cache's part were sharpened too, a sample would soon repeat itself.
+        """
+        added = self._predictor.added_by_cache
+        if added is None or temperature >= 1:
+            return log_p
+        logits = log_p.copy()  # token healing may have added columns
+        logits[:, : added.shape[1]] -= (1 - temperature) * added
+        return logits
+
     def can_draw_runs(self, hypotheses: Sequence[Hypothesis]) -> bool:
         """Whether the kernel is there, and no constraint has a say in the tokens from here on."""
         constraints = (each for hypothesis in hypotheses for each in hypothesis.constraints)

@@ -7,12 +7,12 @@
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.random import Generator, SeedSequence
 
+from rnncli.cached_predictor import predictor_for
 from rnncli.errors import RnncliError, Warn
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
@@ -200,7 +200,7 @@ def next_tokens(model: ModelData, seed: str, options: SampleOptions, warn: Warn)
     hypotheses = decoder.start(1)
     log_p = decoder.predict(hypotheses)
     decoder.constrain(hypotheses, log_p)
-    weights = _make_sampler(options, default_temperature=1)(log_p)[0]
+    weights = _make_sampler(decoder, default_temperature=1)(log_p)[0]
 
     total = weights.sum()
     probabilities: dict[str, float] = {}  # by text, which two subwords can share
@@ -216,7 +216,7 @@ def _sample_text(decoder: Decoder, rngs: Iterator[Generator]) -> Iterator[str | 
 
     Samples are drawn in batches but shown in order, so the later ones keep their text until then.
     """
-    sampler = _make_sampler(decoder.options)
+    sampler = _make_sampler(decoder)
     batch_size = min(MAX_BATCH_SIZE, 1 + MAX_BUFFERED_TOKENS // max(1, decoder.max_length))
     while batch_rngs := list(itertools.islice(rngs, batch_size)):
         hypotheses = decoder.start(len(batch_rngs))
@@ -246,7 +246,7 @@ def _search(
         while best := beam_search(decoder, 1, accept):
             yield _as_sample(decoder.seed, best[0])
     else:
-        sampler = _make_sampler(options)
+        sampler = _make_sampler(decoder)
         for rng in rngs:
             yield _as_sample(decoder.seed, particle_search(decoder, sampler, temperature, rng))
 
@@ -297,12 +297,13 @@ def _as_stream(seed: str, samples: Iterable[Sample]) -> Iterator[str | End]:
 
 def _make_predictor(model: ModelData, options: SampleOptions) -> Predictor:
     """Return the model's predictor, under --label and --guidance."""
-    labelled = model.in_style(options.label)
+    model = model.as_run(options.precision, options.cache)
+    labelled = predictor_for(model.in_style(options.label))
     if options.label is None or not options.guidance:
-        return Predictor(labelled)
+        return labelled
     from rnncli.sampling.guidance import GuidedPredictor
 
-    return GuidedPredictor(labelled, model, options.guidance)
+    return GuidedPredictor(labelled, predictor_for(model), options.guidance)
 
 
 def _make_decoder(
@@ -332,13 +333,16 @@ def _make_decoder(
     return decoder
 
 
-def _make_sampler(
-    options: SampleOptions, default_temperature: float = DEFAULT_TEMPERATURE
-) -> Sampler:
+def _make_sampler(decoder: Decoder, default_temperature: float = DEFAULT_TEMPERATURE) -> Sampler:
+    options = decoder.options
     temperature = _temperature(options, default_temperature)
-    return partial(
-        sampling_weights, temperature=temperature, top_k=options.top_k, top_p=options.top_p
-    )
+    is_greedy = _is_greedy(temperature, options.top_k)
+
+    def sampler(log_p: Array) -> Array:
+        logits = log_p if is_greedy else decoder.to_cool(log_p, temperature)
+        return sampling_weights(logits, temperature, options.top_k, options.top_p)
+
+    return sampler
 
 
 def _temperature(options: SampleOptions, default: float = DEFAULT_TEMPERATURE) -> float:

@@ -7,38 +7,45 @@ The network runs twice, with the label and without it. For a guidance w,
 So a token gains if the label makes it likelier than it usually is.
 """
 
-import numpy as np
+from collections.abc import Sequence
+from typing import Any
 
-from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, log_softmax
 from rnncli.predictor import Predictor
 
 
 class GuidedPredictor(Predictor):
-    """A predictor for the decoder. Its state is the two networks' states, one above the other."""
+    """A predictor for the decoder. Its state is a pair, with that of each of the two predictors."""
 
-    def __init__(self, labelled: ModelData, plain: ModelData, w: float) -> None:
-        super().__init__(labelled)
-        self._labelled, self._plain, self._w = Predictor(labelled), Predictor(plain), w
+    def __init__(self, labelled: Predictor, plain: Predictor, w: float) -> None:
+        super().__init__(labelled.model)
+        self._both, self._w = (labelled, plain), w
 
     @property
     def kernel(self) -> None:
         """The kernel's own sampling loop runs only one network."""
         return None
 
-    def initial_state(self, B: int) -> Array:
+    def initial_state(self, B: int) -> Any:
         """a<0> for B rows."""
-        return np.concatenate([self._labelled.initial_state(B), self._plain.initial_state(B)])
+        return [one.initial_state(B) for one in self._both]
 
-    def read(self, x: Array, state: Array) -> Array:
+    def select(self, state: Any, rows: Sequence[int] | Array) -> Any:
+        """The state of these rows, in this order."""
+        return [one.select(state[n], rows) for n, one in enumerate(self._both)]
+
+    def join(self, states: Sequence[Any]) -> Any:
+        """One state that has the rows of all these states."""
+        return [one.join([state[n] for state in states]) for n, one in enumerate(self._both)]
+
+    def read(self, x: Array, state: Any) -> Any:
         """The state of one row after it has read the inputs x, (T,)."""
-        labelled, plain = np.split(state, 2)
-        return np.concatenate([self._labelled.read(x, labelled), self._plain.read(x, plain)])
+        return [one.read(x, state[n]) for n, one in enumerate(self._both)]
 
-    def step(self, x: Array, state: Array) -> tuple[Array, Array]:
+    def step(self, x: Array, state: Any) -> tuple[Array, Any]:
         """Read one more input on each row, x (B,). Returns log ŷ, (B, V), and the new state."""
-        labelled, plain = np.split(state, 2)
-        log_p, labelled = self._labelled.step(x, labelled)
-        log_p_plain, plain = self._plain.step(x, plain)
-        guided = log_softmax(log_p + self._w * (log_p - log_p_plain))
-        return guided, np.concatenate([labelled, plain])
+        (log_p, labelled), (log_p_plain, plain) = (
+            one.step(x, state[n]) for n, one in enumerate(self._both)
+        )
+        self.added_by_cache = self._both[0].added_by_cache
+        return log_softmax(log_p + self._w * (log_p - log_p_plain)), [labelled, plain]

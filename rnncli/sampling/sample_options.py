@@ -12,6 +12,7 @@ from rnncli.options import (
     Options,
     PredictOptions,
     ReadOptions,
+    cache_option,
     option,
     same_as,
 )
@@ -43,6 +44,7 @@ class SampleOptions(Options):
         metavar="W",
     )
     precision: str | None = same_as(PredictOptions, "precision", "Text")
+    cache: bool | None = cache_option("Text")
 
     temperature: float | None = option(
         float,

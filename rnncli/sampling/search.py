@@ -161,7 +161,7 @@ def _weigh_for_pattern(
     tokens left loses weight. The outlooks only hasten that: each one is divided out again at the
     next step.
     """
-    scores = log_p / np.float32(temperature)
+    scores = decoder.to_cool(log_p, temperature) / np.float32(temperature)
     scores[:, UNK] = -np.inf
     scores = log_softmax(scores)
     decoder.constrain(particles, log_p)

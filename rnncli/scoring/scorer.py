@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rnncli.cached_predictor import predictor_for
 from rnncli.errors import RnncliError, Warn, short
 from rnncli.formats.cleanup import cleaned, naming, typed, whole_text
 from rnncli.formats.fields import Group, Text, as_name, groups, text_key
 from rnncli.formats.records import Record, RecordFile
 from rnncli.model_data import KINDS, ModelData
 from rnncli.nn.functional import Array
-from rnncli.options import PredictOptions, ReadOptions, option, same_as
-from rnncli.predictor import TOP, Predictor, token_metrics
+from rnncli.options import PredictOptions, ReadOptions, cache_option, option, same_as
+from rnncli.predictor import TOP, token_metrics
 from rnncli.scoring.adapt import DynamicEvaluator
 from rnncli.scoring.scores import Scored, ScoredRecords
 from rnncli.scoring.words import boundary_measure, with_boundary
@@ -25,6 +26,7 @@ from rnncli.text.tokenizers import LINE_END, UNK
 
 BLOCK = 32_768  # characters of a stream between reports
 ROWS = 128  # that texts are packed into
+LONG_CONTEXT = 2_048  # tokens. Each row's cache has a copy, so a longer one gets fewer rows
 MANY_UNKNOWN = 0.05  # of the tokens
 
 OnScored = Callable[[Scored], None]  # is shown each stretch of text, with the model's top guesses
@@ -79,6 +81,7 @@ class ScorerOptions(ReadOptions):
     )
     threads: int | None = same_as(PredictOptions, "threads", "Scoring")
     precision: str | None = same_as(PredictOptions, "precision", "Scoring")
+    cache: bool | None = cache_option("Scoring")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -114,7 +117,9 @@ def models_of(model: ModelData, options: ScorerOptions) -> list[ModelData]:
         if rival.task != "lm":
             kind = KINDS[rival.task]
             raise RnncliError(f"{rival.path} is a {kind}, and --against needs a language model.")
-    return [one.at_precision(options.precision) for one in (model.in_style(options.label), *rivals)]
+    models = [model.in_style(options.label), *rivals]
+    has_cache = options.cache is not False and all(one.cache for one in models)  # to be fair
+    return [one.as_run(options.precision, has_cache) for one in models]
 
 
 class ScoredField(NamedTuple):
@@ -142,7 +147,9 @@ class Scorer:
         kind = with_boundary(TOP) if on_scored else kind
         self._finds_words = "boundary" in (kind.names or ())
         measure = boundary_measure(model.vocabulary) if self._finds_words else token_metrics
-        self._predictor = Predictor(model, 1 if options.adapt else options.threads, kind, measure)
+        self._predictor = predictor_for(
+            model, 1 if options.adapt else options.threads, kind, measure
+        )
         self._score = self._predictor.score
         self._tokens = self._unknown = 0  # that have been scored
         self._styles = {name: n for n, name in enumerate(model.styles, 1)}
@@ -257,7 +264,7 @@ class Scorer:
     def _score_after_context(self, texts: Sequence[Array]) -> list[Array]:
         """A row can only start again from a<0>, so here each text has a row to itself."""
         scores: dict[int, Array] = {}
-        for numbers in _by_length(texts, ROWS):
+        for numbers in _by_length(texts, max(1, ROWS // (1 + len(self._context) // LONG_CONTEXT))):
             shape = max(len(texts[n]) for n in numbers), len(numbers)  # (T, B)
             x, y = np.full(shape, LINE_END), np.full(shape, NO_TARGET)
             for b, n in enumerate(numbers):

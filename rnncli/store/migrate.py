@@ -30,6 +30,7 @@ def _migrate_run(meta: dict[str, Any]) -> None:
     if meta["task"] == "lm" and not has_records:
         options["format"] = options.get("format") or "text"  # whatever the files were called
     run["digest"] = run["digest"].partition("+")[0]  # what followed named the split
+    options["cache"] = False if training.get("options", {}).get("embedding") == 0 else None
     training.setdefault("precision", "float32")
 
     if meta["task"] == "lm":  # only a stream of plain text has the same passages as it had

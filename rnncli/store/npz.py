@@ -19,6 +19,7 @@ from rnncli import keys, limits
 from rnncli.errors import RnncliError
 from rnncli.formats.source import check_path, common_mode
 from rnncli.model_data import KINDS, ModelData, Point, Quantized
+from rnncli.nn.cache import MOST_ORDERS, Cache
 from rnncli.nn.config import ModelConfig, laid_out
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.ngrams import NO_TOKEN, Ngrams
@@ -220,6 +221,9 @@ def pack_model(model: ModelData) -> tuple[Meta, Params]:
         "words": len(model.words),
         "quantized": {name: q.bits for name, q in quantized.items()},
     }
+    if model.cache:
+        meta["cache"] = list(model.cache.orders)
+        arrays |= {"cache/" + name: W for name, W in model.cache.params.items()}
     if model.words:
         arrays["words"] = np.frombuffer("\n".join(model.words).encode(), np.uint8)
         arrays["word_counts"] = (
@@ -281,6 +285,7 @@ def unpack_model(file: Archive) -> ModelData:
         precision="int8" if any(q.bits == 8 for q in quantized.values()) else "float32",
         quantized=quantized,
         path=file.path,
+        cache=_unpack_cache(file, config) if "cache" in meta and task == "lm" else None,
     )
 
 
@@ -298,6 +303,14 @@ def _unpack_codes(file: Archive, config: ModelConfig, name: str) -> Quantized:
     if scales.min() < 0 or scales.max() > quantize.LARGEST_SCALE:
         raise ValueError(f"the scales of {name} are out of range")
     return Quantized(codes, scales, bits, by_column)
+
+
+def _unpack_cache(file: Archive, config: ModelConfig) -> Cache:
+    orders = tuple(n for n in range(1, MOST_ORDERS + 1) if n in file.meta["cache"])
+    if not orders or list(orders) != file.meta["cache"]:
+        raise ValueError("its cache's orders are malformed")
+    shapes = Cache.shapes(len(orders), config.hidden).items()
+    return Cache(orders, {name: file.array("cache/" + name, "f4", size) for name, size in shapes})
 
 
 def _unpack_filter(file: Archive) -> Array:

@@ -1,7 +1,7 @@
 """Laying token ids out as windows: T time steps on B rows."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -20,11 +20,15 @@ class Window(NamedTuple):
     y: Ids  # (T, B), with NO_TARGET for padding
     reset: Ids  # (T, B) bool: where a row starts again from a<0>
     style: Ids | None = None  # (T, B): the number of each target's label, from 1, or 0 for none
+    place: Ids | None = None  # (T, B): where each input is in the cache's past
 
     def steps(self, start: int, stop: int) -> "Window":
         """The time steps from `start` up to `stop`."""
-        style = None if self.style is None else self.style[start:stop]
-        return Window(self.x[start:stop], self.y[start:stop], self.reset[start:stop], style)
+        return self.map(lambda array: array[start:stop])
+
+    def map(self, change: Callable[[Ids], Ids]) -> "Window":
+        """The window with the same change to each of its arrays."""
+        return Window._make(None if array is None else change(array) for array in self)
 
     def with_styles(self, places: tuple[Ids, Ids], styles: Ids) -> "Window":
         """The window with these styles at the places that `pack` gave."""

@@ -3,6 +3,8 @@
 import hashlib
 import math
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +18,17 @@ from rnncli.text.vocabulary import Vocabulary
 from rnncli.train_options import TrainOptions
 
 VALID_ROWS = 64  # that the held-out part is scored in
+LONG_PASSAGE = 1_000  # tokens
 UNLABELLED = 5  # a passage's label is hidden in one epoch of this many
 RESTART = 1 / 16  # of a stream's rows, in each step, start afresh at a line end
+
+
+class HeldText(NamedTuple):
+    """A held-out passage, line or record."""
+
+    past: Ids  # the text before it, back to where its model last starts from a<0>
+    y: Ids
+    is_new: Ids  # whether each token counts
 
 
 class Corpus:
@@ -58,7 +69,7 @@ class Corpus:
         others = _encode(valid, vocabulary, lines, styles)[0] if valid else None
         self._ids, self._widths = ids, token_widths(vocabulary.tokens)
         held = hold_out(ids, cuts, others, lines, fraction, self._widths)
-        self.valid = _held_out_window(held) if held else None
+        self._held, self.valid = held, _held_out_window(held) if held else None
 
         self.counts, numbers = self.all_counts, np.arange(len(cuts) - 1)
         if held and not valid:
@@ -79,9 +90,34 @@ class Corpus:
         once[: len(SPECIAL)] = False
         spared = N < TINY or vocabulary.tokenizer.level == "subword"
         self._swap = once * (0 if spared else min(0.5, 0.01 * N / max(1, once.sum())))
-        if self.valid and not (valid or spared or options.vocab or options.init):
-            for array in self.valid.x, self.valid.y:  # new text would find such tokens unknown
-                array[(array >= 0) & (self.counts[array] == 0) & (array != LINE_END)] = UNK
+        self._as_new = np.arange(len(vocabulary))  # how new text would be read
+        if not (valid or spared or options.vocab or options.init):
+            self._as_new[(self.counts == 0) & (self._as_new != LINE_END)] = UNK
+        for array in self.valid[:2] if self.valid else ():
+            array[array >= 0] = self._as_new[array[array >= 0]]
+
+    def held_texts(self, tokens: int, reach: int) -> list[HeldText]:
+        """The held-out part, up to about that many tokens, each text with `reach` of its past."""
+        if not self._held:
+            return []
+        (ids, ranges, is_new), texts, done = self._held, [], 0
+        end = LINE_END if self.lines else ids.record_end
+        share = min(1, tokens / len(is_new))
+        for n, (start, stop) in enumerate(zip(*map(np.ndarray.tolist, ranges[:2]), strict=True)):
+            new, done = is_new[done : done + stop - start], done + stop - start
+            if stop - start > LONG_PASSAGE:  # there are few, so each gives its share
+                stop = start + math.ceil(share * (stop - start))
+            elif math.ceil((n + 1) * share) == math.ceil(n * share):
+                continue
+            opens = not start or ids.tokens(start - 1, start)[0] == end
+            first = start if opens else max(0, start - reach)
+            x = self._as_new[ids.as_lines(first, stop)]
+            cuts = [first, *(first + 1 + np.flatnonzero(ids.tokens(first, stop - 1) == end)), stop]
+            for opening, closing in pairwise(cuts):
+                if closing > (middle := max(opening, start)):
+                    past, y = np.split(x[opening - first : closing - first], [middle - opening])
+                    texts.append(HeldText(past, y, new[middle - start : closing - start]))
+        return texts if any(text.is_new.any() for text in texts) else []
 
     def batch_shape(self, B: int | None, T: int | None) -> tuple[int, int, float]:
         """Less text takes smaller steps: about √tokens / 11 rows, as a power of 2 from 4 to 64.

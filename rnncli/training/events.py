@@ -78,6 +78,7 @@ class Done:
     valid_accuracy: float | None = None
     valid_f1: float | None = None
     valid_examples: int | None = None
+    cached_valid_loss: float | None = None  # with the cache, where `valid_loss` is without it
 
 
 Event = Reading | Notice | Start | Step | Validation | Done

@@ -42,6 +42,7 @@ from rnncli.train_options import TextOptions, TrainOptions
 from rnncli.training import trainer
 from rnncli.training.checkpoint import Checkpoints, claim_outputs, save_finished
 from rnncli.training.events import Done, EventHandler, Notice, Reading, Start
+from rnncli.training.fit_cache import Fitted, fit_cache
 from rnncli.training.parallel import Parallel, connect
 from rnncli.training.plan import ENOUGH_EPOCHS
 from rnncli.training.run import Run
@@ -104,12 +105,15 @@ def train_model(
             if not run.finished:
                 checkpoints.save_and_stop()
             answers = _held_out_answers(run, data, parallel, on_event, stop)
-            if answers is None:
+            if isinstance(data, Corpus):
+                _give_unseen_tokens_a_chance(run.best_model, data)
+            fitted = _fitted_cache(run, data, parallel, on_event, stop)
+            if answers is None or fitted is None:
                 checkpoints.save_and_stop()
 
         for advice in _advice(run, data):
             warn(advice)
-        return _finish(run, data, answers, save_to, options.force, on_event)
+        return _finish(run, answers, fitted, save_to, options.force, on_event)
 
 
 def _held_out_answers(
@@ -123,31 +127,42 @@ def _held_out_answers(
     return grade_window(Labeller(run.best_model), data.valid, data.label_sets, run.plan.threads)
 
 
+def _fitted_cache(
+    run: Run, data: Dataset, parallel: Parallel, on_event: EventHandler, stop: Callable[[], bool]
+) -> Fitted | None:
+    """A language model's cache, or None if the fit was stopped. Under MPI, one rank fits it."""
+    if not (run.wants_cache and isinstance(data, Corpus)):
+        return Fitted(None)
+    on_event(Reading("fitting the cache", None))
+    is_mine = parallel.rank == 0
+    return parallel.broadcast(fit_cache(run.best_model, data, run.plan, stop) if is_mine else None)
+
+
 def _finish(
     run: Run,
-    data: Dataset,
     answers: list[Evaluated],
+    fitted: Fitted,
     output: FilePath | None,
     force: bool,
     on_event: EventHandler,
 ) -> ModelData:
     """The model with the weights that validated best. Saving it replaces the checkpoint."""
-    model = run.best_model
-    if isinstance(data, Corpus):
-        _give_unseen_tokens_a_chance(model, data)
+    model = replace(run.best_model, cache=fitted.cache)
     if run.options.get("quantize") is not False:
         model = with_small_ngrams(model)
-    folding = run.validation_seconds if model.training.get("folds") else 0
+    other_work = fitted.seconds + (run.validation_seconds if model.training.get("folds") else 0)
+    run.seconds += fitted.seconds
     done = Done(
         model=None if output is None else os.fspath(output),
         parameters=model.config.parameters,
         steps=run.step,
         tokens=run.tokens,
         seconds=run.seconds,
-        tokens_per_second=run.tokens / max(run.seconds - folding, 1e-9),
+        tokens_per_second=run.tokens / max(run.seconds - other_work, 1e-9),
         valid_loss=run.valid_loss,
+        cached_valid_loss=run.valid_loss - fitted.gain if run.valid_loss and fitted.gain else None,
     )
-    model.training |= keys.pick(done, keys.OUTCOME)
+    model.training |= keys.pick(done, keys.OUTCOME + keys.CACHE)
     if answers:
         grades = grade(Labeller(model), answers)
         f1 = grades.micro_f1 if model.config.multi_label else grades.f1

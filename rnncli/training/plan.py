@@ -35,6 +35,7 @@ LEAST_TOKENS = 40_000  # unless it is so short that they make too few steps
 SEARCH_GROWTH = 1.02  # the length that fits the budget is found to within 2%
 MORE_TO_LEARN, MORE_TIME = 0.6, 4  # under this share of ENOUGH_EPOCHS, suggest this times as long
 VALIDATION_SHARE = 0.03  # of a run's time
+CACHE_SECONDS, CACHE_SHARE = 3, 0.15  # for fitting the cache, and its most of --minutes
 VALIDATIONS_RANGE = 2, 20  # enough to pick the best weights, and to draw a curve
 
 # The network.
@@ -139,6 +140,11 @@ class Plan:
     random_seed: int
     threads: int
     ngram_weight_decay: float = 0
+
+    @property
+    def cache_seconds(self) -> float:
+        """The time that is left for fitting the cache. A very short run fits it on less text."""
+        return min(CACHE_SECONDS, CACHE_SHARE * 60 * (self.minutes or math.inf))
 
 
 def make_plan(

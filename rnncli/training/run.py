@@ -43,6 +43,13 @@ class Run:
         return replace(self.model, params=self.best or self.model.params)
 
     @property
+    def wants_cache(self) -> bool:
+        """Whether it ends by fitting a cache. A text that is learnt by heart has no use for one."""
+        wanted = self.options.get("cache")
+        by_default = not self.model.training.get("by_heart")
+        return self.task.predicts_tokens and (by_default if wanted is None else bool(wanted))
+
+    @property
     def tokens(self) -> int:
         """How many tokens it has trained on, counting repeats."""
         return round(self.step * self.plan.step_tokens)
@@ -60,6 +67,7 @@ class Run:
         if self.finished:
             return 1
         for_steps = 60 * self.plan.minutes - self.validation_seconds
+        for_steps -= self.plan.cache_seconds if self.wants_cache else 0
         return min(1, self.seconds / max(for_steps, 1e-9)) if self.step else 0
 
     @property

@@ -38,7 +38,7 @@ from rnncli.training.run import Run
 
 # The options that a resume may change. Files are compared by their content, not by their names.
 READING = "valid", *(name for name in ReadOptions.declared() if name != "multi_label")
-MAY_CHANGE = "resume", "force", "mpi", "quantize", "vocab", *READING
+MAY_CHANGE = "resume", "force", "mpi", "quantize", "cache", "vocab", *READING
 
 
 NOT_RECORDED = "resume", "force", "quantize"  # these say nothing about how the model learnt
@@ -88,8 +88,8 @@ def resumed_run(
 ) -> tuple[Run, Dataset]:
     """The run in the checkpoint at `path`, and its data, which must not have changed."""
     run = checkpoint.load(path)
-    if options.quantize is not None:  # it matters only at the end, so the latest choice holds
-        run.options["quantize"] = options.quantize
+    for name in options.given("quantize", "cache"):  # only the end needs them, so the latest holds
+        run.options[name] = getattr(options, name)
     options = resumed_options(run, options)
     inputs = opened(files, options)
     resume_precision(run.model, inputs.warn)
@@ -232,6 +232,12 @@ def resolve_options(
         )
     task = options.task or ("classify" if options.multi_label else "lm")
     changes: dict[str, Any] = {"task": task} | decided
+    is_textbooks = 0 in (
+        options.embedding,
+        old and old.training.get("options", {}).get("embedding"),
+    )
+    if options.cache is None and is_textbooks:
+        changes["cache"] = False
     options = replace(options, **changes)
     options.check_task()
     _check_least_size(options)

@@ -101,7 +101,7 @@ def draw_batch(run: Run, data: Dataset) -> tuple[Batch, ActiveSet]:
     plan, config = run.plan, run.model.config
     rng = np.random.default_rng([plan.random_seed, run.step])
     window = data.window(run.step, plan.batch_size, plan.window, rng)
-    batch = with_dropout(run, with_ngrams(run, Batch(*window, label_sets=data.label_sets)), rng)
+    batch = with_dropout(run, with_ngrams(run, Batch(*window[:4], label_sets=data.label_sets)), rng)
     if plan.samples:
         pi = inclusion_probabilities(data.counts, plan.samples)
         return batch, ActiveSet.sampled(config, batch, pi, rng).with_ngrams(batch)

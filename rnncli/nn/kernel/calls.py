@@ -5,23 +5,26 @@ explanation.
 """
 
 import math
+from collections.abc import Sequence
 from ctypes import addressof, byref
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from rnncli.nn import int8, optim
+from rnncli.nn import cache, int8, optim
 from rnncli.nn.cells.cell import Cell
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.kernel.library import (
     BOOL,
     INT64,
     CellKind,
+    Gates,
     Gradients,
     Layer,
     Library,
     NgramIndex,
     Packed,
+    Past,
     Rates,
     Window,
     address,
@@ -242,3 +245,37 @@ def pack(c: Library, precision: str, W: Array) -> Packed:
     packed.memory = empty(c.packed_weights_size(kind, *W.shape))
     c.pack_weights(kind, address(W), *W.shape, address(packed.memory), byref(packed))
     return packed
+
+
+def cache_link(c: Library, x: Array, edges: Array, places: Array, orders: Sequence[int]) -> Array:
+    """The counterpart of `cache.link`. The places are in rising order."""
+    previous = np.full((len(orders), len(x)), cache.NOWHERE, np.int32)
+    struct, places, _ = _past(cache.Past(x, edges, previous), places, orders)
+    require_memory(c.cache_link(byref(struct), address(places), len(places)))
+    return previous
+
+
+def cache_predict(
+    c: Library, gates: cache.Cache, past: cache.Past, places: Array, a: Array, log_p: Array
+) -> Array:
+    """The counterpart of `cache.predict`. The places are in rising order."""
+    (n, V), H = log_p.shape, a.shape[1]
+    if past.x.view(np.uint32).max() >= V:
+        raise ValueError(f"Expected ids from 0 to {V - 1}.")
+    shapes = cache.Cache.shapes(len(gates.orders), H)
+    weights = [checked(gates.params[name], shape) for name, shape in shapes.items()]
+    struct, places, _ = _past(past, checked(places, (n,), INT64), gates.orders)
+    a, log_y_hat = checked(a, (n, H)), checked(log_p.copy(), (n, V))
+    pointers = byref(struct), byref(Gates(V, H, *map(address, weights))), address(places)
+    require_memory(c.cache_predict(*pointers, n, address(a), address(log_y_hat)))
+    return log_y_hat
+
+
+def _past(past: cache.Past, places: Array, orders: Sequence[int]) -> tuple[Past, Array, object]:
+    """The struct, the places, and the arrays that the struct points into."""
+    N, K, int32 = len(past.x), len(orders), np.dtype(np.int32)
+    if not (0 < K <= cache.MOST_ORDERS and past.edges[0] == 0 and past.edges[-1] == N):
+        raise ValueError("Expected some orders, and edges from the first input to the last.")
+    x, edges = checked(past.x, (N,), int32), checked(past.edges, past.edges.shape, INT64)
+    arrays = x, edges, np.array(orders, INT64), writable(past.previous, (K, N), int32)
+    return Past(N, len(edges) - 1, K, *map(address, arrays)), checked_ids(places, N), arrays

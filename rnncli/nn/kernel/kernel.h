@@ -23,6 +23,7 @@
 #include "optim.h"
 #include "softmax.h"
 
+#include "cache.h"
 #include "network.h"
 
 #include "sample.h"

@@ -42,7 +42,7 @@ class KernelStepper:
             sizes = bottom.G, bottom.H, bottom.H if depth else bottom.N, bottom.S
             if layer.sizes != sizes or layer.takes_ids != (E is None and depth == 0):
                 raise ValueError("Expected layers that each read the one below.")
-        self._c, self._depth, self._V = c, len(layers), output.V
+        self._c, self._depth, self._V, self._H = c, len(layers), output.V, output.F
         self._inputs, self._stride = bottom.N if E is None else E.shape[1], bottom.S
         table = None if E is None else checked(E.T, (self._inputs, bottom.N))
         E_ngrams, index, width = None, None, 0
@@ -75,9 +75,18 @@ class KernelStepper:
             raise ValueError(f"Expected targets below {self._V}.")
         losses = np.zeros(shape, np.float32)
         predicted = np.zeros(shape, np.int32) if predicts else None
-        pointers = map(address, (x, y, reset, state, losses, predicted))
+        pointers = map(address, (x, y, reset, state, losses, predicted, None))
         require_memory(self._c.network_score(self._network, T, B, *pointers))
         return losses, predicted, state
+
+    def hidden_states(self, batch: Batch, state: Array) -> tuple[Array, Array]:
+        """The top layer's states, (T, B, H), and the new state."""
+        T, B = shape = batch.y.shape
+        x, state, a = self._ids(batch.x, T, B), self._new_state(state, B), empty(T, B, self._H)
+        y, reset = np.full(shape, -1, INT64), checked(batch.reset, shape, BOOL)
+        pointers = map(address, (x, y, reset, state, None, None, a))
+        require_memory(self._c.network_score(self._network, T, B, *pointers))
+        return a, state
 
     def sample(
         self, x: Array, state: Array, how: Sampling, uniforms: Array

@@ -39,11 +39,13 @@ SIGNATURES: Signatures = {
     "find_ngrams": (None, "pnnpppnp"),
     "layer_forward": (None, "pppnp"),
     "network_step": (c_bool, "pnppp"),
-    "network_score": (c_bool, "pnnpppppp"),
+    "network_score": (c_bool, "pnnppppppp"),
     "network_sample": (c_bool, "pnnpppppp"),
     "layer_backward": (c_bool, "pppp"),
     "log_softmax": (None, "ppnnpnp"),
     "cross_entropy": (c_bool, "pppnnppnpppp"),
+    "cache_link": (c_bool, "ppn"),
+    "cache_predict": (c_bool, "pppnpp"),
     "sum_of_squares": (c_double, "pn"),
     "update_all": (None, "ppppnp"),
     "update_rows": (None, "pppnnpnpnp"),
@@ -109,6 +111,20 @@ class Network(ctypes.Structure):
     _fields_ = _fields(c_int64, "V depth stride ngram_width") + _fields(
         c_void_p, "E E_ngrams ngrams layers W_ya b_y"
     )
+
+
+class Past(ctypes.Structure):
+    """The struct of the same name in cache.h."""
+
+    _fields_ = _fields(c_int64, "N texts order_count") + _fields(
+        c_void_p, "x edges orders previous"
+    )
+
+
+class Gates(ctypes.Structure):
+    """The struct of the same name in cache.h."""
+
+    _fields_ = _fields(c_int64, "V H") + _fields(c_void_p, "W_ga W_gu b_g log_alpha")
 
 
 class Sampling(ctypes.Structure):

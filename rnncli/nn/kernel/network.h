@@ -78,10 +78,11 @@ static size argmax(const float *z, size V) {
 }
 
 /* Read x, (T, B), and fill in the loss of each target y that is not negative. Also fill in the
- * likeliest tokens, unless `predicted` is NULL. */
+ * likeliest tokens, unless `predicted` is NULL. If `hidden`, (T, B, H), is not NULL, it gets the top
+ * layer's states. */
 EXPORT bool NAME(network_score)(const Network *network, size T, size B, const size *x,
                                 const size *y, const uint8_t *reset, float *state, float *losses,
-                                int32_t *predicted) {
+                                int32_t *predicted, float *hidden) {
     size V = network->V, H = network->layers->H, steps = (INPUTS_AT_ONCE + B - 1) / B;
     size block = min(steps * B, 8 + LOGITS_AT_ONCE / V);
     Scratch s = scratch_for(network, steps * B, block);
@@ -89,6 +90,7 @@ EXPORT bool NAME(network_score)(const Network *network, size T, size B, const si
     for (size t = 0; t < T; t += steps) {
         size first = t * B, end = min(T, t + steps) * B, targets = 0;
         read_window(network, (end - first) / B, B, x + first, reset + first, state, s);
+        if (hidden) copy(hidden + first * H, s.a, (end - first) * H);
         for (size i = first; i < end; i++) { /* only the rows that have a target are kept */
             if (y[i] < 0) continue;
             if (targets < i - first) copy(s.a + targets * H, s.a + (i - first) * H, H);
