@@ -5,6 +5,7 @@ The network has learnt its training text, so there a cache would seem useless.
 
 import time
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from rnncli.nn.cache import Cache, Counts, Past
 from rnncli.nn.functional import Array
 from rnncli.nn.optim import Optimizer
 from rnncli.nn.sampled_softmax import ActiveSet
-from rnncli.nn.threads import blas_threads, split
+from rnncli.nn.threads import blas_threads, parallel_map, split
 from rnncli.predictor import Predictor
 from rnncli.text.batches import NO_TARGET, pack_joined
 from rnncli.text.corpus import VALID_ROWS, Corpus, HeldText
@@ -23,13 +24,13 @@ from rnncli.text.tokenizers import LINE_END
 from rnncli.training.plan import CACHE_SECONDS, LARGE_VOCABULARY, Plan, lr_schedule
 
 ORDERS, LARGE_ORDERS = (1, 2, 3, 4, 6, 8, 16), (1, 2, 3, 6)  # the second for a large vocabulary
-TOKENS_RANGE, LOGITS = (2_000, 30_000), 100_000_000  # that are fitted on
-LOGITS_AT_ONCE = 1 << 17
+TOKENS_RANGE, LOGITS = (2_000, 30_000), 70_000_000  # that are fitted on
+LOGITS_AT_ONCE = 1 << 19
 CANDIDATES = 16  # tokens in the sampled softmax of each target
 FOLD = 256  # tokens in a row that go to the same one of the two folds
 EPOCHS, BATCH, LEAST_STEPS = 6, 256, 40
-RATES = {"W_ga": 0.001, "W_gu": 0.004, "b_g": 0.004, "log_alpha": 0.02}
-DECAYS = {"W_ga": 5.0, "W_gu": 0.3, "b_g": 0.0, "log_alpha": 0.0}
+RATES = {"W_ga": 0.001, "W_gu": 0.006, "b_g": 0.006, "log_alpha": 0.02}
+DECAYS = {"W_ga": 5.0, "W_gu": 1.0, "b_g": 0.0, "log_alpha": 0.0}  # there is little text
 LEAST_GAIN = 0.005  # of the loss. A cache that gains less is not worth its time
 
 
@@ -66,8 +67,9 @@ def fixed_gates(model: ModelData) -> Cache:
     orders = LARGE_ORDERS if is_large else ORDERS
     shapes = Cache.shapes(len(orders), model.config.hidden)
     params = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
-    params["log_alpha"][:] = -1
-    params["b_g"][1 : 1 + len(params["log_alpha"])] = 0.2
+    params["log_alpha"][:] = -0.3 if is_large else -0.7
+    params["b_g"][:] = 0.25 if is_large else 0.12  # gₙ and hₙ
+    params["b_g"][:3] = (0, 0.3, 0) if is_large else (-0.06, 0.05, -0.15)  # s, and g of order 0
     return Cache(orders, params)
 
 
@@ -130,38 +132,40 @@ def _in_blocks(predictor: Predictor, targets: Targets) -> list[slice]:
 
 
 def _examples(predictor: Predictor, sets: Sequence[Targets]) -> Examples:
-    """Choose each target's candidates by priority sampling (Duffield et al. 2007)."""
-    output_layer, parts = predictor.network.output_layer(), []
-    M, rng = min(CANDIDATES, predictor.model.config.outputs), np.random.default_rng(0)
-    for targets in sets:
-        for rows in _in_blocks(predictor, targets):
-            y = targets.y[rows]
-            counts = cache.count(targets.past, targets.places[rows], output_layer(targets.a[rows]))
-            q = np.exp(counts.log_p) + (0.1 / (1 + counts.C[:, None]) @ counts.c)[:, 0] + 1e-30
-            keys = np.pad(q / (1 - rng.random(q.shape, np.float32)), [(0, 0), (0, 1)])
-            keys[np.arange(len(y)), y] = np.inf
-            top = np.argpartition(-keys, M, axis=1)[:, : M + 1]
-            top = np.take_along_axis(top, np.take_along_axis(-keys, top, 1).argsort(axis=1), 1)
-            threshold, top = np.take_along_axis(keys, top[:, M:], 1), top[:, :M]
-            log_pi = -np.log(np.maximum(1, threshold / np.take_along_axis(q, top, 1)))
-            log_pi[:, 0] = 0
-            c, is_last = (np.take_along_axis(A, top[:, None], 2) for A in counts[1:3])
-            parts.append(
-                (log_pi, np.take_along_axis(counts.log_p, top, 1), c, is_last, *counts[3:])
-            )
+    output_layer = predictor.network.output_layer()
+
+    def of_blocks(blocks: list[tuple[Targets, slice]]) -> list[tuple[Array, ...]]:
+        return [
+            _candidates(cache.count(t.past, t.places[rows], output_layer(t.a[rows])), t.y[rows])
+            for t, rows in blocks
+        ]
+
+    blocks = [(targets, rows) for targets in sets for rows in _in_blocks(predictor, targets)]
+    shares = [blocks[part] for part in split(slice(0, len(blocks)), min(2, predictor.threads))]
+    parts = chain.from_iterable(parallel_map(of_blocks, shares))
     log_pi, *columns = map(np.concatenate, zip(*parts, strict=True))
     a, fold = np.concatenate([s.a for s in sets]), np.concatenate([s.fold for s in sets])
     return Examples(a, log_pi, fold, Counts(*columns))
 
 
-def gate_optimizer() -> Optimizer:
-    """AdamW for the gates. There is little text, so the weights need a strong decay."""
-    return Optimizer("adamw", RATES, DECAYS)
+def _candidates(counts: Counts, y: Array) -> tuple[Array, ...]:
+    """log π and the counts of a few tokens, drawn by priority sampling (Duffield et al. 2007)."""
+    M, rng = min(CANDIDATES, counts.log_p.shape[1]), np.random.default_rng(y)
+    q = np.exp(counts.log_p) + (0.1 / (1 + counts.C[:, None]) @ counts.c)[:, 0] + 1e-30  # (n, V)
+    priority = np.pad(q / (1 - rng.random(q.shape, np.float32)), [(0, 0), (0, 1)])
+    priority[np.arange(len(y)), y] = np.inf
+    top = np.argpartition(-priority, M, axis=1)[:, : M + 1]
+    top = np.take_along_axis(top, np.take_along_axis(-priority, top, 1).argsort(axis=1), 1)
+    threshold, top = np.take_along_axis(priority, top[:, M:], 1), top[:, :M]
+    log_pi = -np.log(np.maximum(1, threshold / np.take_along_axis(q, top, 1)))
+    log_pi[:, 0] = 0
+    c, is_last = (np.take_along_axis(A, top[:, None], 2) for A in (counts.c, counts.is_last))
+    return log_pi, np.take_along_axis(counts.log_p, top, 1), c, is_last, counts.C, counts.u
 
 
 def _fit(start: Cache, examples: Examples, numbers: Array, stop: Callable[[], bool]) -> Cache:
     params = {name: W.copy() for name, W in start.params.items()}
-    optimizer, rng = gate_optimizer(), np.random.default_rng(0)
+    optimizer, rng = Optimizer("adamw", RATES, DECAYS), np.random.default_rng(0)
     steps = max(LEAST_STEPS, EPOCHS * len(numbers) // BATCH) if len(numbers) else 0
     for step in range(steps):
         if stop():
