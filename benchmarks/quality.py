@@ -4,13 +4,18 @@ The models stay in build/quality/, where the rows `adapt`, `copying` and `plot` 
 The row `bfloat16` trains on each corpus in both precisions, and `bfloat16:ROW` does so for one row.
 """
 
+import math
+import random
+import subprocess
 import sys
+import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import baselines
 import gcide
+import python_source
 from common import THREADS, header, machine, row, run
 
 import rnncli
@@ -27,6 +32,9 @@ ROWS = {
     "lstm-plain": ("shakespeare", "--epochs 3 --ngrams 0", "loss", None),
     "gru": ("shakespeare", "--epochs 3 --cell gru", "loss", None),
     "elman": ("shakespeare", "--epochs 3 --cell elman", "loss", None),
+    "shakespeare-short": ("shakespeare", "--epochs 2", "loss", None),
+    "shakespeare-64": ("shakespeare", "--hidden 64", "loss", None),
+    "python": ("python", "--format text", "loss", None),
     "ptb-characters": ("ptb", "", "loss", None),
     "ptb": ("ptb", "--pretokenized --valid VALID --epochs 4", "perplexity", None),
     "ptb-long": ("ptb", "--pretokenized --valid VALID --minutes 15", "perplexity", None),
@@ -48,7 +56,9 @@ ROWS = {
     "trec": ("trec", "--task classify --pretokenized", "accuracy", WORDS),
     "surnames": ("surnames", "--task classify", "accuracy", LETTERS),
 }
-ADAPTED = "lstm", "ptb", "shiji"
+ADAPTED = "shakespeare", "python", "ptb", "shiji"
+ARCHIVED = "shakespeare", "python", "ptb-characters", "shiji", "gcide"
+FETCHED = {"gcide": gcide.corpus, "python": python_source.corpus}
 ROUNDED = "shakespeare", "ptb", "shiji", "tang", "names", "ud-chinese", "weibo-ner"
 ROUNDED += "trec", "surnames"
 COPIED_RUN, SAMPLE_LENGTH = 40, 50_000  # characters
@@ -57,7 +67,9 @@ COPIED_RUN, SAMPLE_LENGTH = 40, 50_000  # characters
 def files_and_flags(corpora, name):
     """A row's training file, its test file, and the flags for `train`."""
     corpus, flags, _, _ = ROWS[name]
-    train = next((gcide.corpus() if corpus == "gcide" else Path(corpora, corpus)).glob("train.*"))
+    train = next(
+        (FETCHED[corpus]() if corpus in FETCHED else Path(corpora, corpus)).glob("train.*")
+    )
     valid, test = train.with_stem("valid"), train.with_stem("test")
     if name == "400-names":
         names, train = train.read_text().splitlines(keepends=True), MODELS / "400-names.txt"
@@ -74,6 +86,9 @@ def measure(corpora, name):
     if name.startswith("gcide"):
         gcide.note(name, score)
     notes = []
+    if "--task" not in flags:
+        alone = run("eval", test, "-m", model, "--no-cache").records[0][key]
+        notes += [f"{alone:#.4g} with no cache"]
     if baseline:  # in a process of its own, or later runs would inherit its peak memory
         with ProcessPoolExecutor(1) as pool:
             notes += [f"baseline {pool.submit(baseline, train, test).result():.3f}"]
@@ -112,13 +127,44 @@ def rounding(corpora, names):
 
 
 def adaptation(corpora):
-    header("Model", "Perplexity", "With `--adapt`", "Change")
+    header("Model", "Loss", "With `--adapt`", "Time")
     for name in ADAPTED:
-        scoring = "eval", Path(corpora, ROWS[name][0], "test.txt"), "-m", MODELS / f"{name}.npz"
-        fixed, adapted = (
-            run(*scoring, *flag).records[0]["perplexity"] for flag in ([], ["--adapt"])
-        )
-        row(name, f"{fixed:#.4g}", f"{adapted:#.4g}", f"{adapted / fixed - 1:+.1%}")
+        scoring = "eval", files_and_flags(corpora, name)[1], "-m", MODELS / f"{name}.npz"
+        fixed, adapted = run(*scoring), run(*scoring, "--adapt")
+        losses = (f"{done.records[0]['loss']:#.4g}" for done in (fixed, adapted))
+        row(name, *losses, f"{adapted.seconds:.0f} s")
+
+
+def zpaq(corpora):
+    """An archiver's loss is what the test text adds to the archive of the training text."""
+    header("Corpus", "zpaq, in nats a character")
+    for name in ARCHIVED:
+        train, test = (path.read_bytes() for path in files_and_flags(corpora, name)[:2])
+        sizes = []
+        for content in train, train + test:
+            with tempfile.TemporaryDirectory() as folder:
+                Path(folder, "text").write_bytes(content)
+                command = "zpaq", "a", "out.zpaq", "text", "-m5", "-t1"
+                subprocess.run(command, cwd=folder, check=True, capture_output=True)
+                sizes.append(Path(folder, "out.zpaq").stat().st_size)
+        row(name, f"{(sizes[1] - sizes[0]) * 8 * math.log(2) / len(test.decode()):.3f}")
+
+
+def swaps(corpora):
+    """Lines scored alone: their loss, and how often one beats its copy with two words swapped."""
+    model, rng, pairs = rnncli.load(MODELS / "shakespeare.npz"), random.Random(0), []
+    lines = Path(corpora, "shakespeare/test.txt").read_text("utf-8").splitlines()
+    for words in (line.split() for line in lines if len(line.split()) > 4):
+        n = rng.randrange(1, len(words) - 2)
+        swapped = [*words[:n], words[n + 1], words[n], *words[n + 2 :]]
+        pairs.append((" ".join(words), " ".join(swapped)))
+    header("`shakespeare` by lines", "Loss", "Real line wins")
+    for title, cache in ("With the cache", True), ("Without", False):
+        scores = model.score_all(lines, cache=cache)
+        loss = -sum(s.log_prob for s in scores) / sum(s.tokens for s in scores)
+        real, other = (model.score_all(texts, cache=cache) for texts in zip(*pairs, strict=True))
+        wins = sum(a.bits < b.bits for a, b in zip(real, other, strict=True))
+        row(title, f"{loss:.4f}", f"{wins / len(pairs):.1%}")
 
 
 def copying(corpora):
@@ -160,6 +206,7 @@ def main(corpora, *names):
     header("Run", "Flags", "Test split", "Time", "Memory", "")
     others = {"adapt": partial(adaptation, corpora), "copying": partial(copying, corpora)}
     others |= {"plot": plot, "bfloat16": partial(rounding, corpora, ROUNDED)}
+    others |= {"zpaq": partial(zpaq, corpora), "swaps": partial(swaps, corpora)}
     others |= {"gcide-kenlm": partial(kenlm, "gcide", 10)}
     others |= {"gcide-subwords-kenlm": partial(kenlm, "gcide-subwords", 5)}
     others |= {"gcide-plot": partial(gcide.plot, ROOT / "docs/images/loss-against-minutes.png")}

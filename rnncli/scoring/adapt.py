@@ -21,7 +21,8 @@ from rnncli.text.batches import Window
 STRIDE = 32  # tokens between updates
 RATE, CLIP, DECAY = 0.15, 1.0, 0.003
 RARE_RATE, RARE = 10.0, 1e-4  # for the weights of a token with under this share of the corpus
-GATE_RATES = {"W_ga": 0.0001, "W_gu": 0.0005, "b_g": 0.0005, "log_alpha": 0.002}
+GATE_RATES = {"W_ga": 0.00005, "W_gu": 0.0002, "b_g": 0.0002, "log_alpha": 0.001}
+WITH_A_CACHE = 0.5  # of the network's rates, since the cache learns some of the same things
 
 
 class DynamicEvaluator:
@@ -82,6 +83,7 @@ class DynamicEvaluator:
         grads.pop("E_ngrams", None)
         norm = network.backend.gradient_norm(grads) / STRIDE
         scale = clip_factor(norm, CLIP) / STRIDE  # to a clipped mean
+        scale *= WITH_A_CACHE if self._model.cache else 1
         for name, g in grads.items():
             W = self._model.params[name]
             g *= scale * self._token_rates.get(name, RATE)
