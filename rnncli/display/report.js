@@ -9,6 +9,7 @@ function show(token) {
     const row = tip.insertRow();
     for (const cell of line.split("\t")) row.insertCell().textContent = cell;
   }
+  tip.style.left = 0;
   const box = token.getBoundingClientRect();
   const room = document.documentElement.clientWidth - tip.offsetWidth - 8;
   const below = box.bottom + tip.offsetHeight + 8 < innerHeight;
@@ -16,9 +17,17 @@ function show(token) {
   tip.style.top = scrollY + (below ? box.bottom + 4 : box.top - tip.offsetHeight - 4) + "px";
 }
 
-text.addEventListener("mouseover", (event) => show(event.target));
+// Not mouseover, which a jump from the list also fires, for whatever token lands under the pointer.
+text.addEventListener("mousemove", (event) => show(event.target));
+document.getElementById("places").addEventListener("click", (event) => {
+  const token = event.target.hash && document.querySelector(event.target.hash);
+  if (!token) return;
+  event.preventDefault();
+  token.scrollIntoView({ block: "center" });
+  token.focus();
+});
 text.addEventListener("focusin", (event) => show(event.target));
-text.addEventListener("mouseleave", () => (tip.hidden = true));
+text.addEventListener("mouseleave", () => show(document.activeElement));
 text.addEventListener("focusout", () => (tip.hidden = true));
 text.addEventListener("keydown", (event) => {
   if (event.key === "Escape") tip.hidden = true;

@@ -10,6 +10,8 @@ from itertools import islice
 from pathlib import PurePath
 from string import Template
 
+import numpy as np
+
 from rnncli import limits
 from rnncli.display import describe
 from rnncli.display.escape import escape_controls, one_line, visible
@@ -26,7 +28,6 @@ class ReportToken:
     """One token on the page, with its loss and the text of its tooltip."""
 
     file: str
-    line: int
     gap: str  # the spaces before it
     text: str
     loss: float
@@ -41,21 +42,32 @@ class HtmlReport:
         self.tokens: list[ReportToken] = []
         self.totals = Totals(guess_from_counts(model))
         self._gap = ""  # the spaces that ended the last part
+        self._worst: list[tuple[float, str]] = []  # the losses and the rows of the surprises
 
     def add(self, part: Scored) -> None:
-        """Take in the tokens of `part` while there is room for them."""
+        """Take in the tokens of `part` while there is room for them, and its worst places."""
+        first, room = self.totals.tokens, limits.REPORT_TOKENS - len(self.tokens)
         self.totals.add(part)
-        room, end = limits.REPORT_TOKENS - len(self.tokens), 0
-        if not room:
-            return
-        spans = self.model.vocabulary.tokenizer.spans(part.text)
-        rows = zip(spans, part.token_scores(self.model), part.scores, strict=False)
-        for (start, stop), row, scores in islice(rows, room):
-            gap, text, end = self._gap + part.text[end:start], part.text[start:stop], stop
-            tip = self._tip(row, zip(scores["top"].tolist(), scores["top_p"].tolist(), strict=True))
-            self.tokens.append(ReportToken(row.file, row.line, gap, text, row.loss, tip))
-            self._gap = ""
+        spans, end, gaps = self.model.vocabulary.tokenizer.spans(part.text), 0, []
+        for start, stop in spans:
+            gaps.append(self._gap + part.text[end:start])
+            self._gap, end = "", stop
         self._gap += part.text[end:]
+        worst = set(np.argsort(-part.scores["loss"], kind="stable")[:PLACES].tolist())
+        if not room and len(self._worst) == PLACES:  # most of a long text can be passed over
+            worst = {t for t in worst if part.scores["loss"][t] > self._worst[-1][0]}
+        rows = islice(part.token_scores(self.model), max(room, 1 + max(worst, default=-1)))
+        for t, (row, (start, stop)) in enumerate(zip(rows, spans, strict=False)):
+            text, scores = part.text[start:stop], part.scores[t]
+            if t < room:
+                tip = self._tip(
+                    row, zip(scores["top"].tolist(), scores["top_p"].tolist(), strict=True)
+                )
+                self.tokens.append(ReportToken(row.file, gaps[t], text, row.loss, tip))
+            if t in worst:
+                before = part.text[spans[max(0, t - CONTEXT)][0] : start]
+                self._worst.append((row.loss, self._place(first + t, row, before, text)))
+        self._worst = sorted(self._worst, key=lambda pair: -pair[0])[:PLACES]
 
     def page(self) -> str:
         """Return the page's HTML, with the model's summary beside the baseline's at the top."""
@@ -64,7 +76,6 @@ class HtmlReport:
         script = assets.joinpath("report.js").read_text("utf-8")
         names = list(dict.fromkeys(token.file for token in self.tokens))
         steps = enumerate(heat_thresholds(self._top))
-        worst = sorted(range(len(self.tokens)), key=lambda n: -self.tokens[n].loss)[:PLACES]
         return Template(assets.joinpath("report.html").read_text("utf-8")).substitute(
             title=_safe(", ".join(map(_base_name, names))),
             network=describe.network(self.model),
@@ -72,7 +83,7 @@ class HtmlReport:
             summary=_summary_row("This model", summary)
             + _summary_row("Frequencies alone", baseline),
             legend="".join(f'<span class="h{level}">{loss:.1f}</span>' for level, loss in steps),
-            places="".join(map(self._place, worst)),
+            places="".join(row for _, row in self._worst),
             notice=self._notice(summary.tokens),
             text=self._text(headed=len(names) > 1),
             script=script,
@@ -90,7 +101,7 @@ class HtmlReport:
         if len(self.tokens) == total:
             return ""
         shown = f"Only the first {len(self.tokens):,} of {total:,} tokens are shown."
-        return f'<p class="notice">{shown} The summary covers all.</p>'
+        return f'<p class="notice">{shown} The summary and the list cover all.</p>'
 
     def _text(self, headed: bool) -> str:
         parts, file = [], None
@@ -109,13 +120,15 @@ class HtmlReport:
             return f'{start} class="{colour} end"></span>\n'
         return f'{start} class="{colour}">{_safe(token.text)}</span>'
 
-    def _place(self, n: int) -> str:
-        token = self.tokens[n]
-        context = [t for t in self.tokens[max(0, n - CONTEXT) : n] if t.file == token.file]
-        before = "".join(t.gap + t.text for t in context) + token.gap
-        level, name = heat_level(token.loss, self._top), _safe(visible(token.text) or "…")
-        place = f'{_safe(one_line(before))}<a href="#t{n}" class="h{level}">{name}</a>'
-        return f"<tr><td>{token.loss:.2f}<td>{token.line:,}<td class=where>{place}</tr>"
+    def _place(self, n: int, row: TokenScore, before: str, text: str) -> str:
+        """A row of the list of surprises. It links to its token, if the page shows that."""
+        link = f' href="#t{n}"' if n < limits.REPORT_TOKENS else ""
+        level, name = heat_level(row.loss, self._top), _safe(visible(text) or "…")
+        place = f'{_safe(one_line(before))}<a{link} class="h{level}">{name}</a>'
+        expected = f"<td class=where dir=auto>{_safe(visible(row.predicted))}"
+        return (
+            f"<tr><td>{row.loss:.2f}<td>{row.line:,}<td class=where dir=auto>{place}{expected}</tr>"
+        )
 
 
 def _summary_row(name: str, scores: Summary) -> str:

@@ -1,8 +1,9 @@
 """The console, and the colours, bars and tables that every screen shares."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from rich import box
 from rich import table as rich_table
@@ -20,6 +21,7 @@ HEIGHTS = "▁▂▃▄▅▆▇"  # these carry a level where there is no colou
 ACCENT = "cyan"
 Batches = Iterable[Sequence[Row]]  # rows of results, as they arrive
 WIDEST = 120  # columns that a drawing may take
+RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 
 
 class Screen(Console):
@@ -83,9 +85,23 @@ def widest(cells: Iterable[Text | str]) -> int:
     return max(cell_len(str(cell)) for cell in cells)
 
 
+def isolated(cell: Any) -> Any:
+    """A cell that a terminal cannot swap with its neighbours, as it would Hebrew or Arabic."""
+    if not (isinstance(cell, str | Text) and RIGHT_TO_LEFT.search(str(cell))):
+        return cell
+    return Text.assemble("\u2068", cell, "\u2069\u200e")  # the mark is for one that lacks isolates
+
+
+class _IsolatingTable(Table):
+    def add_row(self, *cells: Any, **settings: Any) -> None:
+        super().add_row(*map(isolated, cells), **settings)
+
+
 def table(*headers: str) -> Table:
     """Start a table. A header that ends in ` >` is over numbers, which are set to the right."""
-    rows = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    rows = _IsolatingTable(
+        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
+    )
     for header in headers:
         name = header.removesuffix(" >")
         rows.add_column(name, justify="left" if name == header else "right", overflow="fold")
@@ -125,9 +141,10 @@ def print_rows(
         text = Text(style=style)
         for column, cell in zip(columns[:-1], cells, strict=False):
             room = " " * (abs(column.width) - cell_len(str(cell)))
-            text += Text.assemble(cell, room) if column.width > 0 else Text.assemble(room, cell)
+            parts = (isolated(cell), room) if column.width > 0 else (room, isolated(cell))
+            text += Text.assemble(*parts)
             text += " " * column.gap
-        return text + cells[-1]
+        return Text.assemble(text, isolated(cells[-1]))
 
     count, loss, unknown = 0, 0.0, 0
     for rows in filter(None, batches):

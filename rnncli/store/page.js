@@ -1,8 +1,8 @@
 // The page's two halves: writing with the network, and showing what it thinks of a typed text.
 
-const LONGEST_LINE = 500; // characters that a line model may write
 const PATIENCE = 300; // lines in a row that are not new, after which it gives up
 const GUESSES = 5, COLOURS = 7;
+const NAMES = { "\n": "↵", " ": "␣", "\t": "→" };
 const BUSY_MS = 12; // after which the browser gets a turn
 
 const element = (id) => document.getElementById(id);
@@ -49,49 +49,56 @@ function mayBeKnown(line) {
   return (lineFilter[bit >> 3] >> (bit & 7)) & 1;
 }
 
+// The seed as it is read. A letter that the model has only in the other case is put in that case.
+function seedOf(text) {
+  const knows = (character) => network.idOf(character) !== UNK;
+  const characters = charactersOf(knows(" ") ? text : text.trim());
+  return characters.map((c) => [c, c.toLowerCase(), c.toUpperCase()].find(knows) ?? c);
+}
+
 function* writeSamples() {
-  const seed = charactersOf(element("seed").value), seen = new Set();
+  const seed = seedOf(element("seed").value), seen = new Set(), samples = element("samples");
   const [temperature, count, length] = ["temperature", "count", "length"].map((id) => element(id).valueAsNumber);
   const onlyNew = lineFilter.length > 0 && element("novel").checked;
-  element("samples").replaceChildren();
+  samples.replaceChildren();
   setWriting(true, "");
   // Under a label, guidance needs a second state, which reads the same text without the label.
-  const readAll = (states, id) => states.map((state) => network.read(state, id));
   let opening = (style() ? [style(), 0] : [0]).map((n) => network.start(n)), rejected = 0;
-  for (const character of seed) yield (opening = readAll(opening, network.idOf(character)));
+  for (const c of seed) yield (opening = opening.map((state) => network.read(state, network.idOf(c))));
 
-  while (element("samples").children.length < count && rejected < PATIENCE) {
+  while (samples.children.length < count && rejected < PATIENCE) {
     const text = document.createTextNode(seed.join("")), item = made("li", "");
     item.append(text);
-    element("samples").append(item);
-    for (let t = 0, states = opening; t < (network.lines ? LONGEST_LINE : length); t++) {
-      const y_hat = guided(states[0].y_hat, states.at(-1).y_hat, model.guidance);
-      const id = draw(y_hat, temperature, network.lines && !text.length ? [UNK, LINE_END] : [UNK]);
-      if (network.lines && id === LINE_END) break;
-      text.appendData(network.tokens[id]);
-      yield (states = readAll(states, id));
-    }
+    if (!network.lines) samples.append(item); // a line is shown only once it is whole and new
+    for (const c of drawSample(network, model, opening, seed, { temperature, length })) yield text.appendData(c);
     const line = text.data.replace(/[ \t]+$/, "");
     const isOld = onlyNew && (seen.has(line) || mayBeKnown(line));
-    if (isOld) item.remove();
+    if (!isOld) samples.append(item);
     seen.add(line);
     yield (rejected = isOld ? rejected + 1 : 0);
   }
   const unknown = [...new Set(seed.filter((character) => network.idOf(character) === UNK))];
-  if (rejected) setWriting(false, "It found no more that are new. Try a higher temperature.");
+  const advice = "Move the temperature towards wild, or untick the box.";
+  if (rejected) setWriting(false, `It keeps writing lines that it knows already. ${advice}`);
   else setWriting(false, unknown.length ? `The model does not know ${unknown.join(" ")}.` : "Done.");
 }
 
 function setWriting(isWriting, message) {
-  element("write").textContent = isWriting ? "Stop" : "Write";
-  element("samples").ariaBusy = isWriting;
+  const [shown, other] = (isWriting ? ["stop", "write"] : ["write", "stop"]).map(element);
+  const hadFocus = document.activeElement === other;
+  [shown.hidden, other.hidden] = [false, true];
+  if (hadFocus) shown.focus();
+  element("samples").setAttribute("aria-busy", isWriting);
   element("copy").disabled = !isWriting && !element("samples").children.length;
   element("status").textContent = message;
 }
 
 element("controls").addEventListener("submit", (event) => {
   event.preventDefault();
-  if (element("samples").ariaBusy !== "true") return writer.start(writeSamples());
+  writer.start(writeSamples());
+});
+
+element("stop").addEventListener("click", () => {
   writer.start([].values());
   setWriting(false, "Stopped.");
 });
@@ -107,9 +114,10 @@ element("copy").addEventListener("click", async () => {
   }
 });
 
-element("temperature").addEventListener("input", ({ target }) => {
-  element("shown-temperature").value = target.valueAsNumber.toFixed(2);
-});
+function showTemperature() {
+  element("shown-temperature").textContent = element("temperature").valueAsNumber.toFixed(2);
+}
+element("temperature").addEventListener("input", showTemperature);
 
 // Scoring
 
@@ -128,27 +136,31 @@ function* scoreText() {
     const before = read.at(-1)?.state ?? start, id = network.idOf(character);
     const probability = before.y_hat[id], loss = -Math.log(probability);
     const level = Math.floor(Math.min(loss / top, 1) * (COLOURS - 1));
-    const span = made("span", character, `h${level}` + (id === LINE_END ? " end" : ""));
-    span.title = `probability ${probability.toPrecision(3)}, loss ${loss.toFixed(2)}`;
+    const span = made("span", character, id === UNK ? "unknown" : `h${level}` + (id === LINE_END ? " end" : ""));
+    const chance = `had a chance of ${(100 * probability).toPrecision(2)}%, which is a loss of ${loss.toFixed(2)}.`;
+    span.title = `${NAMES[character] ?? character} ${id === UNK ? "is new to the network." : chance}`;
     span.dataset.probability = probability;
     view.append(span);
-    yield read.push({ character, loss, state: network.read(before, id) });
+    yield read.push({ character, id, loss, state: network.read(before, id) });
   }
   showGuesses(characters.length);
-  const mean = read.reduce((total, { loss }) => total + loss, 0) / read.length;
-  element("mean").textContent = read.length ? `The mean loss is ${mean.toFixed(2)} nats a character.` : "";
+  const known = read.filter(({ id }) => id !== UNK), sentences = [];
+  const mean = known.reduce((total, { loss }) => total + loss, 0) / known.length;
+  if (known.length) sentences.push(`The mean loss is ${mean.toFixed(2)}. The lower it is, the less the text surprised it.`);
+  if (known.length < read.length) sentences.push("It has never seen the underlined characters, so they are left out.");
+  element("mean").textContent = sentences.join(" ");
 }
 
-// The likeliest characters after the first `count`.
+// The chance that the last of the first `count` characters had, and the likeliest ones after it.
 function showGuesses(count) {
   const { y_hat } = read[count - 1]?.state ?? network.start(style());
   const ids = [...y_hat.keys()].filter((id) => id !== UNK).sort((a, b) => y_hat[b] - y_hat[a]);
-  const names = { "\n": "↵", " ": "␣", "\t": "→" };
+  element("chance").textContent = element("coloured").children[count - 1]?.title ?? "";
   element("guesses").replaceChildren(
     ...ids.slice(0, GUESSES).map((id) => {
       const item = made("li", ""), token = network.tokens[id], bar = made("meter", "");
       bar.value = y_hat[id];
-      item.append(made("b", names[token] ?? token), bar, made("span", `${(100 * y_hat[id]).toFixed(1)}%`));
+      item.append(made("b", NAMES[token] ?? token), bar, made("span", `${(100 * y_hat[id]).toFixed(1)}%`));
       return item;
     }),
   );
@@ -157,7 +169,11 @@ function showGuesses(count) {
 element("typed").addEventListener("input", () => scorer.start(scoreText()));
 document.addEventListener("selectionchange", () => {
   const { value, selectionStart } = element("typed");
-  if (!scorer.job) showGuesses(charactersOf(value.slice(0, selectionStart)).length);
+  const isTyping = document.activeElement === element("typed");
+  if (isTyping && !scorer.job) showGuesses(charactersOf(value.slice(0, selectionStart)).length);
+});
+element("coloured").addEventListener("click", ({ target, currentTarget }) => {
+  if (target !== currentTarget) showGuesses([...currentTarget.children].indexOf(target) + 1);
 });
 element("label").addEventListener("change", () => {
   read = [];
@@ -175,4 +191,8 @@ element("samples").className = network.lines ? "lines" : "";
 if (model.tokens.filter((token) => /\p{Script=Han}/u.test(token)).length > model.tokens.length / 2) {
   for (const id of ["seed", "samples", "typed", "coloured", "guesses"]) element(id).lang = "zh";
 }
-scorer.start(scoreText());
+element("temperature").value = model.temperature;
+showTemperature();
+writer.start(writeSamples());
+// After Back, the browser puts the typed text in again only when the page is shown.
+addEventListener("pageshow", () => setTimeout(() => scorer.start(scoreText())));

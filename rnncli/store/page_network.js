@@ -167,21 +167,6 @@ class Network {
   }
 }
 
-// The probabilities with a label, moved away from those without it, as in sampling/guidance.py.
-function guided(labelled, plain, w) {
-  const log = (p) => Math.log(p + 1e-300);
-  return softmax(labelled.map((p, id) => log(p) + w * (log(p) - log(plain[id]))));
-}
-
-// A token at random, with each probability raised to the power 1 / temperature.
-function draw(y_hat, temperature, forbidden) {
-  const log_p = y_hat.map((p, id) => (forbidden.includes(id) ? -Infinity : Math.log(p + 1e-300)));
-  const weights = softmax(log_p.map((number) => number / Math.max(temperature, 1e-6)));
-  let rest = Math.random();
-  const id = weights.findIndex((weight) => (rest -= weight) < 0);
-  return id < 0 ? weights.findLastIndex((weight) => weight > 0) : id;
-}
-
 // The hash by which a line model knows the lines that it was trained on.
 function crc32(text) {
   let crc = ~0;

@@ -7,7 +7,9 @@ import re
 from pathlib import Path
 
 import pytest
+import terminal
 from project import tiny
+from toys import saved, toy, trained
 
 from rnncli import limits
 
@@ -112,3 +114,27 @@ def test_a_word_model_keeps_every_space(cli):
     cli("eval", "--html", "page.html", stdin=text)
     shown = re.search('<div id="text".*?</div>', Path("page.html").read_text("utf-8"), re.DOTALL)
     assert html.unescape(re.sub("<[^>]*>", "", shown[0])) == text
+
+
+def test_the_list_covers_all_the_text_and_the_page_fits_a_phone(page, cli, monkeypatch):
+    monkeypatch.setattr(limits, "REPORT_TOKENS", 400)
+    saved(trained("abc " * 50 + "z\n", hidden=16, steps=60))
+    Path("a.txt").write_text("abc " * 50 + "acb " + "abc " * 99 + "zz\n")
+    assert cli("eval", "a.txt", "--html", "page.html").code == 0
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.goto(url_of("page.html"))
+    assert page.text_content("#places tr:first-child th:last-child") == "expected"
+    assert "z" in page.locator("#places a:not([href])").all_text_contents()
+    link = page.locator("#places a[href]").first
+    link.click()
+    assert tip(page).startswith(link.text_content())
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_right_to_left_text_keeps_its_place(cli):
+    toy("שלום עולם\n")
+    screen = terminal.on_terminal(
+        cli, "eval", "--text", "שלום עולם", "--per-word", "--html", "a.html"
+    )
+    assert "\u2068שלום\u2069" in "".join(screen.lines)
+    assert 'id="text" lang="" dir="auto"' in Path("a.html").read_text("utf-8")

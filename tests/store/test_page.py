@@ -1,6 +1,7 @@
 """`export -o page.html`, in headless Chromium where there is one."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,7 @@ def assert_equal_to_eval(page, cli, *flags):
 
 
 def write(page):
+    page.wait_for_selector("#samples[aria-busy=false]", state="attached")  # its first sample
     page.press("#seed", "Enter")
     page.wait_for_selector("#samples[aria-busy=false]", state="attached")
     return page.evaluate("[...samples.children].map(item => item.textContent)")
@@ -119,3 +121,53 @@ def test_other_models_are_refused_by_name(cli):
         toy(text, **options)
         result = cli("export", "-o", "page.html")
         assert result.code == 1 and name in result.err and not Path("page.html").exists()
+
+
+def test_it_opens_with_a_sample_that_closes_its_quotations_and_ends(page, cli):
+    toy("他說：「來吧。」她走了。\n" * 9)
+    open_page(page, cli)
+    page.wait_for_selector("#samples[aria-busy=false] li")
+    page.fill("#count", "5")
+    for text in write(page):
+        assert re.fullmatch("([^「」]|「[^「」\n]*」)*", text)
+        assert len(text) > 500 or text.rstrip("」").endswith("。")
+    page.fill("#length", "40")
+    assert [(len(text), text.count("「") - text.count("」")) for text in write(page)] == [
+        (40, 0)
+    ] * 5
+
+
+def test_it_reads_a_seed_in_the_case_that_it_knows_and_explains_an_empty_list(page, cli):
+    saved(trained("anna\nnan\n" * 9, lines=True, hidden=16, steps=60, lr=0.03))
+    open_page(page, cli)
+    page.fill("#seed", "An ")
+    page.get_by_role("slider", name="tame to wild").fill("0")
+    assert write(page) == [] and "towards wild" in page.text_content("#status")
+    page.uncheck("#novel")
+    assert set(write(page)) == {"anna"}
+
+
+def test_stop_leaves_only_whole_lines_even_with_an_empty_count(page, cli):
+    toy(lines=True)
+    open_page(page, cli)
+    page.wait_for_selector("#samples[aria-busy=false]", state="attached")
+    page.fill("#count", "1000")
+    page.evaluate("writer.start((function* () { setWriting(true, ''); for (;;) yield; })())")
+    page.fill("#count", "")
+    page.click("#stop")
+    assert page.text_content("#status") == "Stopped." and page.is_visible("#write")
+
+
+def test_unknown_characters_are_marked_and_left_out_and_back_keeps_the_score(page, cli):
+    toy()
+    open_page(page, cli)
+    page.fill("#typed", "ab")
+    page.wait_for_selector("#coloured span:nth-child(2)")
+    mean = page.text_content("#mean")
+    page.fill("#typed", "ab😀")
+    page.click("#coloured .unknown")
+    assert page.text_content("#mean").startswith(mean + " It has never seen")
+    assert "is new" in page.text_content("#chance")
+    page.goto("about:blank")
+    page.go_back()
+    page.wait_for_selector("#coloured .unknown")
