@@ -80,7 +80,7 @@ class CachedPredictor(Predictor):
             edges.append(edges[-1] + len(parts[-2]) + 1)
         joined, places = np.concatenate(parts, dtype=np.int32), np.array(edges[1:]) - 1
         past = self._past(joined, np.array(edges), places)
-        a = network[-1, :, : self.model.config.hidden]
+        self.a = a = self._plain.a
         log_y_hat = self.network.backend.cache_predict(self._cache, past, places, a, log_p)
         self.added_by_cache = log_y_hat - log_p
         inputs = [joined[start:stop] for start, stop in pairwise(edges)]

@@ -14,9 +14,12 @@ from rnncli.nn.config import ModelConfig
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.network import Network
 from rnncli.nn.ngrams import Ngrams
+from rnncli.options import DEFAULT_TEMPERATURE
+from rnncli.text.habits import Habits
 from rnncli.text.vocabulary import Features, Vocabulary
 
 KINDS = {"lm": "language model", "tag": "tagger", "classify": "classifier"}  # for each task
+MANY_TOKENS = 400  # with more, it is the long tail of unlikely ones that spoils a sentence
 NEAREST = 5  # labels that are suggested for a misspelt one
 
 
@@ -68,6 +71,8 @@ class ModelData:
     quantized: dict[str, Quantized] = field(default_factory=dict)
     line_filter: Array | None = None  # bits, which an export has in place of `line_hashes`
     cache: Cache | None = None
+    habits: Habits = field(default_factory=Habits)
+    record_end: Array | None = None  # the weights in nn/record_end.py, if it writes records
     path: str = "model"  # that it was loaded from
 
     def network(self) -> Network:
@@ -83,6 +88,13 @@ class ModelData:
     def input_vectors(self) -> Array:
         """Each token's vector, (V, N): its column of E, or of W_ax if the input is one-hot."""
         return self.params[self.config.tables[0]].T[: len(self.vocabulary)]
+
+    @property
+    def usual_sampler(self) -> tuple[float, float | None]:
+        """The temperature and the top-p that suit it. docs/benchmarks.md has the measurements."""
+        if len(self.vocabulary) > MANY_TOKENS:
+            return 0.7, 0.9
+        return DEFAULT_TEMPERATURE, None if self.lines else 0.95  # names need their variety
 
     def has_lines(self, hashes: Array) -> Array:
         """Whether its corpus had each of these lines. A filter also says yes to a few new ones."""

@@ -188,6 +188,7 @@ DEFAULT_CLIP = 0.5
 DEFAULT_TEMPERATURE = 0.8
 DEFAULT_GUIDANCE = 1  # more makes a style plainer still, but the samples become alike
 DEFAULT_LENGTH = 300
+SHORTEST, LONGEST = 0.85, 3  # of a text that looks for its end, as multiples of the usual length
 DEFAULT_ERROR_RATE = 0.03
 
 

@@ -125,6 +125,7 @@ class Predictor:
         # A `CachedPredictor` sets these: places, a and log p → log ŷ; a step's log ŷ - log p.
         self.with_cache: Callable[[Array, Array, Array], Array] | None = None
         self.added_by_cache: Array | None = None
+        self.a = np.zeros((0, 0))  # the top layer's state after the last step, (B, H)
         self.use(model)
 
     def use(self, model: ModelData) -> None:
@@ -175,6 +176,7 @@ class Predictor:
         else:
             with self.network.limit_blas(1):  # on such small products, more threads only spin
                 log_p, state = self._stepper()(x, state)
+        self.a = state[-1, :, : self.model.config.hidden]
         return require_finite(log_p), state
 
     def score(self, window: Window, state: Array | None = None) -> tuple[Array, Array]:

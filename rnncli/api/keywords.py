@@ -108,6 +108,7 @@ class SampleKeywords(TypedDict, total=False):
     beam: int | None
     precision: Precision | None
     cache: bool | None
+    raw: bool
 
 
 class CorrectKeywords(TypedDict, total=False):

@@ -1,17 +1,18 @@
 """`rnncli sample`: write text with a language model."""
 
-import importlib
-import sys
+import itertools
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from rnncli import display, keys, limits
 from rnncli.cli import flags, output
+from rnncli.cli.interactive import write_in_turns
 from rnncli.errors import UsageError
 from rnncli.formats.cleanup import BOM
 from rnncli.formats.source import Source, Stream
 from rnncli.formats.writer import Results
+from rnncli.model_data import ModelData
 from rnncli.options import OutputOptions
 from rnncli.sampling import generate
 from rnncli.sampling.generate import End, Sample
@@ -20,17 +21,18 @@ from rnncli.serialize import to_json
 from rnncli.store import atomic
 from rnncli.store.npz import load_model
 
-PROMPT = "seed> "
+TURN = 80  # tokens that the model writes in one turn, roughly
 
 
 @flags.command(
     "sample",
     'rnncli sample --seed "韓"',
+    "rnncli sample -i",
     "rnncli sample -m names.npz -n 20 --novel",
     'rnncli sample --template "韓____，信____。"',
     "rnncli sample -m names.npz -n 20 --pattern '[a-z]{3,6}(don|lyn)'",
     'rnncli sample --seed "To be or not to" --next 5',
-    basics=("path", "seed", "length", "count", "temperature", "novel"),
+    basics=("path", "seed", "length", "count", "temperature", "novel", "interactive"),
 )
 @flags.model("Text")
 @flags.option(
@@ -40,6 +42,9 @@ PROMPT = "seed> "
     type=flags.TEXT,
     help="The text that the sample starts with.",
     group="Text",
+)
+@flags.option(
+    "-i", "--interactive", is_flag=True, help="Write in turns with the model.", group="Text"
 )
 @flags.declared(SampleOptions)
 @flags.option(
@@ -53,6 +58,7 @@ def command(
     path: str,
     seed: str | None,
     seeds: str | None,
+    interactive: bool,
     style: OutputOptions,
     **given: Any,
 ) -> None:
@@ -63,6 +69,13 @@ def command(
     model = load_model(path)
     if seed and seed.isascii() and seed.isdigit() and options.random_seed is None:
         output.notify(f"--seed is the opening text. To repeat a sample, use --random-seed {seed}.")
+    if interactive:
+        if seeds is not None:
+            raise UsageError("--seeds does not go with -i.")
+        options.refuse("-i", "count", "next", "beam", "novel")
+        style.refuse("-i", "json", "csv", "header")
+        _take_turns(model, seed or "", options)
+        return
     openings = [seed or ""] if seeds is None else _read_seeds(Source(seeds), options.encoding)
     if options.next:
 
@@ -92,28 +105,26 @@ def command(
             output.write(piece)
 
 
+def _take_turns(model: ModelData, seed: str, options: SampleOptions) -> None:
+    turns = itertools.count()
+
+    def go_on(text: str) -> Iterator[str]:
+        first = options.random_seed
+        this_turn = replace(options, random_seed=None if first is None else first + next(turns))
+        stream = generate.generate(model, [text], this_turn, lambda notice: None, TURN)
+        for piece in stream:
+            yield piece if isinstance(piece, str) else "\n" * (piece.stop_reason == "line_end")
+
+    model.require_language_model("sample")
+    write_in_turns(seed, go_on, model.vocabulary.mode)
+
+
 def _read_seeds(source: Source, encoding: str) -> Iterator[str]:
-    """Return the lines of a file, or ask for each one if a person is typing them."""
+    """Return the lines of a file, as they arrive."""
     atomic.check_standard_output([source.path])
-    if source.path == "-" and sys.stdin and sys.stdin.isatty():
-        return _ask_for_seeds()
     return (
         line.rstrip("\r\n").replace(BOM, "") for line in Stream(source, encoding).lines(limits.LINE)
     )
-
-
-def _ask_for_seeds() -> Iterator[str]:
-    with suppress(ImportError):  # Windows has none, but its console can edit lines by itself
-        importlib.import_module("readline")  # gives `input` its line editing and history
-    output.notify("Type the opening of a text, and press Enter. Ctrl-C ends.")
-    with suppress(EOFError):
-        while True:
-            if output.on_terminal():
-                yield input(PROMPT)
-            else:  # the prompt must stay out of the results
-                print(PROMPT, end="", file=sys.stderr, flush=True)
-                yield input()
-    output.notify("")
 
 
 def _sample_text(stream: Iterable[str | End], separator: str) -> Iterator[str]:

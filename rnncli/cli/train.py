@@ -110,21 +110,23 @@ def _next_steps(model: ModelData, target: str) -> list[str]:
     """Return the closing lines: a language model's sample, and a command to try."""
     if model.labels:
         return [f"Next: {flags.command_line('label', target)} FILE"]
-    sample = _preview(model, 200).strip("\n")
+    sample = _preview(model, None).strip("\n")
     opening = "".join(model.vocabulary.tokenizer.split(sample)[:1])
     seed = f' --seed "{opening}"' if opening.isalpha() else ""
     words = "sample -n 10" if model.lines else "sample" + seed
     return ["", sample, "", f"Next: {flags.command_line(words, target)}"]
 
 
-def _preview(model: ModelData, length: int = 100) -> str:
+def _preview(model: ModelData, length: int | None = 100) -> str:
     """Write one sample, or five from a line model, without using training's random numbers.
 
-    It is empty if the model cannot write, as when its weights have just blown up.
+    With a `length` it is raw. It is empty if the model cannot write, as when it has just diverged.
     """
-    options = SampleOptions(length=length, count=5 if model.lines else 1)
+    options = SampleOptions(length=length, count=5 if model.lines else 1, raw=bool(length))
     try:
-        samples = generate.collect(generate.generate(model, [""], options, lambda notice: None))
+        samples = generate.collect(
+            generate.generate(model, [""], options, lambda notice: None, 160)
+        )
         return "\n".join(sample.text for sample in samples)
     except Exception:
         return ""

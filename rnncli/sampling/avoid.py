@@ -22,15 +22,16 @@ CACHED_OPENINGS = 4_096
 class Avoided:
     """The strings, as UTF-8, since a subword can be a part of a character."""
 
-    def __init__(self, strings: Iterable[str], vocabulary: Vocabulary) -> None:
+    def __init__(self, strings: Iterable[str], vocabulary: Vocabulary, wraps: bool) -> None:
+        """With `wraps`, a line end in the text counts as a space."""
+        self._line_end = b" " if wraps else b"\n"
         self._set = {string.encode() for string in strings}
         self._sorted, self.longest = sorted(self._set), max(map(len, self._set))
         self._lengths = sorted(set(map(len, self._set)))
         self.vocabulary, self.level = vocabulary, vocabulary.tokenizer.level
         is_subword = self.level == "subword"
-        self.pieces = (
-            token_bytes(vocabulary) if is_subword else [t.encode() for t in vocabulary.tokens]
-        )
+        pieces = token_bytes(vocabulary) if is_subword else map(str.encode, vocabulary.tokens)
+        self.pieces = [piece.replace(b"\n", self._line_end) for piece in pieces]
         # A word is written with a space before it or without, so both ways are listed.
         ways = (b"", b" ") if self.level == "word" else (b"",)
         spellings = [
@@ -40,6 +41,10 @@ class Avoided:
         self._tokens = np.array([n for _, n in sorted(spellings)], np.intp)
         self.always = np.flatnonzero([self.occur_in(piece) for piece in self.pieces])
         self.completing = lru_cache(CACHED_OPENINGS)(self._completing)
+
+    def as_read(self, text: str) -> bytes:
+        """A text in the form that is searched."""
+        return text.encode().replace(b"\n", self._line_end)
 
     def occur_in(self, text: bytes) -> bool:
         """Whether the text holds any of the strings."""
@@ -75,11 +80,11 @@ class Avoid(Constraint):
 
     is_absolute = True
 
-    def __init__(self, avoided: Avoided, before: bytes, detokenizer: Detokenizer) -> None:
+    def __init__(self, avoided: Avoided, before: str, detokenizer: Detokenizer) -> None:
         """`before` is the text so far, and `detokenizer` has followed it."""
         self._avoided, self._detokenizer = avoided, detokenizer
-        self._openings = avoided.openings(before)
-        self._text = before[-avoided.longest :]  # the end of what has been written
+        self._text = avoided.as_read(before)[-avoided.longest :]  # the end of what is written
+        self._openings = avoided.openings(self._text)
         self._pending = b""
 
     def mask(self, log_p: Array) -> None:
@@ -98,7 +103,7 @@ class Avoid(Constraint):
     def advance(self, token: int, text: str) -> str:
         """Find which of the strings have now been begun."""
         avoided = self._avoided
-        self._text = (self._text + text.encode())[-avoided.longest :]
+        self._text = (self._text + avoided.as_read(text))[-avoided.longest :]
         openings = avoided.openings(self._text)
         data = self._pending + avoided.pieces[token]
         self._pending = (
@@ -113,7 +118,13 @@ class Avoid(Constraint):
         return text
 
     def _written(self, token: int) -> bytes:
-        return copy.copy(self._detokenizer).write(self._avoided.vocabulary.tokens[token]).encode()
+        avoided = self._avoided
+        return avoided.as_read(copy.copy(self._detokenizer).write(avoided.vocabulary.tokens[token]))
+
+
+def is_phrase(string: str) -> bool:
+    """Whether it has a space beside a word, and no line end of its own."""
+    return " " in string and "\n" not in string and not string.isspace()
 
 
 def strings_to_avoid(options: SampleOptions) -> list[str]:

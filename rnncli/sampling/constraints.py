@@ -178,7 +178,7 @@ class NoveltyFilter:
 
     def is_new(self, sample: str) -> bool:
         """Say whether a sample, seed included, is unseen and has no line of the corpus."""
-        sample = clean_line(sample)
+        sample = self._model.vocabulary.in_known_case(clean_line(sample))
         lines = [line for line in sample.split("\n") if line]
         if not lines or sample in self._seen:
             return False
@@ -186,4 +186,4 @@ class NoveltyFilter:
 
     def add(self, sample: str) -> None:
         """Remember a sample, so that it is no longer new."""
-        self._seen.add(clean_line(sample))
+        self._seen.add(self._model.vocabulary.in_known_case(clean_line(sample)))

@@ -17,7 +17,7 @@ from rnncli.formats.cleanup import clean, universal_newlines, valid_text
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.nn.kernel.library import Sampling
-from rnncli.options import DEFAULT_LENGTH, ReadOptions
+from rnncli.options import DEFAULT_LENGTH, LONGEST, SHORTEST, ReadOptions
 from rnncli.predictor import Predictor, require_finite
 from rnncli.sampling.constraints import (
     Constraint,
@@ -28,7 +28,11 @@ from rnncli.sampling.constraints import (
     unescape,
 )
 from rnncli.sampling.sample_options import SampleOptions
+from rnncli.sampling.well_formed import Ending, RecordEnd, Rules, WellFormed
+from rnncli.text.habits import PAIRS
+from rnncli.text.subwords import piece_bytes
 from rnncli.text.tokenizers import LINE_END, UNK, Detokenizer
+from rnncli.text.word_list import writes_spaces
 
 if TYPE_CHECKING:
     from rnncli.sampling.avoid import Avoided
@@ -61,6 +65,11 @@ class Hypothesis:
     def next_is_forced(self) -> bool:
         """Whether a constraint dictates the next token."""
         return any(constraint.forces_token for constraint in self.constraints)
+
+    @property
+    def record_end(self) -> RecordEnd | None:
+        """The constraint that ends it with its record, if it has one."""
+        return next((each for each in self.constraints if isinstance(each, RecordEnd)), None)
 
     def mask(self, log_p: Array) -> None:
         """Set to -∞ the log probability of each token that may not come next. log_p is (V,)."""
@@ -96,7 +105,7 @@ class Hypothesis:
     def finish(self, stop_reason: str) -> None:
         """End the text here, and release whatever the constraints were holding back."""
         self.stop_reason = stop_reason
-        for constraint in self.constraints:
+        for constraint in reversed(self.constraints):
             self.text += constraint.held_text
 
     def fork(self) -> "Hypothesis":
@@ -115,31 +124,34 @@ class Hypothesis:
 class Forbidden(NamedTuple):
     """What no sample may hold. It is read once, however many seeds there are."""
 
-    avoided: "Avoided | None" = None
-    source: "SourceNgrams | None" = None
+    avoided: "Sequence[Avoided]" = ()
+    sources: "Sequence[SourceNgrams]" = ()
 
 
 def read_forbidden(model: ModelData, options: SampleOptions, warn: Warn) -> Forbidden:
     """What --avoid, --avoid-file and --no-copy name."""
-    avoided = source = None
+    avoided, sources = [], []
     if options.avoid or options.avoid_file:
-        from rnncli.sampling.avoid import Avoided, strings_to_avoid
+        from rnncli.sampling.avoid import Avoided, is_phrase, strings_to_avoid
 
-        if strings := strings_to_avoid(options):
-            avoided = Avoided(strings, model.vocabulary)
-            fixed = re.split(r"(?<!\\)_", options.template or "")
-            if any(avoided.occur_in(unescape(part).encode()) for part in fixed):
-                raise UsageError("The fixed text of --template holds a text that is to be avoided.")
+        strings, fixed = strings_to_avoid(options), re.split(r"(?<!\\)_", options.template or "")
+        for wraps in False, True:  # in a stream, a line end may stand where a phrase has a space
+            if some := [s for s in strings if wraps == (not model.lines and is_phrase(s))]:
+                avoided.append(Avoided(some, model.vocabulary, wraps))
+        if any(one.occur_in(one.as_read(unescape(part))) for one in avoided for part in fixed):
+            raise UsageError("The fixed text of --template holds a text that is to be avoided.")
     if options.no_copy:
         from rnncli.formats.inputs import Inputs, is_text_by_name
         from rnncli.sampling.copying import SourceNgrams
 
         is_text = options.field is None and all(map(is_text_by_name, options.source))
         reading = ReadOptions("text" if is_text else None, options.field, encoding=options.encoding)
-        source = SourceNgrams(
-            options.no_copy, model.vocabulary, Inputs(options.source, reading, warn)
-        )
-    return Forbidden(avoided, source)
+        inputs = Inputs(options.source, reading, warn)
+        wraps = not model.lines and writes_spaces(model.vocabulary)
+        if wraps and model.vocabulary.tokenizer.level == "word":  # whose spaces are no tokens
+            sources.append(SourceNgrams(options.no_copy, model, inputs.again(), wraps=False))
+        sources.append(SourceNgrams(options.no_copy, model, inputs, wraps))
+    return Forbidden(avoided, sources)
 
 
 class Decoder:
@@ -155,16 +167,21 @@ class Decoder:
         predictor: Predictor,
         seed: str,
         options: SampleOptions,
-        forbidden: Forbidden | None = None,
+        forbidden: Forbidden,
+        usual_length: int,
     ) -> None:
-        self._forbidden = forbidden or Forbidden()
+        """Without --length, a stream's text ends near the `usual_length`."""
+        self._forbidden, self._usual_length = forbidden, usual_length
         self.model = model
         self.vocabulary = model.vocabulary
         self.options = options
-        self.seed = universal_newlines(
-            valid_text(seed)
-        )  # it is echoed as typed, but read as clean text
-        self.seed_tokens = self.vocabulary.split(clean(self.seed))
+        self.seed = universal_newlines(valid_text(seed))  # it is echoed as typed
+        self._read = self.vocabulary.in_known_case(clean(self.seed))
+        self.seed_tokens = self.vocabulary.split(self._read)
+        self._rules = None if options.is_raw else Rules(model, self._read)
+        is_left_open = options.length is None and not (options.stop or model.lines)
+        self._seeks_an_end = is_left_open and not options.is_raw
+        self._writes_a_record = model.record_end is not None and usual_length == DEFAULT_LENGTH
         self.slots = []
         if options.template is not None:
             from rnncli.sampling.template import parse_template
@@ -246,6 +263,8 @@ class Decoder:
     def append(self, hypothesis: Hypothesis, token: int, log_prob: float) -> Hypothesis:
         """Add a token to a hypothesis, in place, and return the hypothesis to go on with."""
         text = hypothesis.detokenizer.write(self.vocabulary.tokens[token])
+        if token == LINE_END and (ending := hypothesis.record_end):
+            ending.a = self._predictor.a[hypothesis.row]
         hypothesis.append(token, text, log_prob)
         if hypothesis.length >= self.max_length and not hypothesis.stop_reason:
             hypothesis.finish("length")
@@ -270,7 +289,9 @@ class Decoder:
             return self.options.length
         if self.slots:
             return len(self.slots)
-        return MAX_LINE_LENGTH if self.model.lines else DEFAULT_LENGTH
+        if self.model.lines or (self._seeks_an_end and self._writes_a_record):
+            return MAX_LINE_LENGTH
+        return self._usual_length * (LONGEST if self._seeks_an_end else 1)
 
     def _read_seed(self, inputs: Array) -> Array:
         """Return the state after all the inputs but the last, which the first step reads."""
@@ -280,7 +301,10 @@ class Decoder:
         """Return a hypothesis that follows these tokens, with the constraints that are in use."""
         ids = self.vocabulary.encode(tokens).tolist()
         detokenizer = self.vocabulary.tokenizer.detokenizer()
-        detokenizer.follow(tokens, clean(self.seed))
+        detokenizer.follow(tokens, self._read)
+        before = self._read
+        if self.vocabulary.tokenizer.level == "subword":  # healing may have cut the seed's end off
+            before = b"".join(map(piece_bytes, tokens)).decode(errors="ignore")
 
         constraints: list[Constraint] = [NoUnknown()]
         if self._ngrams:
@@ -298,16 +322,14 @@ class Decoder:
             constraints.append(OneLine(self.seed))
         if self.vocabulary.tokenizer.level == "subword":
             constraints.append(ValidUtf8(self.vocabulary))
-        if avoided := self._forbidden.avoided:
+        for avoided in self._forbidden.avoided:
             from rnncli.sampling.avoid import Avoid
 
-            pieces = [avoided.pieces[n] for n in ids]  # healing may have cut the seed's end off
-            before = b"".join(pieces) if avoided.level == "subword" else clean(self.seed).encode()
             constraints.append(Avoid(avoided, before, copy.copy(detokenizer)))
-        if self._forbidden.source:
-            from rnncli.sampling.copying import NoCopy
+        for source in self._forbidden.sources:
+            from rnncli.sampling.copying import no_copy
 
-            constraints.append(NoCopy(self._forbidden.source, ids, self.model.lines))
+            constraints.append(no_copy(source, ids, before))
         if self._ngrams and self.slots:
             from rnncli.sampling.repeats import NoFixedRepeat
 
@@ -315,6 +337,8 @@ class Decoder:
             template = [index.get(slot.token, UNK) if slot.token else None for slot in self.slots]
             constraints.append(NoFixedRepeat(self._ngrams, template))
         stops = [stop for stop in map(unescape, self.options.stop) if stop]
+        if self._rules:
+            constraints += self._default_constraints(self._rules, before, stops)
         if stops:  # last, so that it sees the text as the others have left it
             constraints.append(StopStrings(stops))
 
@@ -322,3 +346,15 @@ class Decoder:
         if self.max_length == 0:
             hypothesis.finish("length")
         return hypothesis
+
+    def _default_constraints(self, rules: Rules, before: str, stops: list[str]) -> list[Constraint]:
+        closes = bool(stops) and {*PAIRS, *PAIRS.values()}.isdisjoint("".join(stops))
+        found: list[Constraint] = []
+        if rules.has_any:
+            found.append(WellFormed(rules, before, self.max_length, closes))
+        if self._seeks_an_end and self._writes_a_record:
+            found.append(RecordEnd(rules, before, MAX_LINE_LENGTH * 4 // 5, self.model))
+        elif self._seeks_an_end:
+            length = round(SHORTEST * self._usual_length)
+            found.append(Ending(rules, before, length, self.model.habits.has_sentences))
+        return found

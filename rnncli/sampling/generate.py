@@ -17,7 +17,7 @@ from rnncli.errors import RnncliError, Warn
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
 from rnncli.nn.kernel.library import Sampling
-from rnncli.options import DEFAULT_TEMPERATURE
+from rnncli.options import DEFAULT_LENGTH
 from rnncli.predictor import Predictor
 from rnncli.sampling.decoder import (
     Decoder,
@@ -150,14 +150,18 @@ def draw(weights: Array, rng: Generator) -> int | None:
 
 
 def generate(
-    model: ModelData, seeds: Iterable[str], options: SampleOptions, warn: Warn
+    model: ModelData,
+    seeds: Iterable[str],
+    options: SampleOptions,
+    warn: Warn,
+    usual_length: int = DEFAULT_LENGTH,
 ) -> Iterator[str | End]:
     """Yield the samples for each seed: the seed, the new text in pieces, and then an `End`.
 
     Plain sampling yields text as it is drawn. A search, or --novel, has to finish a sample first.
     """
     model.require_language_model("sample")
-    predictor = _make_predictor(model, options)
+    predictor, options = _make_predictor(model, options), options.with_sampler_for(model)
     novelty = None
     if options.novel:
         from rnncli.sampling.constraints import NoveltyFilter
@@ -167,7 +171,7 @@ def generate(
     randomness = SeedSequence(options.random_seed)
     count = options.beam or options.count
     for seed in seeds:
-        decoder = _make_decoder(predictor, seed, options, forbidden, warn)
+        decoder = _make_decoder(predictor, seed, options, forbidden, warn, usual_length)
         rngs = _independent_rngs(randomness.spawn(1)[0])
         if novelty:
             yield from _as_stream(decoder.seed, _novel_samples(decoder, rngs, novelty, count))
@@ -195,12 +199,12 @@ def next_tokens(model: ModelData, seed: str, options: SampleOptions, warn: Warn)
     Of a subword that completes the seed's last word, only the new part is shown.
     """
     model.require_language_model("sample")
-    predictor = _make_predictor(model, options)
+    predictor, options = _make_predictor(model, options), options.with_sampler_for(model)
     decoder = _make_decoder(predictor, seed, options, read_forbidden(model, options, warn), warn)
     hypotheses = decoder.start(1)
     log_p = decoder.predict(hypotheses)
     decoder.constrain(hypotheses, log_p)
-    weights = _make_sampler(decoder, default_temperature=1)(log_p)[0]
+    weights = _make_sampler(decoder)(log_p)[0]
 
     total = weights.sum()
     probabilities: dict[str, float] = {}  # by text, which two subwords can share
@@ -220,6 +224,9 @@ def _sample_text(decoder: Decoder, rngs: Iterator[Generator]) -> Iterator[str | 
     batch_size = min(MAX_BATCH_SIZE, 1 + MAX_BUFFERED_TOKENS // max(1, decoder.max_length))
     while batch_rngs := list(itertools.islice(rngs, batch_size)):
         hypotheses = decoder.start(len(batch_rngs))
+        for hypothesis, rng in zip(hypotheses, batch_rngs, strict=True):
+            if hypothesis.record_end:
+                hypothesis.record_end.luck = rng.random()
         steps = sample_runs(decoder, hypotheses, sampler, batch_rngs)
         latest = dict(enumerate(hypotheses))
         for n in range(len(hypotheses)):
@@ -307,7 +314,12 @@ def _make_predictor(model: ModelData, options: SampleOptions) -> Predictor:
 
 
 def _make_decoder(
-    predictor: Predictor, seed: str, options: SampleOptions, forbidden: Forbidden, warn: Warn
+    predictor: Predictor,
+    seed: str,
+    options: SampleOptions,
+    forbidden: Forbidden,
+    warn: Warn,
+    usual_length: int = DEFAULT_LENGTH,
 ) -> Decoder:
     """Return the decoder for a seed, and warn of any token that the model does not know."""
     model = predictor.model
@@ -321,9 +333,11 @@ def _make_decoder(
     if model.vocabulary.tokenizer.level == "subword" and options.template is None:
         from rnncli.sampling.healing import TokenHealingDecoder
 
-        decoder: Decoder = TokenHealingDecoder(model, predictor, seed, options, forbidden)
+        decoder: Decoder = TokenHealingDecoder(
+            model, predictor, seed, options, forbidden, usual_length
+        )
     else:
-        decoder = Decoder(model, predictor, seed, options, forbidden)
+        decoder = Decoder(model, predictor, seed, options, forbidden, usual_length)
     fixed_tokens = [slot.token for slot in decoder.slots if slot.token]
     if warning := model.vocabulary.warning([*decoder.seed_tokens, *fixed_tokens]):
         unknown = "".join(set(decoder.seed_tokens) - model.vocabulary.index.keys())
@@ -333,9 +347,9 @@ def _make_decoder(
     return decoder
 
 
-def _make_sampler(decoder: Decoder, default_temperature: float = DEFAULT_TEMPERATURE) -> Sampler:
+def _make_sampler(decoder: Decoder) -> Sampler:
     options = decoder.options
-    temperature = _temperature(options, default_temperature)
+    temperature = _temperature(options)
     is_greedy = _is_greedy(temperature, options.top_k)
 
     def sampler(log_p: Array) -> Array:
@@ -345,8 +359,8 @@ def _make_sampler(decoder: Decoder, default_temperature: float = DEFAULT_TEMPERA
     return sampler
 
 
-def _temperature(options: SampleOptions, default: float = DEFAULT_TEMPERATURE) -> float:
-    return default if options.temperature is None else options.temperature
+def _temperature(options: SampleOptions) -> float:
+    return 1 if options.temperature is None else options.temperature
 
 
 def _is_greedy(temperature: float, top_k: int | None) -> bool:

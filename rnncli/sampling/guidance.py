@@ -10,8 +10,12 @@ So a token gains if the label makes it likelier than it usually is.
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from rnncli.nn.functional import Array, log_softmax
 from rnncli.predictor import Predictor
+
+MOST_GAIN = 4.0  # nats
 
 
 class GuidedPredictor(Predictor):
@@ -47,5 +51,6 @@ class GuidedPredictor(Predictor):
         (log_p, labelled), (log_p_plain, plain) = (
             one.step(x, state[n]) for n, one in enumerate(self._both)
         )
-        self.added_by_cache = self._both[0].added_by_cache
-        return log_softmax(log_p + self._w * (log_p - log_p_plain)), [labelled, plain]
+        self.a, self.added_by_cache = self._both[0].a, self._both[0].added_by_cache
+        logits = np.minimum(log_p + self._w * (log_p - log_p_plain), log_p_plain + MOST_GAIN)
+        return log_softmax(logits), [labelled, plain]

@@ -13,7 +13,7 @@ import numpy as np
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, log_softmax
 from rnncli.predictor import Predictor, require_finite
-from rnncli.sampling.constraints import Constraint, token_bytes
+from rnncli.sampling.constraints import Constraint, StopStrings, token_bytes
 from rnncli.sampling.decoder import Decoder, Forbidden, Hypothesis
 from rnncli.sampling.sample_options import SampleOptions
 from rnncli.text.vocabulary import Vocabulary
@@ -63,16 +63,16 @@ class TokenHealingDecoder(Decoder):
         predictor: Predictor,
         seed: str,
         options: SampleOptions,
-        forbidden: Forbidden | None = None,
+        forbidden: Forbidden,
+        usual_length: int,
     ) -> None:
         self._candidates: list[Candidate] = []
         # log P(shortened seed, then candidate) - log P(whole seed), as (C,)
         self._log_odds: Array = np.empty(0, np.float32)
         self._parents: list[Hypothesis] = []
         self._parent_states: list[Array] = []
-        super().__init__(
-            model, predictor, seed, options, forbidden
-        )  # `_read_seed` fills in the above
+        # `_read_seed` fills in the above.
+        super().__init__(model, predictor, seed, options, forbidden, usual_length)
 
     def predict(self, hypotheses: Sequence[Hypothesis]) -> Array:
         """Return the next log probabilities: (B, V + C) at the first step, and then (B, V)."""
@@ -128,7 +128,11 @@ class TokenHealingDecoder(Decoder):
         """Add the tokens that could replace the seed from token t on. log_p is (V,)."""
         removed = "".join(map(self.vocabulary.tokenizer.shown, self.seed_tokens[t:]))
         parent = self._new_hypothesis(self.seed_tokens[:t])
-        parent.constraints.insert(0, RequiredPrefix(removed, self.vocabulary))
+        prefix = RequiredPrefix(removed, self.vocabulary)
+        # The others follow the shortened seed, so they see the prefix. Only --stop must not.
+        has_stops = isinstance(parent.constraints[-1], StopStrings)
+        parent.constraints.insert(len(parent.constraints) - has_stops, prefix)
+        prefix.mask(log_p)
         parent.mask(log_p)
         tokens = np.flatnonzero(log_p > -np.inf).tolist()
         if not tokens:

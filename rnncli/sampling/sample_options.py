@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from rnncli.errors import UsageError
+from rnncli.model_data import ModelData
 from rnncli.options import (
     DEFAULT_GUIDANCE,
     DEFAULT_LENGTH,
@@ -26,7 +28,7 @@ class SampleOptions(Options):
         int,
         "The number of new tokens to write.",
         "Text",
-        shown=f"{DEFAULT_LENGTH}, or a whole line",
+        shown=f"about {DEFAULT_LENGTH}, or a whole line or record",
     )
     count: int = option(int, "The number of samples to write.", "Text", 1, low=1, short="-n")
     label: str | None = option(
@@ -52,7 +54,7 @@ class SampleOptions(Options):
         "takes the likeliest token.",
         "Randomness",
         high=1_000_000,
-        shown=f"{DEFAULT_TEMPERATURE}; 1 with --next",
+        shown="0.7 or 0.8; 1 with --next",
     )
     top_k: int | None = option(
         int,
@@ -68,6 +70,7 @@ class SampleOptions(Options):
         "Randomness",
         high=1,
         open="low",
+        shown="0.9 or 0.95, if no other of these three is given",
         metavar="P",
     )
     random_seed: int | None = option(
@@ -76,6 +79,14 @@ class SampleOptions(Options):
         "Randomness",
         high=2**128,
         shown="a new one each time",
+    )
+
+    raw: bool = option(
+        bool,
+        "Show the model's own draws: do not close quotes, keep to real words, look for an ending "
+        "or leave out unlikely tokens.",
+        "Randomness",
+        False,
     )
 
     stop: Sequence[str] = option(
@@ -132,6 +143,25 @@ class SampleOptions(Options):
     )
 
     encoding: str = same_as(ReadOptions, "encoding", "Pipelines")
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether the default constraints and the default cut-off give way."""
+        return bool(self.raw or self.next) or self.pattern is not None or self.template is not None
+
+    def with_sampler_for(self, model: ModelData) -> Self:
+        """The options with a temperature, and with a cut-off unless the user has chosen."""
+        raw = (1 if self.next else DEFAULT_TEMPERATURE), None
+        temperature, top_p = raw if self.is_raw else model.usual_sampler
+        if self.beam:
+            return self
+        if self.given("temperature", "top_k", "top_p"):
+            top_p = self.top_p
+        return replace(
+            self,
+            temperature=temperature if self.temperature is None else self.temperature,
+            top_p=top_p,
+        )
 
     def __post_init__(self) -> None:
         if bool(self.no_copy) != bool(self.source):

@@ -1,6 +1,5 @@
 """Two searches that compare many hypotheses before giving a result: beams and particles."""
 
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -108,18 +107,25 @@ def particle_search(
         particles = _start(decoder, count, strict)
         finished: list[Hypothesis] = []
         log_weights: list[float] = []  # of the finished ones
-        log_weight = 0.0  # of each particle that is still growing
+        own = np.zeros(count)  # the log weight of each particle that is still growing
         while particles:
             log_p = decoder.predict(particles)  # (B, V)
-            weights, log_growth = weigh(decoder, particles, log_p, sampler, temperature)
-            if log_growth == -np.inf:
+            scores = weigh(decoder, particles, log_p, sampler, temperature) + own[:, None]
+            if (highest := scores.max()) == -np.inf:
                 break
-            log_weight += log_growth
-            indices = _stratified_resample(weights.ravel(), len(particles), rng)
+            weights = np.exp(scores - highest).ravel()
+            chances = (
+                _with_every_stage(weights, particles)
+                if decoder.pattern
+                else weights / weights.sum()
+            )
+            indices = _stratified_resample(chances, len(particles), rng)
+            own = highest + np.log(weights[indices] / chances[indices] / len(indices))
             children = [_branch(decoder, particles, log_p, index) for index in indices]
+            is_growing = np.array([not child.stop_reason for child in children])
             particles = [child for child in children if not child.stop_reason]
             finished += [child for child in children if child.stop_reason]
-            log_weights += [log_weight] * (len(children) - len(particles))
+            log_weights, own = log_weights + own[~is_growing].tolist(), own[is_growing]
         if finished:
             chances = np.exp(np.subtract(log_weights, max(log_weights)))
             return finished[_stratified_resample(chances, 1, rng)[0]]
@@ -132,20 +138,15 @@ def _weigh_for_template(
     log_p: Array,
     sampler: Sampler,
     temperature: float,
-) -> tuple[Array, float]:
-    """Constrain log_p, and give the weight of each token after each particle, (B, V).
-
-    The second result is the log of the factor by which the particles' own weight changes. Here it
-    stays the same, unless there is no way on.
-    """
+) -> Array:
+    """Constrain log_p, and give the log weight of each token after each particle, (B, V)."""
     decoder.constrain(particles, log_p)
-    if log_p.max() == -np.inf:
-        return log_p, -np.inf
     if all(particle.next_is_forced for particle in particles):
-        return np.exp((log_p - log_p.max()) / np.float64(min(temperature, 1))), 0
+        return log_p / np.float64(min(temperature, 1))
     weights = sampler(log_p)  # Every particle that has a token left gets the same total weight.
     totals = weights.sum(axis=1, keepdims=True)  # (B, 1)
-    return np.divide(weights, totals, out=weights, where=totals > 0), 0
+    np.divide(weights, totals, out=weights, where=totals > 0)
+    return np.asarray(np.log(weights, out=np.full(weights.shape, -np.inf), where=weights > 0))
 
 
 def _weigh_for_pattern(
@@ -154,7 +155,7 @@ def _weigh_for_pattern(
     log_p: Array,
     sampler: Sampler,
     temperature: float,
-) -> tuple[Array, float]:
+) -> Array:
     """The same for a pattern, whose texts should be as likely as they are among free samples.
 
     So a token keeps the probability that free sampling gives it, and a particle that has few good
@@ -170,11 +171,24 @@ def _weigh_for_pattern(
     for particle, row in zip(particles, scores, strict=True):
         particle.add_outlooks(row)
         row -= particle.outlook
-    highest = float(scores.max())
-    if highest == -np.inf:
-        return scores, -np.inf
-    weights = np.exp(scores - highest)
-    return weights, highest + math.log(weights.sum() / len(particles))
+    return scores
+
+
+def _with_every_stage(weights: Array, particles: Sequence[Hypothesis]) -> Array:
+    """The chances by which tokens are drawn: half by weight, and half alike for each outlook.
+
+    An outlook is rough. By weight alone, the particles that first reach a pattern's fixed text
+    would crowd out all the others, and every sample would be the same short one.
+    """
+    outlooks = np.zeros((len(particles), len(weights) // len(particles)), np.float32)
+    for particle, row in zip(particles, outlooks, strict=True):
+        particle.add_outlooks(row)
+    live = np.flatnonzero(weights)
+    stage = np.unique(outlooks.ravel()[live], return_inverse=True)[1]
+    totals = np.bincount(stage, weights[live])
+    chances: Array = weights / weights.sum() / 2
+    chances[live] += weights[live] / totals[stage] / len(totals) / 2
+    return chances
 
 
 def _dead_end(decoder: Decoder) -> RnncliError:

@@ -21,9 +21,10 @@ from rnncli import keys
 from rnncli.errors import RnncliError, UsageError
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
-from rnncli.options import DEFAULT_GUIDANCE, FilePath
+from rnncli.options import DEFAULT_GUIDANCE, DEFAULT_LENGTH, LONGEST, SHORTEST, FilePath
 from rnncli.store import atomic, npz, quantize
 from rnncli.store.onnx import to_onnx
+from rnncli.text.habits import PAIRS
 
 SUFFIXES = ".onnx", ".npz", ".vec", ".vec.gz", ".html", ".htm"
 LEAST_WORD_COUNT = 3  # a rarer word may be a name or a password
@@ -109,7 +110,7 @@ def escaped(token: str) -> str:
     return re.sub(r"[\s\0\\]", lambda c: ESCAPES.get(c[0], f"\\u{ord(c[0]):04x}"), token)
 
 
-SCRIPTS = "page_network.js", "page.js"
+SCRIPTS = "page_network.js", "page_writing.js", "page.js"
 
 
 def to_page(model: ModelData, title: str, by_heart: bool) -> bytes:
@@ -141,6 +142,8 @@ def _as_json(model: ModelData) -> dict[str, Any]:
             weights[name] |= {"codes": _array(codes), "scales": _array(q.scales)}
         else:
             weights[name] = _array(W)
+    pairs = {k: {"closing": PAIRS[k], "scope": scope} for k, scope in model.habits.pairs.items()}
+    temperature, top_p = model.usual_sampler
     ids = np.min_scalar_type(-model.config.inputs)
     return {
         "config": keys.pick(model.config, keys.CONFIG + keys.NGRAM_CONFIG),
@@ -148,6 +151,12 @@ def _as_json(model: ModelData) -> dict[str, Any]:
         "lines": model.lines,
         "styles": model.styles,
         "guidance": DEFAULT_GUIDANCE,
+        "temperature": temperature,
+        "topP": top_p,
+        "shortest": round(SHORTEST * DEFAULT_LENGTH),
+        "longest": LONGEST * DEFAULT_LENGTH,
+        "habits": {"pairs": pairs, "hasSentences": model.habits.has_sentences},
+        "recordEnd": None if model.record_end is None else _array(model.record_end),
         "weights": weights,
         "ngrams": None if model.ngrams is None else _array(model.ngrams.table.astype(ids)),
         "idBytes": ids.itemsize,

@@ -9,7 +9,7 @@ def migrate(meta: dict[str, Any]) -> None:
     """Change `meta` into what this release would have written for the same arrays."""
     for key in "han_runs", "graphemes", "literal_unk":
         meta.setdefault(key, False)
-    for key, absent in {"words": 0, "styles": [], "quantized": {}}.items():
+    for key, absent in {"words": 0, "styles": [], "quantized": {}, "habits": {}}.items():
         meta.setdefault(key, absent)
     if meta["format"] < 3:
         meta["id_type"] = "i4"  # of the n-grams' tokens

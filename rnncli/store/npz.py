@@ -19,6 +19,7 @@ from rnncli import keys, limits
 from rnncli.errors import RnncliError
 from rnncli.formats.source import check_path, common_mode
 from rnncli.model_data import KINDS, ModelData, Point, Quantized
+from rnncli.nn import record_end
 from rnncli.nn.cache import MOST_ORDERS, Cache
 from rnncli.nn.config import ModelConfig, laid_out
 from rnncli.nn.functional import Array, Params
@@ -26,6 +27,7 @@ from rnncli.nn.ngrams import NO_TOKEN, Ngrams
 from rnncli.options import FilePath
 from rnncli.store import atomic, quantize
 from rnncli.store.migrate import migrate
+from rnncli.text.habits import PAIRS, SCOPES, Habits
 from rnncli.text.spacing import Spacing
 from rnncli.text.subwords import Subwords
 from rnncli.text.tokenizers import SPECIAL, Tokenizer, Words
@@ -219,11 +221,14 @@ def pack_model(model: ModelData) -> tuple[Meta, Params]:
         "history": [keys.pick(point, keys.POINT) for point in model.history],
         "styles": model.styles,
         "words": len(model.words),
+        "habits": asdict(model.habits),
         "quantized": {name: q.bits for name, q in quantized.items()},
     }
     if model.cache:
         meta["cache"] = list(model.cache.orders)
         arrays |= {"cache/" + name: W for name, W in model.cache.params.items()}
+    if model.record_end is not None:
+        arrays["record_end"] = model.record_end
     if model.words:
         arrays["words"] = np.frombuffer("\n".join(model.words).encode(), np.uint8)
         arrays["word_counts"] = (
@@ -267,6 +272,7 @@ def unpack_model(file: Archive) -> ModelData:
         raise ValueError("its labels do not suit its network")
     quantized = {name: _unpack_codes(file, config, name) for name in meta["quantized"]}
     exact = unpack_weights(file, config, skipped=quantized)
+    ending = (config.hidden + record_end.LINES,)
     return ModelData(
         config=config,
         params={n: exact[n] if n in exact else quantized[n].weights() for n in config.shapes},
@@ -285,6 +291,8 @@ def unpack_model(file: Archive) -> ModelData:
         precision="int8" if any(q.bits == 8 for q in quantized.values()) else "float32",
         quantized=quantized,
         path=file.path,
+        habits=_unpack_habits(meta["habits"]),
+        record_end=file.array("record_end", "f4", ending) if "record_end" in file.names else None,
         cache=_unpack_cache(file, config) if "cache" in meta and task == "lm" else None,
     )
 
@@ -311,6 +319,13 @@ def _unpack_cache(file: Archive, config: ModelConfig) -> Cache:
         raise ValueError("its cache's orders are malformed")
     shapes = Cache.shapes(len(orders), config.hidden).items()
     return Cache(orders, {name: file.array("cache/" + name, "f4", size) for name, size in shapes})
+
+
+def _unpack_habits(saved: Meta) -> Habits:
+    pairs = {
+        k: scope for k, scope in saved.get("pairs", {}).items() if k in PAIRS and scope in SCOPES
+    }
+    return Habits(pairs, bool(saved.get("has_sentences")), bool(saved.get("has_real_words")))
 
 
 def _unpack_filter(file: Archive) -> Array:

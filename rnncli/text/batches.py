@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from rnncli.text.habits import Habits
 from rnncli.text.tokenizers import LINE_END, Ids
 from rnncli.text.vocabulary import Vocabulary
 
@@ -69,6 +70,7 @@ class TrainingData:
     feature_names: list[str] = field(default_factory=list)
     styles: list[str] = field(default_factory=list)  # the labels of a language model's records
     words: dict[str, int] = field(default_factory=dict)  # with their counts, for `correct`
+    habits: Habits = field(default_factory=Habits)
 
 
 def inputs_for(y: Ids, before: int = LINE_END) -> Ids:

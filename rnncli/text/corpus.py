@@ -119,6 +119,13 @@ class Corpus:
                     texts.append(HeldText(past, y, new[middle - start : closing - start]))
         return texts if any(text.is_new.any() for text in texts) else []
 
+    def some_records(self, tokens: int) -> tuple[Ids, Ids]:
+        """Whole records that are trained on, within that many tokens: their ids and lengths."""
+        y = self._ring.tokens(0, min(tokens, self.tokens)).astype(np.intp)
+        ends = 1 + np.flatnonzero(y == (self._record_end or -1))
+        y[ends - 1] = LINE_END
+        return y[: ends.max(initial=0)], np.diff(ends, prepend=0)
+
     def batch_shape(self, B: int | None, T: int | None) -> tuple[int, int, float]:
         """Less text takes smaller steps: about √tokens / 11 rows, as a power of 2 from 4 to 64.
 

@@ -48,6 +48,17 @@ class Vocabulary:
         """The text without any direction mark that the model lacks, since nobody sees those."""
         return text if text.isascii() else self._lacked_marks.sub("", text)
 
+    def in_known_case(self, text: str) -> str:
+        """The text, with each letter that the model has only in the other case put in that case."""
+        known = self._characters
+        return "".join(
+            c.swapcase() if c not in known and c.swapcase() in known else c for c in text
+        )
+
+    @cached_property
+    def _characters(self) -> set[str]:
+        return set("".join(token for token in self.tokens[1:] if not token.startswith("<0x")))
+
     def split(self, text: str) -> Sequence[str]:
         """The tokens that the model reads in clean text."""
         return self.tokenizer.split(self.readable(text))

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -24,9 +24,6 @@ from rnncli.labelling.labeller import Labeller
 from rnncli.model_data import ModelData
 from rnncli.nn.backend import HOW_TO_GET_THE_KERNEL, kernel_is_missed
 from rnncli.nn.config import initial_weights
-from rnncli.nn.functional import Array
-from rnncli.nn.heads import multi_hot
-from rnncli.nn.sampled_softmax import token_rows
 from rnncli.options import FilePath, ReadOptions
 from rnncli.predictor import Predictor
 from rnncli.store import atomic
@@ -36,19 +33,16 @@ from rnncli.text.batches import Dataset
 from rnncli.text.corpus import Corpus
 from rnncli.text.counting import advise_on_vocabulary, build_vocabulary
 from rnncli.text.spool import SpooledText
-from rnncli.text.tokenizers import SPECIAL
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.train_options import TextOptions, TrainOptions
 from rnncli.training import trainer
 from rnncli.training.checkpoint import Checkpoints, claim_outputs, save_finished
 from rnncli.training.events import Done, EventHandler, Notice, Reading, Start
+from rnncli.training.finishing import advice, baseline, fit_record_end, give_unseen_tokens_a_chance
 from rnncli.training.fit_cache import Fitted, fit_cache
 from rnncli.training.parallel import Parallel, connect
-from rnncli.training.plan import ENOUGH_EPOCHS
 from rnncli.training.run import Run
 from rnncli.training.setup import new_run, resumed_run
-
-BARELY_BETTER, WELL_ABOVE = 0.95, 1.05  # a loss, as a multiple of a guess's, and of the best one
 
 
 def _ignore(*given: object) -> None:
@@ -106,13 +100,14 @@ def train_model(
                 checkpoints.save_and_stop()
             answers = _held_out_answers(run, data, parallel, on_event, stop)
             if isinstance(data, Corpus):
-                _give_unseen_tokens_a_chance(run.best_model, data)
+                give_unseen_tokens_a_chance(run.best_model, data)
+                run.model.record_end = fit_record_end(run.best_model, data, run.plan.threads)
             fitted = _fitted_cache(run, data, parallel, on_event, stop)
             if answers is None or fitted is None:
                 checkpoints.save_and_stop()
 
-        for advice in _advice(run, data):
-            warn(advice)
+        for sentence in advice(run, data):
+            warn(sentence)
         return _finish(run, answers, fitted, save_to, options.force, on_event)
 
 
@@ -176,45 +171,6 @@ def _finish(
     return model
 
 
-def _give_unseen_tokens_a_chance(model: ModelData, data: Corpus) -> None:
-    """Give each token that training never saw the mean weights of the rarest ones that it did.
-
-    Every step has made such a token less likely, so it would cost far more than one seen once.
-    """
-    is_unseen = model.vocabulary.counts == data.all_counts - data.counts  # nor had --init seen it
-    if model.vocabulary.tokenizer.level == "subword":  # most of its bytes are no text by themselves
-        is_unseen &= data.all_counts > 0
-    is_ordinary = np.arange(len(is_unseen)) >= len(SPECIAL)
-    unseen, seen = np.flatnonzero(is_unseen & is_ordinary), data.counts * is_ordinary
-    if not (len(unseen) and seen.any()):
-        return
-    least = seen[seen > 0].min()
-    rarest = np.flatnonzero(seen == least)
-    for name in {*model.config.tables, "W_ya", "b_y"} & model.params.keys():
-        rows = token_rows(name, model.params[name])
-        rows[unseen] = rows[rarest].mean(axis=0)
-    # Together, they stay about as likely as the tokens that were seen once, at most.
-    model.params["b_y"][unseen] -= np.log(least * max(1, len(unseen) / (2 * len(rarest))))
-
-
-def _advice(run: Run, data: Dataset) -> Iterator[str]:
-    """A sentence, if the held-out loss shows that the text was too small for the run."""
-    losses = [point.valid_loss for point in run.model.history if point.valid_loss is not None]
-    if not (data.valid and run.valid_loss):
-        return
-    guess = _baseline(data, data.valid.y[data.valid.y >= 0])
-    if run.plan.epochs >= ENOUGH_EPOCHS and run.valid_loss > BARELY_BETTER * guess:
-        yield (
-            "The text is too small to learn from, since the model predicts new text hardly better "
-            "than a guess does: give it several times as much."
-        )
-    elif losses[-1] > WELL_ABOVE * run.valid_loss + 0.02:
-        yield (
-            f"The held-out loss rose from {run.valid_loss:.3f} to {losses[-1]:.3f} as the model "
-            "memorised the text, so its best weights are kept: give more text, or fewer --epochs."
-        )
-
-
 def _announce(run: Run, data: Dataset, on_event: EventHandler) -> None:
     """Send the event that opens a run. Its baseline is for the held-out part, if there is one."""
     if kernel_is_missed(run.model.config.cell):
@@ -228,23 +184,10 @@ def _announce(run: Run, data: Dataset, on_event: EventHandler) -> None:
             run.step,
             data.tokens,
             len(held),
-            _baseline(data, held),
+            baseline(data, held),
             *arithmetic,
         )
     )
-
-
-def _baseline(data: Dataset, held: Array) -> float:
-    """The loss of guessing from frequencies: on the `held` targets, or else on training's own."""
-    counts = data.counts
-    guess = -np.log((counts + 1) / (counts + 1).sum(axis=-1, keepdims=True))
-    if not len(held):
-        return float((guess * counts / counts.sum(axis=-1, keepdims=True)).sum())
-    if data.label_sets:
-        has_label = multi_hot(data.label_sets, held, len(counts))
-        share = has_label.mean(axis=0)
-        return float(guess[:, 0] @ (1 - share) + guess[:, 1] @ share)
-    return float(guess[held].mean())
 
 
 def build_vocab_file(

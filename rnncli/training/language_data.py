@@ -11,6 +11,7 @@ from rnncli.nn.functional import Array
 from rnncli.text.batches import TrainingData
 from rnncli.text.corpus import Corpus
 from rnncli.text.counting import advise_on_vocabulary, build_vocabulary
+from rnncli.text.habits import learn_habits
 from rnncli.text.spool import SpooledText, distinct
 from rnncli.text.tokenizers import Tokenizer
 from rnncli.text.vocabulary import Vocabulary
@@ -20,6 +21,7 @@ from rnncli.train_options import TrainOptions
 ENOUGH_LINES = 20  # to tell a list from prose
 SHORT_LINE = 24  # characters
 WORDS_SAMPLE = 5_000_000  # bytes in which words are counted
+HABITS_SAMPLE = 1_000_000
 SAMPLE = 100_000  # bytes, or lines, that advice is based on
 
 
@@ -52,9 +54,11 @@ def read_text(
     vocabulary, words = replace(vocabulary, counts=corpus.all_counts), {}
     if vocabulary.tokenizer.level == "char" and writes_spaces(vocabulary):
         words = count_words(text.sample(WORDS_SAMPLE), old.words if old else {})
-    return TrainingData(
-        corpus, vocabulary, hashes, words=words, styles=styles or (old.styles if old else [])
+    styles, habits = (
+        styles or (old.styles if old else []),
+        learn_habits(text.sample(HABITS_SAMPLE), words),
     )
+    return TrainingData(corpus, vocabulary, hashes, words=words, styles=styles, habits=habits)
 
 
 def _styles(text: SpooledText, old: ModelData | None, inputs: Inputs) -> list[str]:

@@ -100,6 +100,7 @@ def resumed_run(
         options = replace(options, valid_fraction=0)
     data = read_data(inputs, options, opened, run.model, run.model.vocabulary)
     dataset, vocabulary = data.dataset, run.model.vocabulary
+    run.model.habits = data.habits  # which an earlier release did not learn
     run.model.vocabulary = replace(vocabulary, mode=data.vocabulary.mode)
     if dataset.digest != run.digest:
         names = str(inputs)
@@ -196,6 +197,7 @@ def new_model(
         line_filter=old.line_filter if old and data.line_hashes is not None else None,
         words=data.words,
         styles=data.styles,
+        habits=data.habits,
         ngrams=None if ngrams is None else Ngrams(ngrams, config.inputs),
     )
 
@@ -236,7 +238,7 @@ def resolve_options(
         options.embedding,
         old and old.training.get("options", {}).get("embedding"),
     )
-    if options.cache is None and is_textbooks:
+    if options.cache is None and is_textbooks and changes["task"] == "lm":
         changes["cache"] = False
     options = replace(options, **changes)
     options.check_task()

@@ -11,7 +11,7 @@ from toys import ABC, WORDS, cells, losses, predictions, records, toy
 import rnncli
 from rnncli.predictor import Predictor
 from rnncli.sampling.constraints import Constraint
-from rnncli.sampling.decoder import Decoder
+from rnncli.sampling.decoder import Decoder, Forbidden
 from rnncli.sampling.generate import sample_tokens
 from rnncli.sampling.sample_options import SampleOptions
 from rnncli.sampling.search import beam_search, particle_search
@@ -61,7 +61,7 @@ def test_stop_cuts_the_sample_before_the_first_match(stops):
 
 
 def test_a_stop_may_span_words():
-    model, options = toy(WORDS, level="word"), {"length": 20, "random_seed": 0}
+    model, options = toy(WORDS, level="word"), {"length": 20, "random_seed": 0, "raw": True}
     whole = model.sample(**options)
     stop = re.search(r"\w \w", whole[10:])[0]
     assert model.sample(stop=stop, **options) == whole[: whole.index(stop)]
@@ -192,7 +192,8 @@ class AscendingDecoder(Decoder):
 
 def test_a_new_constraint_steers_sampling_and_both_searches():
     model, rng = toy().data, np.random.default_rng(0)
-    decoder = AscendingDecoder(model, Predictor(model), "", SampleOptions.of({"length": 2}))
+    options = SampleOptions.of({"length": 2})
+    decoder = AscendingDecoder(model, Predictor(model), "", options, Forbidden(), 300)
     first, second, third = model.vocabulary.tokens[2:]
     pairs = {first + second, first + third, second + third}
     allowed = pairs | {third}  # nothing may follow the last token

@@ -84,7 +84,7 @@ def test_output_ends_with_a_line_end_and_separates_a_streams_samples(cli):
     assert cli(*greedy, "--seed", "b ", "--length", 2, "-n", 2).out == "b aa\n---\nb aa\n"
     assert cli(*greedy, "--seed", "b\n", "--length", 0, "-n", 2).out == "b\n---\nb\n"
     assert cli(*greedy, "--length", 0, "-n", 2).out == "\n---\n\n"
-    assert cli(*greedy).out == "a" * 300 + "\n"
+    assert cli(*greedy, "--raw").out == "a" * 300 + "\n"
 
 
 def test_a_line_model_writes_whole_lines_and_no_empty_one(cli):
@@ -191,6 +191,7 @@ def test_only_what_is_asked_for_is_imported(flags, modules):
     command = [sys.executable, "-c", LISTING_ITS_MODULES, *flags.split()]
     imported = subprocess.check_output(command, text=True, timeout=120).splitlines()[-1]
     assert set(imported.split()) == {
+        "well_formed",
         "generate",
         "decoder",
         "constraints",

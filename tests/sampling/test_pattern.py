@@ -1,18 +1,14 @@
 """`sample --pattern`, against Python's `re` and against exact enumeration."""
 
 import itertools
-import os
 import re
-import subprocess
 import warnings
 from collections import Counter
-from contextlib import suppress
 
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from project import COMMAND
 from pytest import approx
 from toys import ABC, CLASSES, WORDS, losses, predictions, records, toy
 
@@ -180,23 +176,3 @@ def test_prompt_is_the_seed_and_a_full_width_blank_gets_a_hint(cli):
     toy()
     assert records(cli("sample", "--prompt", "ab", "--length", 0, "--json"))[0]["text"] == "ab"
     assert "type _ instead" in cli("sample", "--template", "a＿").err
-
-
-@pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal")
-def test_a_terminal_gets_a_prompt_with_history():
-    pytest.importorskip("readline")
-    toy()
-    terminal, inside = os.openpty()
-    command = [*COMMAND, "sample", "--seeds", "-", "--length", "0", "--json"]
-    with subprocess.Popen(command, stdin=inside, stdout=inside, stderr=inside) as child:
-        os.close(inside)
-        seen = b""
-        for n, keys in enumerate([b"ab\r", b"\x10c\r", b"\x04"], 1):  # Ctrl-P, and then Ctrl-D
-            while seen.count(b"seed> ") < n:
-                seen += os.read(terminal, 4096)
-            os.write(terminal, keys)
-        with suppress(OSError):  # this is how Linux says that the other end has closed
-            while os.read(terminal, 4096):
-                pass
-    os.close(terminal)
-    assert child.returncode == 0 and re.findall(rb'"text": "(\w+)"', seen) == [b"ab", b"abc"]
