@@ -101,7 +101,7 @@ class Options:
     """The base of a dataclass of options, each of which is declared with `option`.
 
     Build one with `of`, which checks each value. A subclass refuses options that conflict in its
-    `__post_init__`, with `exclude` or `refuse`.
+    `__post_init__`, with `refuse_with` or `refuse`.
     """
 
     @classmethod
@@ -137,7 +137,7 @@ class Options:
         for name in self.given(*names):
             raise UsageError(f"{flag(name)} does not go with {what}.")
 
-    def exclude(self, name: str, *others: str) -> None:
+    def refuse_with(self, name: str, *others: str) -> None:
         """Raise a UsageError if the option `name` was given together with one of the `others`."""
         if self.given(name):
             self.refuse(flag(name), *others)
@@ -253,6 +253,13 @@ class ReadOptions(Options):
         "Input",
         "strict",
     )
+    exclude: Sequence[str] = option(
+        list,
+        "Leave out of a folder each file or subfolder whose name or path matches this pattern.",
+        "Input",
+        (),
+        metavar="GLOB",
+    )
 
     def __post_init__(self) -> None:
         if self.label_separator == "":
@@ -309,4 +316,4 @@ class OutputOptions(Options):
     csv: bool = option(bool, "Write CSV with a header, for pandas, R or Excel.", "Output", False)
 
     def __post_init__(self) -> None:
-        self.exclude("csv", "json")
+        self.refuse_with("csv", "json")

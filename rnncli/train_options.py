@@ -247,9 +247,9 @@ class TrainOptions(TextOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.exclude("minutes", "epochs", "steps")
-        self.exclude("epochs", "steps")
-        self.exclude("valid", "valid_fraction")
+        self.refuse_with("minutes", "epochs", "steps")
+        self.refuse_with("epochs", "steps")
+        self.refuse_with("valid", "valid_fraction")
         if self.ngrams == 1:
             raise UsageError("--ngrams must be at least 2, or 0 to turn the n-grams off.")
         if self.ngrams and self.embedding == 0:

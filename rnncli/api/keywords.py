@@ -32,6 +32,7 @@ class ReadKeywords(TypedDict, total=False):
     sentence_column: str | None
     multi_label: bool | None
     label_separator: str | None
+    exclude: str | Sequence[str]
 
 
 class TextKeywords(ReadKeywords, total=False):
@@ -123,6 +124,7 @@ class CorrectKeywords(TypedDict, total=False):
     beam: int | None
     threads: int | None
     precision: Precision | None
+    format: str | None
 
 
 class TableKeywords(ReadKeywords, total=False):

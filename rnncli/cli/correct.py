@@ -1,7 +1,9 @@
 """`rnncli correct`: fix typos, or restore punctuation, spaces or accents."""
 
+import io
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +18,7 @@ from rnncli.errors import RnncliError, UsageError, counted
 from rnncli.formats.cleanup import BOM, universal_newlines
 from rnncli.formats.compression import compression_of
 from rnncli.formats.fields import Group, text_key
-from rnncli.formats.inputs import Inputs
+from rnncli.formats.inputs import Inputs, is_text_by_name
 from rnncli.formats.records import KeyedFile, Record, RecordFile
 from rnncli.formats.source import Source, Stream
 from rnncli.formats.writer import Results, rewrite
@@ -47,15 +49,27 @@ def command(files: tuple[str, ...], path: str, text: str | None, **given: Any) -
     """Fix typos, or restore punctuation, spaces or accents.
 
     It needs a character model that was trained on clean text of the same kind. It fixes typos,
-    unless --insert, --accents, --case or --map names other edits. It prints the corrected text.
-    To review the edits first, use --check or --diff. To change the files, use --in-place.
+    unless --insert, --accents, --case or --map names other edits. It edits only the prose of
+    Markdown, HTML and plain text, and prints the result. To review the edits first, use --check or
+    --diff. To change the files, use --in-place.
     """
     wanted = CorrectOutput.of({name: given.pop(name) for name in CorrectOutput.declared()})
     options = CorrectOptions.of(given)
     wanted.check_reading(options)
     sources = flags.sources(files, 'rnncli correct --text "teh river"', text)
     corrector = Corrector(load_model(path), options, measures_gains=wanted.json)
-    inputs = Inputs(sources, options, output.notify)
+    inputs = Inputs(sources, options.reading, output.notify, is_prose=options.kind_of)
+    for n, source in enumerate(inputs.sources):
+        has_records = not is_text_by_name(source.name) and not wanted.given(
+            "check", "diff", "in_place"
+        )
+        if not (options.kind_of(source) or has_records):
+            raise UsageError(
+                f"{source} is not Markdown, HTML or plain prose, so correct could damage it. "
+                "To treat it as prose anyway, add --format text."
+            )
+        if options.kind_of(source) in ("markdown", "html") and not options.field:
+            inputs.sources[n] = replace(source, is_among_texts=True)  # whatever it opens with
     atomic.check_standard_output(inputs.paths)
     if wanted.check:
         if check(corrector, inputs):
@@ -110,23 +124,31 @@ def diff(corrector: Corrector, inputs: Inputs) -> None:
     """Write a patch for each file that has edits."""
     for source in _files(inputs, "--diff"):
         groups = _groups(corrector, Inputs(source, inputs.options, inputs.warn), "--diff")
-        for hunk in unified_diff(source.name, _all_lines(groups)):
+        name = os.path.normpath(source.name)
+        if os.path.realpath(name) != os.path.abspath(name):  # patch refuses a symbolic link
+            name = os.path.relpath(os.path.realpath(name))
+        for hunk in unified_diff(name, _all_lines(groups)):
             output.write(universal_newlines(hunk) if output.on_terminal() else hunk)
 
 
 def in_place(corrector: Corrector, inputs: Inputs, force: bool) -> None:
-    """Rewrite each file that has edits."""
+    """Rewrite each file that has edits. All of them are read and checked first."""
     for source in (source for source in inputs.sources if source.size is None):
         raise UsageError(f"--in-place needs files, so it does not go with {source}.")
+    planned = []
     for source in _files(inputs, "--in-place"):
         groups = _groups(corrector, Inputs(source, inputs.options, inputs.warn), "--in-place")
         pairs = (pair for group in groups for pair in _pairs(*group))
         changes = {number: pair for number, pair in enumerate(pairs, 1) if pair[0] != pair[1]}
         if changes:
-            fill = partial(rewrite, Stream(source, inputs.options.encoding), changes)
-            kept = atomic.write(source.path, fill, force)
-            copy = f" The earlier file is kept as {kept}." if kept else ""
-            output.notify(f"Corrected {counted(len(changes), 'line')} of {source}.{copy}")
+            atomic.check_editable(source.path)
+            rewrite(Stream(source, inputs.options.encoding), changes, io.BytesIO())  # as a trial
+            planned.append((source, changes))
+    for source, changes in planned:
+        fill = partial(rewrite, Stream(source, inputs.options.encoding), changes)
+        kept = atomic.write(source.path, fill, force, as_backup=True)
+        copy = f" The earlier file is kept as {kept}." if kept else ""
+        output.notify(f"Corrected {counted(len(changes), 'line')} of {source}.{copy}")
 
 
 def _files(inputs: Inputs, flag: str) -> list[Source]:

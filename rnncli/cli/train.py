@@ -97,8 +97,9 @@ def _resume_line(files: tuple[str, ...], target: str, given: dict[str, Any]) -> 
     if target != DEFAULT_MODEL_PATH:
         settings += ["-o", target]
     for name, value in given.items():
-        if value is not None and name not in ("resume", "force"):
-            settings += format_flag(name, value).split(" ", 1)
+        for one in value if isinstance(value, tuple) else [value]:
+            if one is not None and name not in ("resume", "force"):
+                settings += format_flag(name, one).split(" ", 1)
     if any(file.startswith("-") and file != "-" for file in files):  # it would pass for a flag
         arguments = [*settings, "--resume", "--", *files]
     else:

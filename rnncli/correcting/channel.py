@@ -8,8 +8,8 @@ import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable
 from functools import cache
+from itertools import compress
 from typing import NamedTuple
 
 from rnncli.correcting.correct_options import CorrectOptions
@@ -19,14 +19,10 @@ from rnncli.formats.cleanup import clean, typed
 from rnncli.formats.source import Source, Stream
 from rnncli.model_data import ModelData
 from rnncli.options import DEFAULT_ERROR_RATE
-from rnncli.text.tokenizers import UNK, has_unspaced_script
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.text.word_list import WORD
 
-ANY_LETTER = -1  # in place of a token: the search tries the letters that the model likes best
 SMALL_COST = 0.01  # so that, between equally likely texts, the one as it was written wins
-NAME_COST = 4  # more for editing a word with a capital, which may be a name that the model lacks
-SHIFT_COST = 6  # more for a missing or swapped Chinese character, since most typos are wrong ones
 UNSEEN_SPELLING = 0.1  # the count that a known word has for a spelling that it never had
 
 
@@ -39,6 +35,15 @@ class Move(NamedTuple):
 
 
 Slots = list[list[Move]]  # the first move of each is to leave the text as it is
+
+
+class Allowed(NamedTuple):
+    """What may be done at each character of a passage. Each is a row of yes and no."""
+
+    space: bytearray  # after it
+    mark: bytearray  # after it
+    respell: bytearray
+    rewrite: bytearray
 
 
 class TypoCosts(NamedTuple):
@@ -59,32 +64,6 @@ def unedited(vocabulary: Vocabulary, text: str) -> Slots:
     """The slots of a text, with no edits yet."""
     ids = vocabulary.encode(text).tolist()
     return [[move] for token in ids for move in (Move(0, ()), Move(1, (token,)))] + [[Move(0, ())]]
-
-
-def add_typos(slots: Slots, text: str, places: Iterable[int], costs: TypoCosts) -> None:
-    """Allow the letters at these places to be wrong, extra, swapped or beside a missing one."""
-    capitalized = {
-        n
-        for word in WORD.finditer(text)
-        if not word[0].islower() and word[0].lower() != word[0]
-        for n in range(*word.span())
-    }
-    for i in places:
-        doubt = NAME_COST * (i in capitalized)
-        slip, stray = (
-            costs.slip + doubt + SHIFT_COST * has_unspaced_script(text[i]),
-            costs.stray + doubt,
-        )
-        token, following = slots[2 * i + 1][0].tokens, text[i + 1 : i + 2]
-        if token == (UNK,):
-            continue
-        slots[2 * i + 1].append(Move(1, (ANY_LETTER,), stray))
-        if text[i - 1 : i].isalpha() or following.isalpha():  # a whole word is never deleted
-            slots[2 * i + 1].append(Move(1, (), stray))
-        if following.isalpha() and following != text[i] and slots[2 * i + 3][0].tokens != (UNK,):
-            slots[2 * i + 1].append(Move(2, slots[2 * i + 3][0].tokens + token, slip))
-        for gap in slots[2 * i], slots[2 * i + 2]:
-            gap[1:] = [Move(0, (ANY_LETTER,), slip)]
 
 
 class Restorations:
@@ -122,18 +101,22 @@ class Restorations:
         olds = "".join(old for pairs in self._rewrites.values() for old, _ in pairs)
         return {*olds, *(self._vocabulary.tokens[n] for move in moves for n in move.tokens)}
 
-    def add_to(self, slots: Slots, text: str, gaps: Iterable[int], letters: Container[int]) -> None:
-        """Allow insertions in these gaps, restoring at these letters, and the map anywhere."""
-        for i in gaps if self._insertions else ():
-            slots[2 * i] += self._insertions
+    def slots(self, text: str, allowed: Allowed) -> Slots:
+        """The slots of a text, with the edits that are allowed in it."""
+        slots = unedited(self._vocabulary, text)
+        for move in self._insertions:
+            is_space = move.tokens == (self._index.get(" "),)
+            for i in compress(range(len(text)), allowed.space if is_space else allowed.mark):
+                slots[2 * i + 2].append(move)
         for word in WORD.finditer(text) if self._letters else ():
-            if word.start() in letters:
+            if all(allowed.respell[word.start() : word.end()]):
                 for i, moves in enumerate(self._respellings(word[0]), word.start()):
                     slots[2 * i + 1] += moves
         for i, character in enumerate(text) if self._rewrites else ():
             for old, move in self._rewrites.get(character, ()):
-                if text.startswith(old, i):
+                if text.startswith(old, i) and all(allowed.rewrite[i : i + len(old)]):
                     slots[2 * i + 1].append(move)
+        return slots
 
     def _respellings(self, word: str) -> list[list[Move]]:
         """What each letter may become. In a known word, its spellings' counts set the costs."""
@@ -152,9 +135,9 @@ class Restorations:
                 count, plain_count = seen[letter], seen[plain]
                 if opens:
                     count, plain_count = (
-                        seen[c.lower()] + seen[c.upper()] for c in (letter, plain)
+                        seen[_lower(c)] + seen[c.upper()] for c in (letter, plain)
                     )
-                if count or not spellings or (opens and letter.lower() == plain.lower()):
+                if count or not spellings or (opens and _lower(letter) == _lower(plain)):
                     odds = (plain_count + UNSEEN_SPELLING) / (count + UNSEEN_SPELLING)
                     costs[letter] = math.log(odds) or SMALL_COST
             moves.append([Move(1, (self._index[c],), cost) for c, cost in costs.items()])
@@ -162,7 +145,11 @@ class Restorations:
 
     def _plain_forms(self, letter: str) -> set[str]:
         forms = {letter, _without_accent(letter)} if self._restores_accents else {letter}
-        return forms | {form.lower() for form in forms if self._restores_case}
+        return (
+            forms
+            | {_lower(form) for form in forms if self._restores_case}
+            | set("ı" * (letter == "I" and self._restores_case))
+        )
 
     def _allow_map(self, stream: Stream) -> None:
         pairs, unknown = 0, ""
@@ -195,7 +182,9 @@ class Restorations:
 
 @cache
 def _without_accent(letter: str) -> str:
-    """The plain letter under one such as é, ø or ế."""
+    """The plain letter under one such as é, ø or ế. Turkish ı counts as one."""
+    if letter == "ı":
+        return "i"
     base, *marks = list(unicodedata.normalize("NFD", letter))
     if marks and not all(map(unicodedata.combining, marks)):
         return letter  # a Korean syllable comes apart into letters
@@ -207,9 +196,13 @@ def _without_accent(letter: str) -> str:
     )
 
 
+def _lower(letter: str) -> str:
+    return letter.lower()[0]  # Python gives Turkish İ a second character
+
+
 def _plainest(word: str) -> str:
     return key(word if word.isascii() else "".join(map(_without_accent, word)))
 
 
 def _in_case_of(model: str, letter: str) -> str:
-    return letter.upper() if model.isupper() else letter.lower()
+    return letter.upper() if model.isupper() else _lower(letter)

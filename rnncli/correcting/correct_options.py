@@ -4,12 +4,16 @@ import codecs
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import get_args
 
+from rnncli.correcting.prose import kind_of
 from rnncli.errors import UsageError
+from rnncli.formats.source import Source
 from rnncli.options import (
     DEFAULT_ERROR_RATE,
     FilePath,
+    FormatName,
     Options,
     OutputOptions,
     PredictOptions,
@@ -24,6 +28,12 @@ from rnncli.options import (
 class CorrectOptions(ReadOptions):
     """Which edits `correct` may make, and how hard it searches."""
 
+    format: str | None = option(
+        (*get_args(FormatName), "markdown", "html"),
+        "The format of the files. Prose is markdown, html or text.",
+        "Input",
+        shown="from each file's name",
+    )
     insert: str | None = option(
         str, "Only add these characters, such as punctuation or a space.", "Edits", metavar="TEXT"
     )
@@ -52,7 +62,7 @@ class CorrectOptions(ReadOptions):
     )
     beam: int = option(
         int,
-        "The number of versions of a line that the search keeps.",
+        "The number of versions of a line that a search for other edits than typos keeps.",
         "Search",
         12,
         low=1,
@@ -66,7 +76,23 @@ class CorrectOptions(ReadOptions):
         if self.insert == "":
             raise UsageError("--insert needs at least one character.")
         if self.map is None:  # the other edits cost next to nothing
-            self.exclude("error_rate", "insert", "accents", "case")
+            self.refuse_with("error_rate", "insert", "accents", "case")
+
+    @property
+    def markup(self) -> str | None:
+        """The --format, if it is one that only `correct` knows."""
+        return self.format if self.format in ("markdown", "html") else None
+
+    @property
+    def reading(self) -> ReadOptions:
+        """How the files are read. Markdown and HTML are lines of text, or else in a --field."""
+        return replace(self, format=None if self.field else "text") if self.markup else self
+
+    def kind_of(self, source: Source) -> str | None:
+        """The kind of prose in a file, or None if it is not known to hold any."""
+        if self.format or self.field or source.size is None:
+            return self.markup or "text"
+        return kind_of(source.name, source.is_named)
 
     @property
     def fixes_typos(self) -> bool:
@@ -85,17 +111,19 @@ class CorrectOutput(Options):
         "Output",
         False,
     )
-    diff: bool = option(bool, "Print the edits as a patch, for patch -p0.", "Output", False)
+    diff: bool = option(
+        bool, "Print the edits as a patch, for patch -p0 or git apply -p0.", "Output", False
+    )
     in_place: bool = option(
-        bool, "Rewrite the files, and keep a copy of each one that changes.", "Output", False
+        bool, "Rewrite the files, and keep a .bak copy of each one that changes.", "Output", False
     )
     force: bool = option(bool, "With --in-place, keep no copies.", "Output", False)
     json: bool = same_as(OutputOptions, "json", "Output")
 
     def __post_init__(self) -> None:
-        self.exclude("check", "diff", "in_place", "json")
-        self.exclude("diff", "in_place", "json")
-        self.exclude("in_place", "json")
+        self.refuse_with("check", "diff", "in_place", "json")
+        self.refuse_with("diff", "in_place", "json")
+        self.refuse_with("in_place", "json")
         if self.force and not self.in_place:
             raise UsageError("--force needs --in-place.")
 

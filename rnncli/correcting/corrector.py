@@ -1,25 +1,26 @@
 """Correcting text without harming it.
 
-The protected spans of a line are set aside, and the model judges a familiar copy of the rest. The
-changes that a search finds in that copy are then made in the original.
+A parser finds the prose of each line, and the model judges a familiar copy of that. The changes
+that a search finds in the copy are then made in the original.
 """
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from rnncli.correcting import protected
-from rnncli.correcting.channel import Restorations, typo_costs
+from rnncli.correcting.channel import Allowed, Restorations, typo_costs
 from rnncli.correcting.correct_options import CorrectOptions
 from rnncli.correcting.familiar import ADDED, Familiar, Passage
 from rnncli.correcting.judge import losses_after
-from rnncli.correcting.letter_search import LetterSearch
+from rnncli.correcting.letter_search import restore
 from rnncli.correcting.lexicon import Lexicon, key
-from rnncli.correcting.protected import Protector
+from rnncli.correcting.markup import SEEN_THROUGH, SOLID, PlainText, masked_html, masked_markdown
+from rnncli.correcting.prose import NO_TYPO, NUMBER, Span, covered, markup_in, non_words
 from rnncli.correcting.word_search import Change, WordSearch
-from rnncli.errors import UsageError
+from rnncli.errors import RnncliError, UsageError
+from rnncli.formats.cleanup import is_mark, whole_text
 from rnncli.formats.fields import Group, groups, text_key
 from rnncli.formats.inputs import Inputs
 from rnncli.formats.lines import FastTextFile, TextFile
@@ -29,11 +30,11 @@ from rnncli.formats.source import listed_lines
 from rnncli.model_data import ModelData
 from rnncli.predictor import BEST, Predictor
 from rnncli.text.graphemes import inner_clusters
-from rnncli.text.tokenizers import has_unspaced_script
 from rnncli.text.word_list import WORD
 
 GROUP = 1 << 16  # characters that are corrected before any is written
 BEFORE, AFTER = 100, 50  # characters around an edit that its gain is measured on
+CLOSERS = "”’)」』）》"  # which a mark may follow, as it follows a word
 LINE_BREAK = re.compile("(\r\n?|\n)")
 
 
@@ -69,23 +70,28 @@ class Corrector:
         self._costs = typo_costs(model.vocabulary, options.error_rate)
         lines = chain.from_iterable(listed_lines(path, options.encoding) for path in options.words)
         self._lexicon = Lexicon(model.words, chain.from_iterable(map(WORD.findall, lines)))
-        self._by_letters = LetterSearch(self._predictor, options.beam)
+        if options.fixes_typos and not (self._lexicon.counts or self._lexicon.listed):
+            raise RnncliError(
+                "Fixing typos needs a list of words, and this model has none. "
+                "Give one with --words. Without it, correct can do --insert, --map, --accents and "
+                "--case."
+            )
         self._by_words = WordSearch(self._predictor, self._lexicon, self._costs)
         self._restorations = None if options.fixes_typos else Restorations(model, options)
         usual_forms = {word: forms[0] for word, forms in self._lexicon.forms.items()}
         kept = self._restorations.characters if self._restorations else ()
         self._familiar = Familiar(model, usual_forms, kept)
-        self._uncut = Protector(protected.WHOLE)
-        self._not_prose = Protector(
-            protected.WHOLE, protected.CODE, protected.NOT_WORDS * options.fixes_typos
-        )
-        self._is_new = True  # whether the next line opens a document
+        self._open("text", [])
 
-    def restart(self) -> None:
-        """Forget the text so far, as at the start of a file."""
-        for part in self._familiar, self._uncut, self._not_prose:
-            part.restart()
-        self._is_new = True
+    def _open(self, kind: str, texts: Sequence[str]) -> None:
+        """Go on to another document. Unless it is plain text, `texts` are the whole of it."""
+        self._familiar.restart()
+        self._is_new, self._was_cut = True, False  # no line is read yet; the last ended in a hyphen
+        self._masked: Callable[[str], str] = PlainText().masked
+        if kind != "text":
+            lines = [whole_text(line) for text in texts for line in LINE_BREAK.split(text)[::2]]
+            masks = iter((masked_markdown if kind == "markdown" else masked_html)(lines))
+            self._masked = lambda line: next(masks)
 
     def correct_files(self, inputs: Inputs) -> Iterator[tuple[Group, list[Corrected]]]:
         """Each group of lines or records as it arrives, with its corrected texts."""
@@ -95,37 +101,38 @@ class Corrector:
                     f"correct cannot change {file.title}, since it could not write the records "
                     "back. Correct the plain text instead."
                 )
-            self.restart()
             self._measures_gains |= isinstance(file, KeyedFile)
-            for group in groups(file, text_key(file), size=GROUP):
+            kind, each = (
+                self._options.kind_of(file.source) or "text",
+                groups(file, text_key(file), size=GROUP),
+            )
+            whole = list(each) if file.is_plain and kind != "text" else []
+            self._open(kind, [text.given for group in whole for text in group.texts])
+            for group in whole or each:
                 results = self.correct([text.given for text in group.texts], not file.is_plain)
                 if isinstance(file, FastTextFile):
                     lines = (record.raw.rstrip("\r\n") for record, text in group.entries if text)
                     results = list(map(_among_labels, lines, results))
                 yield group, results
 
-    def correct(self, texts: Sequence[str], separate: bool = False) -> list[Corrected]:
+    def correct(self, texts: Sequence[str], separate: bool = True) -> list[Corrected]:
         """Correct each text, which may have several lines.
 
         Each line is judged after the uncorrected text before it, unless the texts are `separate`.
         So no line has to wait for another's result.
         """
-        lines, passages, owners, openings = (
-            list[OffsetMap](),
-            list[Passage](),
-            list[int](),
-            set[int](),
-        )
-        allowed = []
+        lines, passages, allowed = list[OffsetMap](), list[Passage](), list[Allowed]()
+        owners, openings = list[int](), set[int]()
         for text in texts:
             if separate:
-                self.restart()
+                self._open(self._options.markup or "text", [text])
             for line in map(OffsetMap, LINE_BREAK.split(text)[::2]):
+                masked = self._masked(line.text)
                 if self._restorations:
-                    found = [self._familiar.whole_line(line.text)]
-                    allowed.append(self._allowed(line.text, found[0]))
+                    found = [self._familiar.whole_line(line.text, markup_in(masked))]
+                    allowed.append(self._allowed(masked, found[0]))
                 else:
-                    found = self._familiar.passages(line.text, self._not_prose.spans(line.text))
+                    found = self._familiar.passages(line.text, self._no_typos(masked))
                 if found and self._is_new:
                     openings.add(len(passages))
                     self._is_new = False
@@ -134,9 +141,10 @@ class Corrector:
                 lines.append(line)
 
         if self._restorations:
-            changes = self._by_letters.restore(passages, self._restorations, allowed)
+            search = self._predictor, self._options.beam, self._restorations
+            changes = restore(*search, passages, allowed)
         else:
-            changes = self._typos(passages, openings)
+            changes = self._by_words.run(passages, openings)
         edits: list[list[Edit]] = [[] for _ in lines]
         for n, passage, some, gains in zip(
             owners, passages, changes, self._gains(passages, changes), strict=True
@@ -150,45 +158,36 @@ class Corrector:
             _joined(text, [next(by_line) for _ in LINE_BREAK.split(text)[::2]]) for text in texts
         ]
 
-    def _typos(self, passages: list[Passage], openings: set[int]) -> list[list[Change]]:
-        """By words where the model has a list of them, and otherwise by letters."""
-        has_list = bool(self._lexicon.counts)
-        by_words = (
-            self._by_words.run(passages, openings)
-            if has_list or self._lexicon.listed
-            else [[] for _ in passages]
-        )
-        rest = [n for n, p in enumerate(passages) if not has_list or has_unspaced_script(p.text)]
-        by_letters = self._by_letters.typos([passages[n] for n in rest], self._costs, self._lexicon)
-        for n, some in zip(rest, by_letters, strict=True):
-            taken = {i for change in by_words[n] for i in range(change.start, change.end + 1)}
-            by_words[n] = sorted(by_words[n] + [c for c in some if c.start not in taken])
-        return [
-            [_shortest(p.text, change) for change in some]
-            for p, some in zip(passages, by_words, strict=True)
-        ]
+    def _no_typos(self, masked: str) -> list[Span]:
+        """The parts of a line in which no typo is looked for."""
+        spans = markup_in(masked) + non_words(masked) + [m.span() for m in NO_TYPO.finditer(masked)]
+        if self._was_cut and (rest := WORD.search(masked)):  # of a word that the last line began
+            spans.append(rest.span())
+        self._was_cut = masked[-1:] == "-" and masked[-2:-1].isalpha()
+        return spans
 
-    def _allowed(self, line: str, passage: Passage) -> tuple[list[int], set[int]]:
-        """The gaps in which a character may be inserted, and the letters that may be restored."""
-        uncut, fixed = self._uncut.spans(line), self._not_prose.spans(line)
-        listed = (
-            [w.span() for w in WORD.finditer(line) if self._lexicon.is_listed(key(w[0]))]
-            if self._lexicon.listed
-            else []
+    def _allowed(self, masked: str, passage: Passage) -> Allowed:
+        """Where each kind of restoration may be made in a line's passage."""
+        words = WORD.finditer(masked) if self._lexicon.listed else ()
+        listed = [word.span() for word in words if self._lexicon.is_listed(key(word[0]))]
+        N, odd = len(masked), non_words(masked) + listed
+        whole = (
+            [number.span() for number in NUMBER.finditer(masked)] + inner_clusters(masked) + listed
         )
-        inside = {
-            n for start, end in uncut + listed + inner_clusters(line) for n in range(start + 1, end)
-        }
-        inside |= {len(line)} if self._uncut.is_in_code else set()
-        kept = {n for start, end in fixed + listed for n in range(start, end)}
+        markup, fixed = covered(markup_in(masked), N), covered(odd, N)
+        uncut = covered(whole + non_words(masked, only_addresses=True), N, inner=True)
+        unmarked = covered(whole + odd, N, inner=True)
+        rows = Allowed(*(bytearray(len(passage.text + passage.closing)) for _ in Allowed._fields))
         indentation = len(passage.text) - len(passage.text.lstrip())
-        origin = passage.origin
-        gaps = [
-            i + 1
-            for i in range(indentation, len(origin))
-            if origin[i] != ADDED and origin[i] + 1 not in inside
-        ]
-        return gaps, {i for i, n in enumerate(origin) if n not in kept}
+        for i, n in enumerate(passage.origin):
+            if n == ADDED or markup[n] or i < indentation:
+                continue
+            has_room = masked[n + 1 : n + 2] not in (SEEN_THROUGH, SOLID)  # or emphasis might break
+            ends_a_word = masked[n].isalnum() or is_mark(masked[n]) or masked[n] in CLOSERS
+            rows.space[i] = has_room and not uncut[n + 1]
+            rows.mark[i] = has_room and ends_a_word and not unmarked[n + 1]
+            rows.respell[i], rows.rewrite[i] = not fixed[n], True
+        return rows
 
     def _gains(self, passages: list[Passage], changes: list[list[Change]]) -> list[list[float]]:
         """For each change, how many more bits the corrected passage would cost with it undone."""
@@ -209,16 +208,6 @@ class Corrector:
         losses = losses_after(self._predictor, contexts, pairs)
         gains = (float(old.sum() - new.sum()) / math.log(2) for new, old in losses)
         return [[next(gains) for _ in some] for some in changes]
-
-
-def _shortest(text: str, change: Change) -> Change:
-    """The change without the letters at its ends that stay the same."""
-    start, end, new = change
-    while new and start < end and text[start] == new[0]:
-        start, new = start + 1, new[1:]
-    while new and start < end and text[end - 1] == new[-1]:
-        end, new = end - 1, new[:-1]
-    return Change(start, end, new)
 
 
 def _in_the_original(line: OffsetMap, passage: Passage, change: Change, bits: float) -> Edit | None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnncli.correcting.channel import ANY_LETTER, Move, Slots
+from rnncli.correcting.channel import Move, Slots
 from rnncli.nn.functional import Array
 from rnncli.predictor import Predictor
 
@@ -63,9 +63,6 @@ class EditSearch:
     ) -> None:
         """`lines` has the moves at each slot of each line, and `dearest` is their top cost."""
         self._predictor, self._width = predictor, width
-        self._letters = np.flatnonzero(
-            [token.isalpha() for token in predictor.model.vocabulary.tokens]
-        )
         self._margin = max(LEAST_MARGIN, dearest - 3) + width / 4
         self._edits: list[tuple[int, Chosen]] = []  # each with the index of the one before it
 
@@ -119,39 +116,13 @@ class EditSearch:
         parent = np.repeat(np.arange(len(slots)), counts)
         within = np.arange(len(parent)) - np.repeat(np.cumsum(counts) - counts, counts)
         kinds = self._kind[self._first_move[slots][parent] + within]
-        first = self._tokens[kinds, 0]
-
-        # A move that writes any letter becomes one move for each letter that is likely enough.
-        is_open = first == ANY_LETTER
-        if is_open.any():
-            place, letters = self._likely_letters(beams, parent, kinds, first)
-            order = np.concatenate([np.flatnonzero(~is_open), place])
-            parent, kinds = parent[order], kinds[order]
-            first = np.concatenate([first[~is_open], letters])
-
         children, tokens = beams.take(parent), self._tokens[kinds]
-        tokens[:, 0] = first
-        children.score += self._log_p_of(children.row, first) - self._cost[kinds]
+        children.score += self._log_p_of(children.row, tokens[:, 0]) - self._cost[kinds]
         children.slot += np.maximum(1, 2 * self._replaces[kinds] - 1)
         for column in tokens.T:
             hashed = (children.ending << HASH_SHIFT) + (column + 1).astype(np.uint64) * HASH_FACTOR
             children.ending = np.where(column == NOTHING, children.ending, hashed)
         return children, kinds, tokens
-
-    def _likely_letters(
-        self, beams: Beams, parent: Array, kinds: Array, first: Array
-    ) -> tuple[Array, Array]:
-        """The open moves' letters that stay within the margin: each one's move, and its token."""
-        scores = beams.score[parent] - self._cost[kinds]
-        plain = np.flatnonzero(first != ANY_LETTER)
-        plain_scores = scores[plain] + self._log_p_of(beams.row[parent[plain]], first[plain])
-        floor = self._floors(beams.line[parent[plain]], plain_scores)
-        moves = np.flatnonzero(first == ANY_LETTER)
-        needed = floor[beams.line[parent[moves]]] - scores[moves]
-        moves, needed = moves[needed < 0], needed[needed < 0]
-        log_p = self._log_p[beams.row[parent[moves]]][:, self._letters]
-        which, letter = np.nonzero(log_p >= needed[:, None])
-        return moves[which], self._letters[letter]
 
     def _log_p_of(self, rows: Array, tokens: Array) -> Array:
         return np.where(tokens >= 0, self._log_p[rows, np.maximum(tokens, 0)], 0)

@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-from rnncli.correcting.protected import Span
+from rnncli.correcting.prose import Span
 from rnncli.model_data import ModelData
 from rnncli.text.tokenizers import has_unspaced_script
 from rnncli.text.word_list import WORD, writes_spaces
@@ -53,9 +53,14 @@ class Familiar:
         """Go on to another document."""
         self._before, self._was_upper = "", False  # of the lines so far
 
-    def whole_line(self, line: str) -> Passage:
-        """The line with familiar marks, and otherwise as it is, for edits that may be anywhere."""
-        passage = Passage(self._before + "\n", *self._with_known_marks(line, 0, len(line)), "\n")
+    def whole_line(self, line: str, markup: Sequence[Span]) -> Passage:
+        """The line without its markup and with familiar marks, for edits that may be anywhere."""
+        text, origin, start = "", list[int](), 0
+        for end, next_start in [*markup, (len(line), len(line))]:
+            part, places = self._with_known_marks(line, start, end)
+            text, start = text + part, next_start
+            origin += places
+        passage = Passage(self._before + "\n", text, origin, "\n")
         self._remember(passage)
         return passage
 

@@ -1,134 +1,78 @@
-"""Edits of single characters, found by the beam search in just the parts of a text that need it."""
+"""Restoring marks, accents and capitals, by a beam search over a piece of a passage at a time."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from rnncli.correcting.channel import Restorations, Slots, TypoCosts, add_typos, unedited
+from rnncli.correcting.channel import Allowed, Restorations, Slots
 from rnncli.correcting.edit_search import EditSearch
 from rnncli.correcting.familiar import BEFORE, Passage
-from rnncli.correcting.judge import states_after, surprises, usual_loss
-from rnncli.correcting.lexicon import Lexicon, key
+from rnncli.correcting.judge import states_after
 from rnncli.correcting.word_search import Change
 from rnncli.nn.threads import parallel_map
 from rnncli.predictor import Predictor
-from rnncli.text.word_list import WORD
 
 PREDICTIONS_AT_ONCE = 1 << 22  # numbers, for the beams of one batch
-MOST_STRETCHES = 512  # in a batch
-LONGEST, OVERLAP = 200, 24  # characters. A longer stretch is cut into pieces that overlap
-AFTER = 8  # characters after a suspect letter that are evidence about it
-SURPRISE = 0.85  # of the usual loss, which three characters must pass by the cost of a typo
+MOST_PIECES = 256  # in a batch
+LONGEST, OVERLAP = 200, 24  # characters. A longer passage is cut into pieces that overlap
 
 
-class Stretch(NamedTuple):
+class Piece(NamedTuple):
     """A part of a passage to search. Only the edits from `first` up to `last` are kept."""
 
     passage: int
     start: int
+    stop: int
     first: int
     last: int
-    slots: Slots
 
 
-class LetterSearch:
-    """Searches passages for typos, or for what the options say to restore."""
+def restore(
+    predictor: Predictor,
+    width: int,
+    edits: Restorations,
+    passages: Sequence[Passage],
+    allowed: Sequence[Allowed],
+) -> list[list[Change]]:
+    """The likeliest edits of each passage. Threads share the pieces, in batches of like length."""
+    vocabulary, threads = predictor.model.vocabulary, predictor.threads
+    size = int(np.clip(PREDICTIONS_AT_ONCE // (2 * width * len(vocabulary)), 1, MOST_PIECES))
+    reach = 4 * BEFORE if predictor.model.lines else BEFORE  # a line model counts its place
+    texts = [passage.text + passage.closing for passage in passages]
+    pieces = [piece for n, text in enumerate(texts) for piece in _pieces(n, len(text))]
+    pieces.sort(key=lambda piece: piece.stop - piece.start)
+    changes: list[list[Change]] = [[] for _ in passages]
 
-    def __init__(self, predictor: Predictor, width: int) -> None:
-        self._predictor, self._width, self._vocabulary = (
-            predictor,
-            width,
-            predictor.model.vocabulary,
-        )
+    def slots_of(piece: Piece) -> Slots:
+        part = slice(piece.start, piece.stop)
+        here = Allowed(*(row[part] for row in allowed[piece.passage]))
+        return edits.slots(texts[piece.passage][part], here)[:-1]  # no edit goes unjudged
 
-    def typos(
-        self, passages: Sequence[Passage], costs: TypoCosts, lexicon: Lexicon
-    ) -> list[list[Change]]:
-        """The likeliest typos. A letter is suspect only where the text surprises the model."""
-        usual = usual_loss(self._predictor.model)
+    def context_of(piece: Piece) -> str:
+        before = texts[piece.passage][max(0, piece.start - reach) : piece.start]
+        return (passages[piece.passage].before + before)[-reach:]
 
-        def stretches() -> Iterator[Stretch]:
-            for n, scores in enumerate(surprises(self._predictor, passages)):
-                text = passages[n].text
-                surprise = np.convolve(scores["loss"], np.ones(3))[
-                    2 : len(text) + 2
-                ]  # of three characters
-                listed = {
-                    i
-                    for w in WORD.finditer(text)
-                    if lexicon.is_listed(key(w[0]))
-                    for i in range(*w.span())
-                }
-                places = np.flatnonzero(surprise > costs.slip + SURPRISE * 3 * usual).tolist()
-                places = [i for i in places if text[i].isalpha() and i not in listed]
-                if places:
-                    slots = unedited(self._vocabulary, text + passages[n].closing)
-                    add_typos(slots, text, places, costs)
-                    for run in np.split(places, 1 + np.flatnonzero(np.diff(places) > AFTER)):
-                        yield from _pieces(n, slots, int(run[0]), int(run[-1]) + 1 + AFTER)
+    def search(some: list[Piece]) -> None:
+        for n in range(0, len(some), size):
+            slots = {piece: slots_of(piece) for piece in some[n : n + size]}
+            batch = [piece for piece in slots if any(moves[1:] for moves in slots[piece])]
+            if not batch:
+                continue
+            beams = EditSearch(predictor, edits.dearest, width, [slots[p] for p in batch])
+            results = beams.run(*states_after(predictor, list(map(context_of, batch))))
+            for (passage, start, _, first, last), found in zip(batch, results, strict=True):
+                for edit in (edit for edit in found if first <= start + edit.start < last):
+                    new = "".join(vocabulary.tokens[token] for token in edit.tokens)
+                    changes[passage].append(Change(start + edit.start, start + edit.end, new))
 
-        return self._search(passages, stretches(), costs.stray)
-
-    def restore(
-        self,
-        passages: Sequence[Passage],
-        edits: Restorations,
-        allowed: Sequence[tuple[Iterable[int], Container[int]]],
-    ) -> list[list[Change]]:
-        """The likeliest of the `edits`. `allowed` has each passage's open gaps and letters."""
-
-        def stretches() -> Iterator[Stretch]:
-            for n, passage in enumerate(passages):
-                slots = unedited(self._vocabulary, passage.text + passage.closing)
-                edits.add_to(slots, passage.text, *allowed[n])
-                if any(moves[1:] for moves in slots):
-                    yield from _pieces(n, slots, 0, len(slots) // 2)
-
-        return self._search(passages, stretches(), edits.dearest)
-
-    def _search(
-        self, passages: Sequence[Passage], found: Iterator[Stretch], dearest: float
-    ) -> list[list[Change]]:
-        """Share the stretches among the threads, in batches of about the same length."""
-        threads, V = self._predictor.threads, len(self._vocabulary)
-        size = int(np.clip(PREDICTIONS_AT_ONCE // (2 * self._width * V), 1, MOST_STRETCHES))
-        stretches = sorted(found, key=lambda stretch: len(stretch.slots))
-        changes: list[list[Change]] = [[] for _ in passages]
-
-        def search(some: list[Stretch]) -> None:
-            for batch in (some[n : n + size] for n in range(0, len(some), size)):
-                contexts = [self._context(passages[s.passage], s.start) for s in batch]
-                beams = EditSearch(self._predictor, dearest, self._width, [s.slots for s in batch])
-                results = beams.run(*states_after(self._predictor, contexts))
-                for (n, start, first, last, _), edits in zip(batch, results, strict=True):
-                    for edit in edits:
-                        if first <= start + edit.start < last:
-                            new = "".join(self._vocabulary.tokens[token] for token in edit.tokens)
-                            changes[n].append(Change(start + edit.start, start + edit.end, new))
-
-        with self._predictor.network.limit_blas(1):
-            parallel_map(
-                search, [stretches[n::threads] for n in range(min(threads, len(stretches)))]
-            )
-        return [sorted(some) for some in changes]
-
-    def _context(self, passage: Passage, start: int) -> str:
-        """What is read before a stretch. A line model's place in its line matters."""
-        length = 4 * BEFORE if self._predictor.model.lines else BEFORE
-        return (passage.before + passage.text[max(0, start - length) : start])[-length:]
+    with predictor.network.limit_blas(1):
+        parallel_map(search, [pieces[n::threads] for n in range(min(threads, len(pieces)))])
+    return [sorted(some) for some in changes]
 
 
-def _pieces(passage: int, slots: Slots, start: int, end: int) -> Iterator[Stretch]:
-    """The stretch from one character up to another, in pieces if it is long."""
-    end = min(end, len(slots) // 2)
-    for first in range(start, end, LONGEST):
-        last = first + LONGEST if first + LONGEST < end else end + 1
-        begin, stop = max(start, first - OVERLAP), min(end, last + OVERLAP)
-        part = slots[2 * begin : 2 * stop]
-        if stop < len(slots) // 2:  # no edit may reach past the piece, or go unjudged at its end
-            part = [
-                [m for m in moves if n // 2 + m.replaces <= stop - begin]
-                for n, moves in enumerate(part)
-            ]
-        yield Stretch(passage, begin, first, last, part)
+def _pieces(passage: int, length: int) -> list[Piece]:
+    return [
+        Piece(passage, max(0, n - OVERLAP), min(length, n + LONGEST + OVERLAP), n, n + LONGEST)
+        for n in range(0, length, LONGEST)
+    ]

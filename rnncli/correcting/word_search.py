@@ -8,9 +8,10 @@ where the benefit of the doubt is larger for a word that is more likely to be me
 """
 
 import math
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Container, Sequence
-from itertools import zip_longest
+from itertools import accumulate, pairwise, zip_longest
 from typing import NamedTuple
 
 from rnncli.correcting.channel import TypoCosts
@@ -22,6 +23,7 @@ from rnncli.predictor import Predictor
 from rnncli.text.word_list import LONGEST_WORD, WORD
 
 BEFORE, AFTER = 24, 8  # characters around a word that are evidence about it
+ROUNDS = 3
 CANDIDATES = 5  # that the model is asked about, for each word
 RIGHT_LOSS = 4.5  # times a character's usual loss: a word and what follows it hardly cost less
 
@@ -86,7 +88,29 @@ class WordSearch:
         self._uses, self._total = Counter[str](), lexicon.counts.total() + 1
 
     def run(self, passages: Sequence[Passage], openings: Container[int]) -> list[list[Change]]:
-        """The changes to each passage. Those numbered in `openings` start another document."""
+        """The changes to each passage. Those numbered in `openings` start another document.
+
+        One typo can hide another beside it, so a passage that has changed is searched again.
+        """
+        terms: list[set[str]] = []  # of each passage
+        found = dict(enumerate(self._search(passages, openings, terms)))
+        cells = {n: list(passages[n].text) for n in found if found[n]}  # what each character is now
+        for rounds_left in reversed(range(ROUNDS)):
+            changed = [n for n in found if found[n]]
+            for n in changed:
+                _apply(cells[n], found[n])
+            again = [
+                passages[n]._replace(text="".join(cells[n])) for n in changed * bool(rounds_left)
+            ]
+            results = self._search(again, (), [terms[n] for n in changed])
+            found = dict(zip(changed, results, strict=False))
+        return [_changes(p.text, cells[n]) if n in cells else [] for n, p in enumerate(passages)]
+
+    def _search(
+        self, passages: Sequence[Passage], openings: Container[int], terms: list[set[str]]
+    ) -> list[list[Change]]:
+        """One round. The first fills in `terms`, which the later ones then leave alone."""
+        is_first = not terms
         words = [self._words(passage.text) for passage in passages]
         scores = surprises(self._predictor, passages)
         losses = [[0.0, *some["loss"].cumsum().tolist()] for some in scores]
@@ -103,16 +127,20 @@ class WordSearch:
         for n, passage in enumerate(passages):
             if n in openings:
                 self._uses.clear()
+            terms += [set()] * is_first
             for word, following in zip_longest(words[n], words[n][1:]):
-                room = self._room(word, losses[n])
+                room = self._room(word, losses[n]) if is_first or word.key not in terms[n] else 0
                 found = near.get(word.key, []) + self._guesses(word, scores[n], room)
+                if is_first and not word.is_known and self._uses[word.key] >= OWN_USES:
+                    found = [pair for pair in found if not self._is_own_term(word, pair[1])]
+                    terms[n].add(word.key)
                 if candidates := self._replacements(passage, word, found, room):
                     sites.append(Site(n, word.start, word.end, candidates))
                 if following and (space := self._between(passage, word, following)):
                     cost, (start, end, new) = space
                     if cost + self._right_loss < _surprise(losses[n], start, end):
                         sites.append(Site(n, start, end, [(cost, new)]))
-                if len(self._uses) < MOST_COUNTED or word.key in self._uses:
+                if is_first and (len(self._uses) < MOST_COUNTED or word.key in self._uses):
                     self._uses[word.key] += 1
         return self._chosen(passages, sites)
 
@@ -204,7 +232,7 @@ class WordSearch:
         candidates = [
             (cost + self._benefit(passage, word, " " in other), _written_like(other, word.text))
             for cost, other in near
-            if cost + UNKNOWN < room and not self._is_own_term(word, other)
+            if cost + UNKNOWN < room
         ]
         return [(cost, new) for cost, new in candidates if cost < room]
 
@@ -230,12 +258,7 @@ class WordSearch:
 
     def _is_own_term(self, word: Word, rival: str) -> bool:
         """Whether the document has used an unknown word too often for a typo of `rival`."""
-        uses = self._uses[word.key]
-        return (
-            not word.is_known
-            and uses >= OWN_USES
-            and uses > OWN_SHARE * min(self._uses[part] for part in rival.split())
-        )
+        return self._uses[word.key] > OWN_SHARE * min(self._uses[part] for part in rival.split())
 
     def _chosen(self, passages: Sequence[Passage], sites: list[Site]) -> list[list[Change]]:
         """The candidates that gain more than they cost. Of two that overlap, the better wins."""
@@ -274,6 +297,29 @@ class WordSearch:
         return float(
             rest + (min(own, self._listed_loss) if key(candidate) in self._lexicon.listed else own)
         )
+
+
+def _apply(cells: list[str], changes: list[Change]) -> None:
+    """Make changes to the text that the cells spell. The first cell of each takes all its text."""
+    starts = [0, *accumulate(map(len, cells))]
+    for start, end, new in reversed(changes):
+        first, after = bisect_right(starts, start) - 1, bisect_left(starts, end)
+        old = "".join(cells[first:after])
+        whole = old[: start - starts[first]] + new + old[end - starts[first] :]
+        cells[first:after] = [whole] + [""] * (after - first - 1)
+
+
+def _changes(text: str, cells: list[str]) -> list[Change]:
+    """The changes from a text to its cells, without the letters at their ends that are the same."""
+    starts, changes = [n for n, cell in enumerate(cells) if cell], []
+    for start, end in pairwise([*starts, len(text)]):
+        new = cells[start]
+        while new and start < end and text[start] == new[0]:
+            start, new = start + 1, new[1:]
+        while new and start < end and text[end - 1] == new[-1]:
+            end, new = end - 1, new[:-1]
+        changes += [Change(start, end, new)] * bool(new or start < end)
+    return changes
 
 
 def _surprise(losses: list[float], start: int, end: int) -> float:

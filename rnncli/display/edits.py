@@ -115,7 +115,7 @@ def _quoted(name: str) -> str:
     def is_plain(character: str) -> bool:
         return character.isprintable() and character not in '"\\'
 
-    if " " not in name and all(map(is_plain, name)):
-        return name
+    if all(map(is_plain, name)):
+        return name + "\t" * (" " in name)  # the tab shows where such a name ends
     parts = (c if is_plain(c) else "".join(f"\\{b:03o}" for b in os.fsencode(c)) for c in name)
     return f'"{"".join(parts)}"'

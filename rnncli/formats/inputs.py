@@ -3,9 +3,10 @@
 import copy
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import PurePath
+from fnmatch import fnmatch
+from pathlib import Path, PurePath
 from typing import Any, Literal
 
 from rnncli.errors import RnncliError, UsageError, Warn, counted, first_of, short
@@ -53,7 +54,9 @@ class Inputs:
         options: ReadOptions,
         warn: Warn,
         progress: OnProgress = lambda stage, share: None,
+        is_prose: Callable[[Source], object] | None = None,
     ) -> None:
+        """With `is_prose`, a folder gives only the files that it accepts."""
         self.options, self.warn, self.progress = options, warn, progress
         if hasattr(files, "read"):  # it is iterable, but its lines are not paths
             raise UsageError("Give the path of a text file, not an open file.")
@@ -65,7 +68,7 @@ class Inputs:
         for source in (file if isinstance(file, Source) else Source(file) for file in given):
             check_path(source.path)
             if source.text is None and source.path != "-" and os.path.isdir(source.path):
-                self.sources += self._in_folder(source.name)
+                self.sources += self._in_folder(source.name, is_prose)
             else:
                 source.check()
                 self.sources.append(source)
@@ -123,14 +126,23 @@ class Inputs:
         self._bytes_done, self._bytes_in_hand = self._bytes_done + self._bytes_in_hand, count
         self.progress("reading", self.share_done)
 
-    def _in_folder(self, folder: str) -> list[Source]:
+    def _in_folder(self, folder: str, is_prose: Callable[[Source], object] | None) -> list[Source]:
         """The files of a folder that hold its text, or its records if it is mostly records."""
         texts, records, skipped = list[Source](), list[Source](), dict[str, list[str]]()
-        for source in (Source(path, is_named=False) for path in _paths_in(folder)):
-            start = _start_of(source, self.options.encoding)
-            if start is None:
+        for source in (
+            Source(path, is_named=False) for path in _paths_in(folder, self.options.exclude)
+        ):
+            if source.name.endswith(".bak"):
+                skipped.setdefault("that rnncli wrote", []).append(source.name)
+            elif is_prose and not is_prose(source):
+                skipped.setdefault("with no prose", []).append(source.name)
+            elif is_prose and not Path(source.path).resolve().is_relative_to(
+                Path(folder).resolve()
+            ):
+                skipped.setdefault("outside the folder", []).append(source.name)
+            elif (start := _start_of(source, self.options.encoding)) is None:
                 skipped.setdefault("with no text", []).append(source.name)
-            elif OWN_PAGE.match(start) or _is_kept_copy(source.name):
+            elif OWN_PAGE.match(start):
                 skipped.setdefault("that rnncli wrote", []).append(source.name)
             else:
                 is_records = format_suffix(source.name) in SUFFIXES or JSON_START.match(start)
@@ -238,11 +250,16 @@ def _refuse_records_as_text(stream: Stream) -> None:
     )
 
 
-def _paths_in(folder: str) -> Iterator[str]:
+def _paths_in(folder: str, excluded: Sequence[str]) -> Iterator[str]:
     """The files in a folder and below it. Hidden ones are left out, and so are .npz files."""
 
     def refuse(error: OSError) -> None:
         raise RnncliError(f"Cannot read {error.filename}: {error.strerror}.")
+
+    def is_wanted(path: str) -> bool:
+        forms = os.path.basename(path), os.path.relpath(path, folder), os.path.normpath(path)
+        patterns = (os.path.normpath(glob.removeprefix("**/")) for glob in excluded)
+        return not (forms[0].startswith(".") or any(fnmatch(f, p) for p in patterns for f in forms))
 
     visited = set()
     for parent, subfolders, files in os.walk(folder, onerror=refuse, followlinks=True):
@@ -250,9 +267,9 @@ def _paths_in(folder: str) -> Iterator[str]:
             subfolders.clear()
             continue
         visited.add(os.path.realpath(parent))
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        names = [name for name in files if not (name.startswith(".") or name.endswith(".npz"))]
-        yield from (os.path.join(parent, name) for name in sorted(names))
+        subfolders[:] = sorted(name for name in subfolders if is_wanted(os.path.join(parent, name)))
+        paths = (os.path.join(parent, name) for name in sorted(files) if not name.endswith(".npz"))
+        yield from filter(is_wanted, paths)
 
 
 def _start_of(source: Source, encoding: str) -> str | None:
@@ -262,12 +279,6 @@ def _start_of(source: Source, encoding: str) -> str | None:
         return None if source.size is None else Stream(source, encoding, "replace").opening()
     except NotText:
         return None
-
-
-def _is_kept_copy(path: str) -> bool:
-    """Whether it is named as rnncli names the earlier copy of a file: a.1.txt beside a.txt."""
-    original, count = re.subn(r"\.[1-9][0-9]*(?=(\.[^./\\]+)?$)", "", path, count=1)
-    return count > 0 and os.path.isfile(original)
 
 
 def _with_their_folders(sources: list[Source]) -> list[Source]:

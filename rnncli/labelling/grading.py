@@ -49,8 +49,8 @@ class GradeOptions(ReadOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.exclude("errors", "confusion", "summary")
-        self.exclude("per_token", "errors", "confusion", "min_probability", "summary")
+        self.refuse_with("errors", "confusion", "summary")
+        self.refuse_with("per_token", "errors", "confusion", "min_probability", "summary")
 
     @classmethod
     def for_model(cls, model: ModelData, given: Row) -> Self:

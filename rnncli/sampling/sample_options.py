@@ -170,8 +170,8 @@ class SampleOptions(Options):
             raise UsageError("--field needs --source.")
         if self.given("guidance") and self.label is None:
             raise UsageError("--guidance needs --label.")
-        self.exclude("next", "length", "count", "stop", "novel", "template", "beam")
-        self.exclude("pattern", "template", "stop", "next")
+        self.refuse_with("next", "length", "count", "stop", "novel", "template", "beam")
+        self.refuse_with("pattern", "template", "stop", "next")
         if self.beam:
             self.refuse("--beam, which is not random", "count", "temperature", "top_k", "top_p")
         if self.template is not None:

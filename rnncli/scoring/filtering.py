@@ -70,10 +70,10 @@ class FilterOptions(ScorerOptions):
         self.refuse(
             " and ".join(map(flag, self.given(*KEEPS))) or "a filter", "sentence_column", "adapt"
         )
-        self.exclude("keep_best", "keep_worst", "keep_below", "keep_above")
-        self.exclude("keep_worst", "keep_below", "keep_above")
-        self.exclude("group_by", "keep_below", "keep_above")
-        self.exclude("add_score", "against")
+        self.refuse_with("keep_best", "keep_worst", "keep_below", "keep_above")
+        self.refuse_with("keep_worst", "keep_below", "keep_above")
+        self.refuse_with("group_by", "keep_below", "keep_above")
+        self.refuse_with("add_score", "against")
         if self.add_score is not None and not self.ranks:
             raise UsageError("--add-score needs --keep-best or --keep-worst.")
         if self.given("weight") and self.add_score is None:

@@ -47,10 +47,10 @@ class RowOptions(ScorerOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.exclude("per_word", "per_token")
-        self.exclude("against", "per_word", "per_token")
-        self.exclude("group_by", "per_line", "per_word", "per_token")
-        self.exclude("sentence_column", "per_token", "against", "group_by")
+        self.refuse_with("per_word", "per_token")
+        self.refuse_with("against", "per_word", "per_token")
+        self.refuse_with("group_by", "per_line", "per_word", "per_token")
+        self.refuse_with("sentence_column", "per_token", "against", "group_by")
         if self.sentence_column is not None and self.text_fields[1:]:
             raise UsageError("--sentence-column goes with only one --field.")
         if self.stands_alone:

@@ -86,9 +86,9 @@ class ScorerOptions(ReadOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.refuse("a language model", "label_names", "multi_label", "label_separator")
-        self.exclude("label_column", "label", "context", "sentence_column")
-        self.exclude("ids", "field", "label_column", "sentence_column", "group_by", "adapt")
-        self.exclude("adapt", "context")
+        self.refuse_with("label_column", "label", "context", "sentence_column")
+        self.refuse_with("ids", "field", "label_column", "sentence_column", "group_by", "adapt")
+        self.refuse_with("adapt", "context")
 
     @property
     def text_fields(self) -> Sequence[str]:

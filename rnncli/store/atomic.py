@@ -87,12 +87,16 @@ def _is_a_stream(path: FilePath) -> bool:
 
 
 def write(
-    path: FilePath, fill: Callable[[BinaryIO], object], force: bool, mode: int = 0o777
+    path: FilePath,
+    fill: Callable[[BinaryIO], object],
+    force: bool,
+    mode: int = 0o777,
+    as_backup: bool = False,
 ) -> Path | None:
     """Put what `fill` writes at `path`, all at once.
 
-    Unless `force` is set, a file that was there is kept under the name that is returned. The
-    new file has that one's permissions, and from its first byte it has none that `mode` lacks.
+    Unless `force` is set, a file that was there is kept under the name that is returned. The new
+    file has that one's owner and permissions, but from its first byte none that `mode` lacks.
     """
     check_destination(path)
     target = Path(os.path.realpath(path))
@@ -105,8 +109,9 @@ def write(
             kept = None
             if target.exists():
                 with suppress(OSError):  # some file systems have no permissions
+                    _copy_owner(target, file.name)
                     os.chmod(file.name, stat.S_IMODE(target.stat().st_mode) & mode)
-                kept = None if force else _keep(Path(path))
+                kept = None if force else _keep(Path(path), as_backup)
             try:
                 _retry(lambda: os.replace(file.name, target))
             except OSError:
@@ -183,6 +188,25 @@ def _turn(target: Path) -> Iterator[None]:
             time.sleep(0.01)
 
 
+def _copy_owner(source: Path, target: str) -> None:
+    if hasattr(os, "chown"):
+        with suppress(OSError):  # only root can give a file away
+            os.chown(target, source.stat().st_uid, source.stat().st_gid)
+
+
+def check_editable(path: FilePath) -> None:
+    """Refuse a user's own file that cannot be replaced without changing more than its text."""
+    status, me = os.stat(path), os.geteuid() if hasattr(os, "geteuid") else 0
+    causes = {
+        "it is read-only": not (status.st_mode & stat.S_IWUSR and os.access(path, os.W_OK)),
+        "it has another name, which would keep the old text": status.st_nlink > 1,
+        "it would stop being its owner's": me not in (0, status.st_uid),
+    }
+    for cause in (cause for cause, is_so in causes.items() if is_so):
+        raise WriteError(f"Cannot change {path}, since {cause}. No file has been changed.")
+    check_destination(path)
+
+
 def _retry(action: Callable[[], object]) -> None:
     for wait in RETRY_WAITS:
         with suppress(PermissionError):
@@ -192,11 +216,14 @@ def _retry(action: Callable[[], object]) -> None:
     action()
 
 
-def _keep(path: Path) -> Path:
+def _keep(path: Path, as_backup: bool) -> Path:
     """Give the file a second name, with the next free number. Its first name never lapses."""
     suffix = "".join(path.suffixes[-2:]) if path.suffix.lower() == ".gz" else path.suffix
     stem = path.name.removesuffix(suffix)
     names = (path.with_name(f"{stem}.{n}{suffix}") for n in itertools.count(1))
+    if as_backup:  # a.txt.bak, which no program takes for another text
+        endings = (f".{n}.bak" if n > 1 else ".bak" for n in itertools.count(1))
+        names = (path.with_name(path.name + ending) for ending in endings)
     kept = next(name for name in names if not os.path.lexists(name))
     try:
         os.link(path.resolve(), kept)

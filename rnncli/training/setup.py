@@ -41,7 +41,12 @@ READING = "valid", *(name for name in ReadOptions.declared() if name != "multi_l
 MAY_CHANGE = "resume", "force", "mpi", "quantize", "cache", "vocab", *READING
 
 
-NOT_RECORDED = "resume", "force", "quantize"  # these say nothing about how the model learnt
+NOT_RECORDED = (
+    "resume",
+    "force",
+    "quantize",
+    "exclude",
+)  # these say nothing about how the model learnt
 SPLIT = 4  # numbers the rule that chooses the held-out part. store/migrate.py knows the older ones
 
 Opener = Callable[[Files, TrainOptions], Inputs]

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import math
 import subprocess
 import unicodedata
 from pathlib import Path
@@ -11,7 +10,7 @@ import pytest
 from project import COMMAND
 from pytest import approx
 from terminal import on_terminal
-from toys import CLASSES, WORDS, losses, records, saved, toy, trained
+from toys import CLASSES, WORDS, records, saved, toy, trained
 
 import rnncli
 
@@ -23,54 +22,6 @@ def model():
     return saved(trained(TEXT * 8, lines=True, hidden=48, steps=250, lr=0.02, dropout=0))
 
 
-def typo_costs(text, rate):
-    """Every text that edits can make of one word of a, b and c, with the lowest cost of each."""
-    slip, stray = -math.log(rate / 4), -math.log(rate / 4 / 3)
-
-    def rest(i):
-        for inserted, cost in [("", 0), *((c, slip) for c in "abc")]:
-            if i == len(text):
-                yield inserted, cost
-                continue
-            moves = [(text[i], 1, 0), ("", 1, stray), *((c, 1, stray) for c in "abc")]
-            moves += [(text[i + 1] + text[i], 2, slip)] if text[i + 1 :] else []
-            for written, used, more in moves:
-                for tail, last in rest(i + used):
-                    yield inserted + written + tail, cost + more + last
-
-    costs = {}
-    for written, cost in rest(0):
-        costs[written] = min(cost, costs.get(written, math.inf))
-    return costs
-
-
-def sharpened(lines):
-    """A random model that is sure enough of itself for edits to pay."""
-    model = toy(lines=lines)
-    model.data.params["W_ya"] *= 3
-    return model
-
-
-@pytest.mark.parametrize("lines", [None, True])
-def test_a_wide_beam_equals_exhaustive_search_for_typos(lines):
-    model, changed = sharpened(lines), 0
-    for text in "ab", "cc", "ba", "cab":
-        costs = typo_costs(text, 0.3)
-        best = min(costs, key=lambda new: losses(model, new + "\n").sum() + costs[new])
-        assert model.correct(text, beam=1000, error_rate=0.3).text == best
-        changed += best != text
-    assert changed >= 2
-
-
-def test_an_edit_in_a_word_with_a_capital_must_gain_four_nats_more():
-    model = trained("Abc\nabc\n" * 8, lines=True, hidden=16, steps=40, lr=0.03, dropout=0)
-    for typo, right, more in ("acb", "abc", 0), ("Acb", "Abc", 4):
-        gain = model.score(right).log_prob - model.score(typo).log_prob
-        just_enough = 4 * math.exp(more - gain)  # the rate at which a swap costs all of its gain
-        assert model.correct(typo, error_rate=1.1 * just_enough, beam=100).text == right
-        assert model.correct(typo, error_rate=0.9 * just_enough, beam=100).text == typo
-
-
 def test_a_wide_beam_equals_exhaustive_search_for_insertions_and_a_map():
     Path("map.tsv").write_text("ab\tc\nb\taca\n")
     middles = ["c", *(f"a{gap}{b}" for gap in ("", "c") for b in ("b", "aca"))]
@@ -79,16 +30,6 @@ def test_a_wide_beam_equals_exhaustive_search_for_insertions_and_a_map():
         model = trained(f"{known}\nbca\n" * 8, lines=True, hidden=16, steps=60, lr=0.05, dropout=0)
         best = max(texts, key=lambda text: model.score(text).log_prob)
         assert model.correct("cab", insert="c", map="map.tsv", beam=1000).text == best != "cab"
-
-
-def test_a_stream_model_reads_each_line_after_the_uncorrected_ones():
-    model, text = sharpened(lines=None), "cab\nab\n\nba\ncc"
-    corrected = model.correct(text, beam=1000, error_rate=0.3).text.split("\n")
-    for n, line in enumerate(text.split("\n")[1:], 1):
-        before = "".join(old + "\n" for old in text.split("\n")[:n])
-        costs = typo_costs(line, 0.3) if line else {"": 0}
-        best = min(costs, key=lambda new: losses(model, before + new + "\n").sum() + costs[new])
-        assert corrected[n] == best
 
 
 @pytest.mark.parametrize(

@@ -125,7 +125,7 @@ def test_in_place_keeps_the_encoding_the_permissions_and_a_copy(cli, codec, flag
     mode = path.stat().st_mode
     assert cli("correct", path, "--in-place", "--encoding", flag, *MAP).code == 0
     assert path.read_bytes() == f"{bom}and the café\r\nis open".encode(codec)
-    assert (path.stat().st_mode, Path("a.1.txt").read_bytes()) == (mode, before)
+    assert (path.stat().st_mode, Path("a.txt.bak").read_bytes()) == (mode, before)
 
 
 def test_a_second_run_on_a_folder_leaves_the_files_and_their_copies_alone(cli):
@@ -135,7 +135,7 @@ def test_a_second_run_on_a_folder_leaves_the_files_and_their_copies_alone(cli):
     written = os.stat("d/a.txt").st_mtime_ns
     assert "Skipped 1 file" in cli("correct", "d", "--in-place", "--force", *MAP).err
     found = {path.name: path.read_text() for path in Path("d").iterdir()}
-    assert found == {"a.txt": "I love the river\n", "a.1.txt": "I love teh river\n"}
+    assert found == {"a.txt": "I love the river\n", "a.txt.bak": "I love teh river\n"}
     assert os.stat("d/a.txt").st_mtime_ns == written
 
 
@@ -168,7 +168,7 @@ def test_what_cannot_be_done_safely_is_refused(cli, arguments, cause):
     Path("a.gz").write_bytes(gzip.compress(text))
     result = cli("correct", *arguments.split(), *(() if "--accents" in arguments else MAP))
     assert result.code in (1, 2) and cause in result.err
-    assert Path("a.txt").read_bytes() == text and not Path("a.1.txt").exists()
+    assert Path("a.txt").read_bytes() == text and not Path("a.txt.bak").exists()
 
 
 @pytest.mark.parametrize(

@@ -26,13 +26,16 @@ def model():
     return trained(TEXT * 8, **FLAGS)
 
 
-def test_a_model_keeps_its_words_and_an_older_one_corrects_without_them(model):
+def test_a_model_keeps_its_words_and_an_older_one_needs_a_list(model):
     text = "\n".join(line for line in TEXT.split("\n") for _ in range(1 if len(line) >= 24 else 8))
     expected = Counter(text.replace(",", "").replace(".", "").split())  # a long line counts once
     loaded = saved(model) and rnncli.load()
     assert loaded.data.words == expected
     loaded.data.words = {}
-    assert loaded.correct("The knig is dead, and").text == "The king is dead, and"
+    Path("words.txt").write_text("king\n")
+    assert (
+        loaded.correct("The knig is dead, and", words="words.txt").text == "The king is dead, and"
+    )
     assert not trained(POEMS).data.words and not trained(TEXT, level="word").data.words
 
 
@@ -90,7 +93,9 @@ def test_capitals_are_restored(model):
 @pytest.mark.parametrize("form", ["{}，{}。", "「{}，{}。」", "1.{}，{}！", "{}, {}."])
 def test_what_surrounds_a_poem_does_not_change_how_it_is_corrected(form):
     model, right = trained(POEMS * 8, lines=True, **FLAGS), form.format("白日依山盡", "黃河入海流")
-    assert model.correct(right).text == model.correct(right.replace("河", "心")).text == right
+    Path("map.tsv").write_text("心\t河\n河\t心\n", "utf-8")
+    for text in right, right.replace("河", "心"):
+        assert model.correct(text, map="map.tsv").text == right
 
 
 def test_a_long_line_is_searched_in_pieces(model):

@@ -116,7 +116,7 @@ def test_plain_text_and_records_can_be_learnt_together():
 
 
 def test_a_folder_leaves_out_what_is_not_text_and_what_rnncli_wrote(cli):
-    write("notes/a.txt", KINGS), write("notes/a.1.txt", "an earlier copy")
+    write("notes/a.txt", KINGS), write("notes/a.txt.bak", "an earlier copy")
     write("notes/logo.png", b"\x89PNG"), write("notes/b.pdf", "%PDF-"), write("notes/x", bytes(9))
     for name in "page.html", "page.html", "words.vec", "small.npz":
         assert cli("export", "--by-heart", "-o", f"notes/{name}").code == 0
