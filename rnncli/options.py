@@ -155,6 +155,7 @@ FormatName = Literal[
     "text",
     "jsonl",
     "json",
+    "parquet",
     "csv",
     "tsv",
     "fasttext",

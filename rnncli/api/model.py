@@ -305,12 +305,14 @@ class Model:
         add_score: str | None = None,
         weight: float | None = None,
         warn: Warn | None = None,
+        max_repeated: float | None = None,
         **keywords: Unpack[TableKeywords],
     ) -> list[Row]:
         """Return the records that `eval`'s filters keep. A plain line is `{"text": line}`."""
         counts = {"keep_best": keep_best, "keep_worst": keep_worst}
         given: Row = {name: str(count) for name, count in counts.items() if count is not None}
         given |= {"keep_below": keep_below, "keep_above": keep_above, "group_by": group_by}
+        given["max_repeated"] = max_repeated
         options = FilterOptions.of({**keywords, **given, "add_score": add_score, "weight": weight})
         return as_objects(keep(self.data, Inputs(files, options, arguments.warn(warn)), options))
 

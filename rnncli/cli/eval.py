@@ -1,12 +1,15 @@
 """`rnncli eval`: choose one of four jobs, and show what it yields."""
 
+import sys
 import time
+from functools import partial
 from typing import Any
 
 import click
 
 from rnncli import display
 from rnncli.cli import flags, output
+from rnncli.cli.shards import Outputs, recipe_of
 from rnncli.errors import UsageError
 from rnncli.formats.inputs import Inputs
 from rnncli.formats.source import common_mode
@@ -16,9 +19,9 @@ from rnncli.labelling.grading import GradeOptions
 from rnncli.model_data import ModelData
 from rnncli.options import OutputOptions, flag
 from rnncli.predictor import is_faster_in_int8
-from rnncli.scoring.filtering import KEEPS, FilterOptions, keep
+from rnncli.scoring.filtering import KEEPS, FilterOptions, NearTheCut, keep
 from rnncli.scoring.rows import RowOptions, score_files
-from rnncli.scoring.scorer import OnScored
+from rnncli.scoring.scorer import OnScored, models_of
 from rnncli.scoring.summary import SummaryOptions, summarize, summary_rows
 from rnncli.store import atomic
 from rnncli.store.npz import load_model
@@ -33,6 +36,7 @@ TRIAL_SECONDS = 3  # before this, start-up would make any filter look slow
     'rnncli eval --text "韓信將兵" --per-token',
     "rnncli eval sentences.txt --per-line --per-word",
     "rnncli eval web.jsonl --field text --keep-best 30% > clean.jsonl",
+    "rnncli eval crawl/ --keep-below 3 -o clean/",
     "rnncli eval pairs.csv --field good --field bad",
     "rnncli eval essays.csv --field text --group-by author",
     "rnncli eval mixed.txt -m english.npz --against french.npz --per-line",
@@ -50,12 +54,18 @@ TRIAL_SECONDS = 3  # before this, start-up would make any filter look slow
     help="Also write a web page, in which each token is coloured by its loss.",
     group="Output",
 )
+@flags.results("Output")
+@flags.option(
+    "--rejected", metavar="PATH", help="Write what a filter drops here, as -o does.", group="Output"
+)
 @flags.output("json", "header", "csv", "force", group="Output")
 def command(
     files: tuple[str, ...],
     path: str,
     text: str | None,
     html: str | None,
+    target: str | None,
+    rejected: str | None,
     style: OutputOptions,
     **given: Any,
 ) -> None:
@@ -66,7 +76,11 @@ def command(
     sources = flags.sources(files, 'rnncli eval test.txt, or rnncli eval --text "韓信將兵"', text)
     model = load_model(path)
     options = _job(model, {name: value for name, value in given.items() if value not in (None, ())})
-    inputs, report = Inputs(sources, options, output.notify), None
+    inputs, report = Inputs(sources, options, output.notify, output.status.show_share), None
+    if rejected is not None and not isinstance(options, FilterOptions):
+        raise UsageError("--rejected needs a filter, such as --keep-below.")
+    if target is not None and (html or not isinstance(options, FilterOptions | RowOptions)):
+        raise UsageError("-o needs a filter, or rows such as --per-line gives, and no --html.")
     atomic.check_standard_output(inputs.paths)
     if html is not None:
         model.require_language_model("--html")
@@ -83,10 +97,14 @@ def command(
     match options:
         case SummaryOptions():
             _summarize(model, inputs, options, style, report.add if report else None)
+        case RowOptions() if target is not None:
+            recipe = recipe_of(models_of(model, options), options, style)
+            job = partial(score_files, model, options=options)
+            Outputs(inputs, target, None, style).write(job, recipe)
         case RowOptions():
             _score(model, inputs, options, style, report.add if report else None)
         case FilterOptions():
-            _filter(model, inputs, options, style)
+            _filter(model, inputs, options, style, target, rejected)
         case GradeOptions():
             _grade(model, inputs, options, style)
 
@@ -156,22 +174,37 @@ def _score(
     output.show(score_files(model, inputs, options, on_scored), style, draw)
 
 
-def _filter(model: ModelData, inputs: Inputs, options: FilterOptions, style: OutputOptions) -> None:
+def _filter(
+    model: ModelData,
+    inputs: Inputs,
+    options: FilterOptions,
+    style: OutputOptions,
+    target: str | None,
+    rejected: str | None,
+) -> None:
     style.refuse(flag(options.given(*KEEPS)[0]), "json", "header", "csv")
     began, can_advise = time.monotonic(), options.precision is None and is_faster_in_int8(model)
 
-    def show_progress(scored: str) -> None:
+    def show_progress(stage: str, share: float | None) -> None:
         nonlocal can_advise
-        seconds, share = time.monotonic() - began, inputs.share_done
+        seconds = time.monotonic() - began
         if can_advise and seconds >= TRIAL_SECONDS and seconds / (share or 1) > LONG_SECONDS:
             can_advise = False
             output.notify(
                 "This filter takes over a minute. With --precision int8 it runs faster, "
                 "and keeps almost the same lines."
             )
-        output.status.show(f"Scored {scored}" + (f", {share:.0%} of the input" if share else ""))
+        output.status.show_share(stage, share, logs=True)
 
-    output.show(keep(model, inputs, options, show_progress), style)
+    inputs.progress, near = show_progress, NearTheCut() if sys.stderr.isatty() else None
+    job = partial(keep, model, options=options, near=near)
+    if target is None and rejected is None:
+        output.show(job(inputs), style)
+    else:
+        recipe = recipe_of(models_of(model, options), options)
+        Outputs(inputs, target, rejected, style).write(job, recipe, options.ranks)
+    if near and near.kept + near.dropped:
+        display.score_tables.near_the_cut(display.style.Screen(sys.stderr), near)
 
 
 def _grade(model: ModelData, inputs: Inputs, options: GradeOptions, style: OutputOptions) -> None:

@@ -179,6 +179,12 @@ def destination(default: str, group: str = "Options") -> Callable[[F], F]:
     )
 
 
+def results(group: str = "Options") -> Callable[[F], F]:
+    """Add -o, for a command that otherwise prints its results. It receives it as `target`."""
+    text = "Write to this file. If it is a folder, each input gets a file of its own name there."
+    return option("-o", "--output", "target", metavar="PATH", help=text, group=group)
+
+
 def output(*names: str, group: str = "Options") -> Callable[[F], F]:
     """Add these flags of `OutputOptions`. The command receives them together, as `style`."""
 

@@ -1,11 +1,13 @@
 """`rnncli label`: tag or classify raw text."""
 
+from functools import partial
 from typing import Any
 
 import click
 
 from rnncli import display
 from rnncli.cli import flags, output
+from rnncli.cli.shards import Outputs, recipe_of
 from rnncli.formats.inputs import Inputs
 from rnncli.labelling.labeller import Labeller, LabelOptions
 from rnncli.labelling.rows import label_files
@@ -28,9 +30,15 @@ from rnncli.store.npz import load_model
 @flags.declared(
     LabelOptions, but=tuple(name for name in LABEL_OPTIONS if name != "sentence_column")
 )
-@flags.output("json", "header", "csv")
+@flags.results()
+@flags.output("json", "header", "csv", "force")
 def command(
-    files: tuple[str, ...], path: str, text: str | None, style: OutputOptions, **given: Any
+    files: tuple[str, ...],
+    path: str,
+    text: str | None,
+    target: str | None,
+    style: OutputOptions,
+    **given: Any,
 ) -> None:
     """Tag or classify raw text, one sentence a line.
 
@@ -40,8 +48,18 @@ def command(
     options = LabelOptions.of(given)
     labeller = Labeller(load_model(path), options)
     inputs = Inputs(
-        flags.sources(files, 'rnncli label --text "韓信將兵"', text), options, output.notify
+        flags.sources(files, 'rnncli label --text "韓信將兵"', text),
+        options,
+        output.notify,
+        output.status.show_share,
     )
     atomic.check_standard_output(inputs.paths)
+    if target is not None:
+        job, recipe = (
+            partial(label_files, labeller, style=style),
+            recipe_of([labeller.model], options, style),
+        )
+        Outputs(inputs, target, None, style).write(job, recipe)
+        return
     results = label_files(labeller, inputs, style, nested=output.draws(style))
     output.show(results, style, lambda screen, rows: display.labels.answers(screen, rows, labeller))

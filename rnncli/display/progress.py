@@ -14,6 +14,7 @@ from rnncli.training.events import Done, Event, Notice, Reading, Start, Step, Va
 
 DELAY_SECONDS = 1  # a job that ends sooner shows nothing
 REDRAW_SECONDS = 0.2
+BAR = 30  # characters
 LOG_SECONDS = 10  # between the lines that a file or a pipe gets
 
 
@@ -24,7 +25,7 @@ class StatusLine:
 
     def restart(self) -> None:
         """Note that a job begins now."""
-        self._redraws = sys.stderr.isatty()
+        self._began, self._redraws = time.monotonic(), sys.stderr.isatty()
         self._interval = REDRAW_SECONDS if self._redraws else LOG_SECONDS
         self._due = time.monotonic() + (DELAY_SECONDS if self._redraws else self._interval)
 
@@ -38,6 +39,15 @@ class StatusLine:
             self._write(f"{text:{self._width}}\r")
         else:
             self._write(text + "\n")
+
+    def show_share(self, stage: str, done: float | None, logs: bool = False) -> None:
+        """Show a bar with the time left, or else the time so far. A file gets it only if `logs`."""
+        seconds = time.monotonic() - self._began
+        if (self._redraws or logs) and done:
+            bar = ("#" * round(BAR * done)).ljust(BAR, "-")
+            self.show(f"[{bar}] {done:.0%}  {describe.duration(seconds / done - seconds)} left")
+        elif self._redraws or logs:
+            self.show(f"{stage} for {describe.duration(seconds)}")
 
     def clear(self) -> None:
         """Take the line off the terminal, before anything else is written there."""

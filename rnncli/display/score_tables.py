@@ -24,6 +24,7 @@ from rnncli.display.style import (
 )
 from rnncli.errors import counted
 from rnncli.model_data import ModelData
+from rnncli.scoring.filtering import NearTheCut
 from rnncli.scoring.summary import Summary, Totals
 from rnncli.serialize import Row, as_cell
 
@@ -65,6 +66,20 @@ def lines(screen: Screen, batches: Batches, paths: Sequence[str]) -> None:
             Column("best", width, lambda row: _short_path(row["best"])),
         ]
     print_rows(screen, [*columns, Column("text", 0, text)], batches)
+
+
+def near_the_cut(screen: Screen, near: NearTheCut) -> None:
+    """A few texts from each side of a filter's threshold, in the order of their scores."""
+    sides = ("kept", near.kept), ("dropped", near.dropped)
+    rows: list[Row] = [
+        {"side": name, "score": row[1], "text": row[2]} for name, side in sides for row in side
+    ]
+    columns = [
+        Column("near the cut", 12, "{0[side]}".format),
+        Column("score", -6, "{0[score]:.3f}".format),
+        Column("text", 0, lambda row: one_line(row["text"])),
+    ]
+    print_rows(screen, columns, [sorted(rows, key=lambda row: row["score"])])
 
 
 def groups(screen: Screen, rows: Sequence[Row], paths: Sequence[str]) -> None:

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, BinaryIO
 
 from rnncli.errors import RnncliError
 
@@ -18,7 +18,8 @@ COMPRESSIONS = {  # the module that unpacks a file, by the bytes that the file s
     ZSTD: rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
 }
 PADDING = {"zlib": 1, "lzma": 4}  # NULs may follow a stream, in any multiple of this many
-COMPRESSED_SUFFIXES = (".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd")
+COMPRESSED_SUFFIXES = {".gz": "zlib", ".gzip": "zlib", ".bz2": "bz2", ".xz": "lzma"}
+COMPRESSED_SUFFIXES |= {".zst": ZSTD, ".zstd": ZSTD}
 SIGNATURE_BYTES = 10
 
 
@@ -31,6 +32,13 @@ def format_suffix(name: str) -> str:
 def compression_of(start: bytes) -> str | None:
     """The module that unpacks a file which starts with these bytes, if it is compressed."""
     return next((module for module, sign in COMPRESSIONS.items() if re.match(sign, start)), None)
+
+
+def packing(file: BinaryIO, module: str) -> Any:
+    """A file that compresses what is written to it. The same text always gives the same bytes."""
+    if module == "zlib":
+        return importlib.import_module("gzip").GzipFile("", "wb", 6, file, mtime=0)
+    return importlib.import_module(module).open(file, "wb")
 
 
 def unpacked(pieces: Iterator[bytes], name: str, size: int) -> Iterator[bytes]:

@@ -15,6 +15,7 @@ from rnncli.formats.conll import ConllFile, ConlluFile, SlashFile
 from rnncli.formats.delimited import DELIMITERS, USUAL_NAME, Layout, find_layout
 from rnncli.formats.lines import LABEL, FastaFile, FastTextFile, IdsFile, TextFile, WholeFile
 from rnncli.formats.objects import JsonFile, JsonLinesFile, PythonRecords, is_object
+from rnncli.formats.parquet import ParquetFile
 from rnncli.formats.records import Notices, RecordFile
 from rnncli.formats.source import NotText, Source, Stream, check_path
 from rnncli.formats.tables import TableFile
@@ -36,7 +37,8 @@ FORMATS: dict[str, type[RecordFile]] = {  # but for tables, which first need the
     "fasta": FastaFile,
 }
 SUFFIXES = {
-    f".{name}": name for name in ("jsonl", "json", "csv", "tsv", "conll", "conllu", "fasta")
+    f".{name}": name
+    for name in ("jsonl", "json", "csv", "tsv", "conll", "conllu", "fasta", "parquet")
 }
 SUFFIXES |= {".ndjson": "jsonl", ".tab": "tsv", ".fa": "fasta", ".fna": "fasta", ".faa": "fasta"}
 JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
@@ -64,10 +66,11 @@ class Inputs:
         given: list[Any] = list(files) if is_several else [files]  # type: ignore[arg-type]
         if not given or not all(isinstance(file, str | os.PathLike | Source) for file in given):
             raise UsageError("Give the path of a text file, or a list of paths.")
-        self.sources: list[Source] = []
+        self.sources, self.folders = list[Source](), list[str]()
         for source in (file if isinstance(file, Source) else Source(file) for file in given):
             check_path(source.path)
             if source.text is None and source.path != "-" and os.path.isdir(source.path):
+                self.folders.append(source.name)
                 self.sources += self._in_folder(source.name, is_prose)
             else:
                 source.check()
@@ -102,6 +105,18 @@ class Inputs:
             self.sources = [source for source in self.sources if source not in both]
             self.warn(f"Training leaves out {first_of(list(map(str, both)), 3)}, for --valid.")
 
+    def only(self, sources: list[Source]) -> "Inputs":
+        """Some of the files. Their progress is that of all, and a notice on one file names it."""
+        other, sizes = copy.copy(self), [source.size or 0 for source in self.sources]
+        other.sources, first, total = sources, self.sources.index(sources[0]), max(1, sum(sizes))
+        before, own = sum(sizes[:first]), sum(sizes[first : first + len(sources)])
+        other.progress = lambda stage, share: self.progress(
+            stage, (before + (share or 0) * own) / total
+        )
+        if not sources[1:]:
+            other.warn = lambda notice: self.warn(f"{sources[0]}: {notice}")
+        return other
+
     def again(self) -> "Inputs":
         """Get ready to read the files twice. The copy that is returned gives no notices."""
         self.sources = [source.rereadable() for source in self.sources]
@@ -117,8 +132,14 @@ class Inputs:
         self._bytes_done = self._bytes_in_hand = 0
         usual = "table" if usual == "text" and options.columns else usual
         for source in self.sources:
-            stream = Stream(source, options.encoding, options.encoding_errors, self._count_bytes)
-            yield _opened(stream, options, usual, notices)
+            is_text = (options.format or SUFFIXES.get(format_suffix(source.name))) != "parquet"
+            reading = options.encoding, options.encoding_errors, self._count_bytes, is_text
+            stream = Stream(source, *reading)
+            yield (
+                _opened(stream, options, usual, notices)
+                if is_text
+                else ParquetFile(stream, options, notices)
+            )
         notices.finish()
 
     def _count_bytes(self, count: int) -> None:
@@ -276,6 +297,8 @@ def _start_of(source: Source, encoding: str) -> str | None:
     """The first of a file's text, or None if it is not text."""
     try:
         source.check()
+        if format_suffix(source.name) == ".parquet":
+            return ""
         return None if source.size is None else Stream(source, encoding, "replace").opening()
     except NotText:
         return None

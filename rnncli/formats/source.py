@@ -38,7 +38,7 @@ NOT_TEXT = {
     ".xlsx .xlsm .xls .ods .numbers": "a spreadsheet. Save it as CSV first",
     ".pdf .docx .doc .odt .rtf .epub": "a PDF or another document. Save it as plain text first",
     ".zip .tar .tgz .7z .rar": "an archive. Unpack it, and name the folder",
-    ".parquet .sqlite .db": "a database. Save its table as JSON Lines or CSV first",
+    ".sqlite .db": "a database. Save its table as JSON Lines or CSV first",
     ".png .jpg .jpeg .gif .webp .svg": "a picture. Give plain text",
     ".npz .onnx .vec": "a model, or a part of one. Give plain text",
 }
@@ -122,7 +122,8 @@ class Source:
         stdin: Any = sys.stdin.buffer if self.path == "-" and sys.stdin else io.BytesIO()
         try:
             with nullcontext(stdin) if self.path == "-" else open(self.path, "rb") as file:
-                yield from iter(lambda: file.read1(CHUNK), b"")
+                size = min(CHUNK, max(CHUNK // 8, (self.size or 1 << 40) // 64))  # for progress
+                yield from iter(lambda: file.read1(size), b"")
         except OSError as error:
             raise RnncliError(f"Cannot read {self}: {error.strerror}.") from None
 
@@ -149,16 +150,17 @@ class Stream:
         encoding: str = DEFAULT_ENCODING,
         errors: str = "strict",
         on_bytes: Callable[[int], None] = lambda count: None,
+        is_text: bool = True,
     ) -> None:
         try:
             b"a".decode(encoding, "ignore")  # only a text encoding gets past this
         except (LookupError, ValueError):
             raise UsageError(f"There is no --encoding {encoding}. Try {ENCODINGS}.") from None
-        self.source, self._errors, self._on_bytes = source, errors, on_bytes
+        self.source, self._errors, self.on_bytes = source, errors, on_bytes
         self.codec, self.has_bom = codecs.lookup(encoding).name.removesuffix("-sig"), False
         self.line_end = "\n"  # the first one, once `lines` has come to it
         self._arrived = iter(list[str]())  # the lines of the latest chunk that are not yet taken
-        self._chunks = filter(None, self._decoded())
+        self._chunks = filter(None, self._decoded() if is_text else [])
         self._ahead = list(islice(self._chunks, 1))  # chunks that are read, but not yet taken
 
     @property
@@ -262,7 +264,7 @@ class Stream:
 
     def _counted(self) -> Iterator[bytes]:
         for data in self.source.raw():
-            self._on_bytes(len(data))
+            self.on_bytes(len(data))
             yield data
 
     def _undecodable(self, error: UnicodeError, lines_before: int) -> RnncliError:

@@ -3,14 +3,17 @@
 import codecs
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import BinaryIO, NamedTuple
+from pathlib import PurePath
+from typing import BinaryIO, NamedTuple, Self
 
 from rnncli.errors import RnncliError, UsageError, Warn, listed
 from rnncli.formats.cleanup import BOM
+from rnncli.formats.compression import COMPRESSED_SUFFIXES, compression_of, format_suffix, packing
 from rnncli.formats.fields import Group
 from rnncli.formats.objects import AROUND, JsonLinesFile
+from rnncli.formats.parquet import ParquetFile, ParquetWriter
 from rnncli.formats.records import KeyedFile, Record, RecordFile
-from rnncli.formats.source import Stream
+from rnncli.formats.source import Source, Stream
 from rnncli.options import OutputOptions
 from rnncli.serialize import Row, as_cell, as_python, to_csv, to_json, to_tsv
 
@@ -23,6 +26,7 @@ class Results(NamedTuple):
     group: Group | None = None
     columns: Row = {}  # a row of nulls, which names the results even if there are no rows
     own: Row = {}  # the user's own fields, to follow each row in JSON and CSV
+    rejected: Group | None = None  # the records that a filter has dropped
 
     @classmethod
     def of(cls, group: Group, rows: Sequence[Row], columns: Row) -> "Results":
@@ -130,6 +134,42 @@ class Writer:
             return ""
         self._headed = file if file.header_names else None
         return bom + file.title_lines + file.header(columns)
+
+
+class FileWriter:
+    """Writes results to a file, within a `with` block."""
+
+    def __init__(
+        self, file: BinaryIO, name: str, like: Source | None, style: OutputOptions, warn: Warn
+    ) -> None:
+        """It has the format and the compression of the input `like`, or else what its name says."""
+        self._writer, self._file, self._name = Writer(style, warn), file, name
+        self._may_be_parquet = bool(like) or format_suffix(name) == ".parquet"
+        self._parquet: ParquetWriter | None = None
+        module = COMPRESSED_SUFFIXES.get(PurePath(name).suffix.lower())
+        module = compression_of(next(like.raw(), b"")) if like else module
+        self._packed = packing(file, module) if module else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def add(self, part: Results) -> None:
+        """Write these results."""
+        if part.group and isinstance(part.group.file, ParquetFile) and self._may_be_parquet:
+            self._parquet = self._parquet or ParquetWriter(part.group.file)
+            self._parquet.add([(r, row) for r, row in part.by_record() if row is not None])
+        elif format_suffix(self._name) == ".parquet":
+            raise UsageError(f"{self._name} can only hold the rows of a Parquet file.")
+        else:
+            text = self._writer.text(part)
+            (self._packed or self._file).write(text.encode(errors="backslashreplace"))
+
+    def __exit__(self, error: object, *more: object) -> None:
+        if self._packed:
+            self._packed.close()
+        if self._parquet and not error:
+            self._parquet.write(self._file)
+        self._writer.close()
 
 
 def rewrite(stream: Stream, changes: Mapping[int, tuple[str, str]], target: BinaryIO) -> None:

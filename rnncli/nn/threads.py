@@ -115,3 +115,12 @@ def parallel_map(function: Callable[[A], R], jobs: Sequence[A]) -> list[R]:
     quiet = np.errstate(all="ignore")(function)
     others = [_thread_pool(os.getpid()).submit(quiet, job) for job in jobs[1:]]
     return [quiet(job) for job in jobs[:1]] + [other.result() for other in others]
+
+
+def read_ahead(items: Iterator[R]) -> Iterator[R]:
+    """The same items. A thread fetches each one while the caller is busy with the one before."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = reader.submit(next, items, None)
+            yield item

@@ -90,19 +90,11 @@ def line_scores(scorers: Sequence[Scorer], texts: Sequence[Text]) -> list[Sequen
     return [() if text.is_null else next(by_text) for text in texts]
 
 
-def margin(scores: Sequence[LineScore]) -> float:
-    """The first model's bits for each character, less those of the best other one.
-
-    This is Moore and Lewis's (2010) difference of cross-entropies.
-    """
-    return scores[0].bits_per_char - min(score.bits_per_char for score in scores[1:])
-
-
 def _line_rows(scorers: list[Scorer], inputs: Inputs, options: RowOptions) -> Iterator[Results]:
     """With several fields, a closing notice says how often each was the best."""
     fields, wins = options.text_fields, defaultdict[Any, Counter[str | None]](Counter)
     null = dict.fromkeys(
-        [*LineScore._fields[:-1], *(("best", "margin") if options.against else ())]
+        [*LineScore._fields[:-2], *(("best", "margin") if options.against else ()), "repeated"]
     )
     members = list(with_distinct_keys([(name, None) for name in fields], taken=[BEST_FIELD]))
     columns: Row = dict.fromkeys(members, null) | {BEST_FIELD: None} if fields[1:] else dict(null)
@@ -111,7 +103,9 @@ def _line_rows(scorers: list[Scorer], inputs: Inputs, options: RowOptions) -> It
         row = dict(zip(LineScore._fields, scores[0])) if scores else null  # noqa: B905
         if scores[1:]:
             bits = [score.bits for score in scores]
-            row |= {"best": scorers[bits.index(min(bits))].model.path, "margin": margin(scores)}
+            margin = scores[0].bits_per_char - min(score.bits_per_char for score in scores[1:])
+            row |= {"best": scorers[bits.index(min(bits))].model.path, "margin": margin}
+            row["repeated"] = row.pop("repeated")  # which came later, and so comes last
         return row
 
     def row_of_fields(text: Text, by_field: list[Row]) -> Row:

@@ -11,6 +11,7 @@ import numpy as np
 from rnncli.formats.fields import Text
 from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array
+from rnncli.scoring.repeats import repeated_shares
 from rnncli.text.tokenizers import LINE_END, UNK
 
 
@@ -24,6 +25,7 @@ class LineScore(NamedTuple):
     bits: float
     bits_per_char: float
     text: str
+    repeated: float
 
 
 class TokenScore(NamedTuple):
@@ -115,8 +117,8 @@ class ScoredRecords:
             for r, n in zip(self.records, self.which, strict=True)
         ]
 
-    def line_scores(self) -> list[LineScore]:
-        """The sums for each record. They are worked out for all the texts at once."""
+    def sums(self) -> dict[str, Array]:
+        """The numbers of a `LineScore`, for each record. All the texts are summed at once."""
         count, tokens = len(self.texts), np.diff(self.edges)
         owner = np.repeat(np.arange(count), tokens)  # of each token
         loss = np.bincount(owner, self.scores["loss"], count)
@@ -128,11 +130,17 @@ class ScoredRecords:
         with np.errstate(all="ignore"):  # a fragment may be empty, and a perplexity infinite
             perplexity, per_char = np.exp(loss / tokens), bits / self.lengths
         line_ends = np.bincount(owner[self.ids == LINE_END], minlength=count)
-        perplexity = np.where(is_mostly_unknown(unknown, tokens - line_ends), None, perplexity)  # type: ignore[call-overload]
-        columns = [c.tolist() for c in (0.0 - loss, tokens, unknown, perplexity, bits, per_char)]
-        texts = (text.removesuffix("\n") for text in self.shown)
-        distinct = list(map(LineScore, *columns, texts))
-        return [distinct[n] for n in self.which]
+        perplexity = perplexity.astype(object)
+        perplexity[is_mostly_unknown(unknown, tokens - line_ends)] = None
+        columns = 0.0 - loss, tokens, unknown, perplexity, bits, per_char
+        which = np.array(self.which, int)
+        return {name: c[which] for name, c in zip(LineScore._fields, columns, strict=False)}
+
+    def line_scores(self) -> list[LineScore]:
+        """The scores of each record."""
+        texts = [self.shown[n].removesuffix("\n") for n in self.which]
+        columns = [column.tolist() for column in self.sums().values()]
+        return list(map(LineScore, *columns, texts, repeated_shares(texts).tolist()))
 
 
 def is_mostly_unknown(unknown: Any, tokens: Any) -> Any:

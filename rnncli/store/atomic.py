@@ -98,14 +98,25 @@ def write(
     Unless `force` is set, a file that was there is kept under the name that is returned. The new
     file has that one's owner and permissions, but from its first byte none that `mode` lacks.
     """
+    kept: list[Path] = []
+    with writing(path, force, mode, kept.append, as_backup) as file:
+        fill(file)
+    return kept[0] if kept else None
+
+
+@contextmanager
+def writing(
+    path: FilePath, force: bool, mode: int, on_kept: Callable[[Path], None], as_backup: bool = False
+) -> Iterator[BinaryIO]:
+    """The same as a block. The file takes its name only if the block ends well."""
     check_destination(path)
     target = Path(os.path.realpath(path))
     with _explained(path), _part_file(target, mode & common_mode([target])) as file:
-        fill(file)
+        yield file
         file.flush()
         os.fsync(file.fileno())
         file.close()
-        with _turn(target):
+        with turn(target):
             kept = None
             if target.exists():
                 with suppress(OSError):  # some file systems have no permissions
@@ -118,7 +129,8 @@ def write(
                 if kept:  # the earlier file still has its own name, so it needs no second one
                     remove(kept)
                 raise
-    return kept
+    if kept:
+        on_kept(kept)
 
 
 @contextmanager
@@ -174,7 +186,7 @@ def _part_file(target: Path, mode: int = 0o777) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def _turn(target: Path) -> Iterator[None]:
+def turn(target: Path) -> Iterator[None]:
     """Wait until nobody else is replacing `target`, so that each one keeps what the last wrote."""
     deadline = time.perf_counter() + TURN_SECONDS
     with _threads_turn:
@@ -237,6 +249,8 @@ def _keep(path: Path, as_backup: bool) -> Path:
 def _explained(path: FilePath) -> Iterator[None]:
     try:
         yield
+    except BrokenPipeError:  # of standard output, which the block may write to as well
+        raise
     except OSError as error:
         raise WriteError(
             f"Cannot write {path}: {error.strerror or error}. No earlier file has been changed."
