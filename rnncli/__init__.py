@@ -12,7 +12,7 @@ from rnncli.errors import RnncliError, RnncliWarning
 if TYPE_CHECKING:
     from rnncli.api import Model, build_vocab, compare, load, train
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["Model", "RnncliError", "RnncliWarning", "build_vocab", "compare", "load", "train"]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -69,6 +69,14 @@ class Trace:
     update: Array | None = None  # (T, H) Γu, which is PyTorch's i in an LSTM, and 1 - z in a GRU
     output: Array | None = None  # (T, H) an LSTM's Γo
     reset: Array | None = None  # (T, H) a GRU's Γr
+
+    draw: Any = None  # a function that gives its tables as HTML
+
+    def __repr__(self) -> str:
+        return f"<rnncli trace: {len(self.y):,} steps, with a loss of {self.losses.sum():.3f}>"
+
+    def _repr_html_(self) -> str | None:
+        return self.draw() if self.draw else None
 
     @property
     def gate_values(self) -> Params:

@@ -1,6 +1,7 @@
 """Building a vocabulary, training a model, and comparing models."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain, islice, zip_longest
@@ -8,14 +9,17 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from rnncli import display
 from rnncli.api import arguments
 from rnncli.api.keywords import TextKeywords, TrainKeywords
 from rnncli.api.model import Model, load
 from rnncli.display.comparison import Named, Overview, overviews, save_plot
 from rnncli.errors import UsageError, Warn, expected
 from rnncli.formats.inputs import Files
+from rnncli.formats.objects import as_source, plain
 from rnncli.formats.source import Source
 from rnncli.options import FilePath
+from rnncli.sampling.generate import preview
 from rnncli.text.vocabulary import Vocabulary
 from rnncli.train_options import TextOptions, TrainOptions
 from rnncli.training.events import Event, EventHandler, Notice
@@ -57,13 +61,22 @@ def train(
 
     In place of files it takes `texts`, with their `labels` for a classifier or a tagger.
     With an `output`, the run keeps a checkpoint beside it and saves the model there.
-    `on_event` hears of its progress. Once `stop()` is true, it saves and raises `Interrupted`.
+    `on_event` hears of its progress, which a notebook otherwise shows.
+    Once `stop()` is true, it saves and raises `Interrupted`.
     """
-    settings = TrainOptions.of(options)
+    valid = options.get("valid")
+    settings = TrainOptions.of({**options, "valid": as_source(valid) or valid})
+    if on_event is None and _is_in_a_notebook():
+        on_event, warn = display.notebook.NotebookDashboard(preview).show, arguments.warn(warn)
     on_event, stop = _handler(on_event, warn), arguments.function("stop", stop)
     output = None if output is None else arguments.path(output)
     corpus, settings = _corpus_of(files, texts, labels, settings)
     return Model(train_model(corpus, settings, output, on_event, stop))
+
+
+def _is_in_a_notebook() -> bool:
+    ipython = sys.modules.get("IPython")  # which is not imported just to ask
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
 
 def _handler(on_event: EventHandler | None, warn: Warn | None) -> EventHandler:
@@ -116,21 +129,7 @@ def _records(texts: Iterable[Any], labels: Iterable[Any] | None) -> Iterator[dic
         if text is ENDED or (label is ENDED and labels is not None):
             shorter = "texts" if text is ENDED else "labels"
             raise UsageError(f"texts and labels differ in length: {shorter} has only {count:,}.")
-        yield {"text": _plain(text), "label": _plain(label)}
-
-
-def _plain(value: Any) -> Any:
-    """Return an item in JSON's own types. What pandas uses for a missing value becomes None."""
-    if isinstance(value, np.generic | np.ndarray):
-        value = value.tolist()
-    if isinstance(value, str):
-        return str.__str__(value)  # of a subclass, such as an enumeration, only the text
-    if isinstance(value, list | tuple | set | frozenset):
-        return list(
-            map(_plain, value if isinstance(value, list | tuple) else sorted(value, key=str))
-        )
-    is_missing = type(value).__name__ == "NAType" or (isinstance(value, float) and np.isnan(value))
-    return None if is_missing else value
+        yield {"text": plain(text), "label": plain(label)}
 
 
 def _items(name: str, value: Iterable[Any]) -> Iterable[Any]:

@@ -1,15 +1,19 @@
 """A trained model. Each of its methods calls the same function as the command for that job."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 
+from rnncli import display
 from rnncli.api import arguments
 from rnncli.api.keywords import CorrectKeywords, GradeKeywords, SampleKeywords, TableKeywords
 from rnncli.correcting.correct_options import CorrectOptions
 from rnncli.correcting.corrector import Corrected, Corrector
+from rnncli.display import comparison
 from rnncli.errors import UsageError, Warn, expected
 from rnncli.formats.cleanup import valid_text
 from rnncli.formats.fields import Text
@@ -19,7 +23,7 @@ from rnncli.labelling import grading
 from rnncli.labelling.grading import Confusion, GradeOptions, LabelSummary, Mistake
 from rnncli.labelling.labeller import Answer, Labeller, LabelOptions
 from rnncli.labelling.rows import label_files
-from rnncli.model_data import ModelData
+from rnncli.model_data import ModelData, Point
 from rnncli.nn.functional import Array
 from rnncli.options import (
     DEFAULT_ENCODING,
@@ -55,6 +59,21 @@ def load(path: FilePath = DEFAULT_MODEL_PATH) -> "Model":
     return Model(npz.load_model(arguments.path(path)))
 
 
+class TokenScores(list[TokenScore]):
+    """A list that a notebook shows as the table of `eval --per-token`."""
+
+    def __init__(self, scores: Iterable[TokenScore], model: ModelData) -> None:
+        super().__init__(scores)
+        self._model = model
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)  # a pickle need not hold the model
+
+    def _repr_html_(self) -> str:
+        rows = [[score._asdict() for score in self]]
+        return display.notebook.as_html(lambda s: display.score_tables.tokens(s, rows, self._model))
+
+
 class Model:
     """A trained language model, tagger or classifier. `load` and `train` return one.
 
@@ -68,6 +87,23 @@ class Model:
     def __repr__(self) -> str:
         config = self.data.config
         return f"<rnncli.Model: {self.data.task}, {config.cell}, {config.parameters:,} parameters>"
+
+    def _repr_html_(self) -> str:
+        data = self.data
+        return display.notebook.as_html(lambda s: display.tables.contents(data.path, data, s.width))
+
+    @property
+    def history(self) -> list[Point]:
+        """The loss curve: points with a `step`, `seconds`, a `loss` and a `valid_loss`."""
+        return list(self.data.history)
+
+    @expected
+    def plot(self) -> Any:
+        """Return the loss curve as a matplotlib figure."""
+        figure = comparison.loss_figure([(self.data.path, self.data)])
+        # Without this, a notebook shows a figure only once pyplot has been used.
+        figure._repr_png_ = lambda: comparison.as_image(figure, "png", arguments.warn(None))
+        return figure
 
     @expected
     def save(self, path: FilePath = DEFAULT_MODEL_PATH, *, force: bool = False) -> Path | None:
@@ -178,7 +214,7 @@ class Model:
     ) -> list[TokenScore]:
         """Score each token of `text` and a line end after it, as `eval --per-token` does."""
         scored = self._scored(DETAIL, [text], context, line_end, precision, label, warn, cache)
-        return list(scored.parts()[0].token_scores(self.data))
+        return TokenScores(scored.parts()[0].token_scores(self.data), self.data)
 
     def score_words(
         self,
@@ -390,7 +426,8 @@ class Model:
         """
         if isinstance(labels, str):
             labels = labels_in(self.data, labels)
-        return trace(self.data, text, list(arguments.texts(labels)), arguments.warn(warn))
+        found = trace(self.data, text, list(arguments.texts(labels)), arguments.warn(warn))
+        return replace(found, draw=partial(_trace_as_html, found, self.data))
 
     @expected
     def similar(self, token: str, count: int = 10) -> list[tuple[str, float]]:
@@ -398,3 +435,7 @@ class Model:
         if not isinstance(count, int) or count < 1:
             raise UsageError(f"count must be a whole number from 1, not {count!r:.40}.")
         return similar(self.data, token, count)
+
+
+def _trace_as_html(trace: Trace, model: ModelData) -> str:
+    return display.notebook.as_html(lambda s: display.unrolled.trace_tables(trace, model, s.width))

@@ -18,6 +18,7 @@ from rnncli.training.job import build_vocab_file
     "rnncli build-vocab corpus.txt",
     "rnncli build-vocab novel.txt --level word --min-count 2",
     "rnncli train novel.txt --vocab vocab.npz",
+    basics=("target", "level", "min_count", "max_size"),
 )
 @click.argument("files", nargs=-1, metavar="FILE...")
 @flags.declared(TextOptions, but=LABEL_OPTIONS)

@@ -19,6 +19,7 @@ from rnncli.store.npz import load_model
     "rnncli export -o small.npz",
     "rnncli export -m names.npz -o names.html",
     "rnncli export -m words.npz -o words.vec",
+    basics=("path", "target"),
 )
 @flags.model()
 @flags.destination(DEFAULT_ONNX_PATH)

@@ -67,6 +67,38 @@ class Command(click.Command):
         """The flags that are named in `basics` come first, in a section of their own."""
         super().__init__(*args, **settings)
         self.basics = basics
+        text = "Show only the basic flags, with examples."
+        self.params.append(
+            click.Option(
+                ["-h"],
+                is_flag=True,
+                is_eager=True,
+                expose_value=False,
+                callback=self._short_help,
+                help=text,
+            )
+        )
+
+    def get_help_option_names(self, ctx: click.Context) -> list[str]:
+        """Return only --help, since -h is a flag of its own."""
+        return ["--help"]
+
+    def _short_help(self, ctx: click.Context, param: click.Parameter, is_given: bool) -> None:
+        if not is_given:
+            return
+        formatter = ctx.make_formatter()
+        self.format_usage(ctx, formatter)
+        with formatter.indentation():
+            formatter.write_text(self.get_short_help_str(limit=200))
+        with formatter.section(BASICS):
+            records = (p.get_help_record(ctx) for p in self.params if p.name in self.basics)
+            formatter.write_dl(
+                [(names, _first_sentence(text)) for names, text in filter(None, records)]
+            )
+        formatter.write_paragraph()
+        formatter.write((self.epilog or "").removeprefix("\b\n") + "\n")
+        click.echo(f"{formatter.getvalue()}For all the flags: {ctx.command_path} --help")
+        ctx.exit()
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Parse as Click does, but never drop a file, a column or a text that was given.
@@ -100,6 +132,10 @@ class Command(click.Command):
         for name, records in groups.items():
             with formatter.section(name):
                 formatter.write_dl(records)
+
+
+def _first_sentence(text: str) -> str:
+    return text.partition("  [")[0].partition(". ")[0].removesuffix(".") + "."
 
 
 def command(

@@ -22,6 +22,7 @@ NEIGHBOURS = 10
     "rnncli inspect --similar 王",
     "rnncli inspect --plot loss.png",
     "rnncli inspect small.npz large.npz --plot loss.png",
+    basics=("tokens", "token", "plot", "json"),
 )
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @flags.model()

@@ -21,6 +21,7 @@ from rnncli.trace import trace as run_trace
     'rnncli trace "他說「好」就走了" --unit 5',
     'rnncli trace "hello" --save trace.npz',
     'rnncli trace "韓信將兵" -m tagger.npz --labels "B-PER I-PER O O"',
+    basics=("path", "unit", "save"),
 )
 @click.argument("text", type=flags.TEXT)
 @flags.model()

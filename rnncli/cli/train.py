@@ -13,7 +13,6 @@ from rnncli.errors import Interrupted
 from rnncli.model_data import ModelData
 from rnncli.options import DEFAULT_MODEL_PATH, OutputOptions, format_flag
 from rnncli.sampling import generate
-from rnncli.sampling.sample_options import SampleOptions
 from rnncli.serialize import Row
 from rnncli.store.npz import resume_path
 from rnncli.train_options import TrainOptions
@@ -50,7 +49,7 @@ def command(
     sources = flags.sources(files, "rnncli train corpus.txt")
     options = TrainOptions.of(given)
     progress = TrainingDisplay(
-        _preview, quiet, plain=options.mpi or (style.json and output.on_terminal())
+        generate.preview, quiet, plain=options.mpi or (style.json and output.on_terminal())
     )
     event_rows = EventRows()
 
@@ -111,26 +110,11 @@ def _next_steps(model: ModelData, target: str) -> list[str]:
     """Return the closing lines: a language model's sample, and a command to try."""
     if model.labels:
         return [f"Next: {flags.command_line('label', target)} FILE"]
-    sample = _preview(model, None).strip("\n")
+    sample = generate.preview(model, None).strip("\n")
     opening = "".join(model.vocabulary.tokenizer.split(sample)[:1])
     seed = f' --seed "{opening}"' if opening.isalpha() else ""
     words = "sample -n 10" if model.lines else "sample" + seed
     return ["", sample, "", f"Next: {flags.command_line(words, target)}"]
-
-
-def _preview(model: ModelData, length: int | None = 100) -> str:
-    """Write one sample, or five from a line model, without using training's random numbers.
-
-    With a `length` it is raw. It is empty if the model cannot write, as when it has just diverged.
-    """
-    options = SampleOptions(length=length, count=5 if model.lines else 1, raw=bool(length))
-    try:
-        samples = generate.collect(
-            generate.generate(model, [""], options, lambda notice: None, 160)
-        )
-        return "\n".join(sample.text for sample in samples)
-    except Exception:
-        return ""
 
 
 STEP_EVENTS = 200  # at most

@@ -7,9 +7,27 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rnncli.display import dashboard, labels, report, score_tables, style, tables, unrolled
+    from rnncli.display import (
+        dashboard,
+        labels,
+        notebook,
+        report,
+        score_tables,
+        style,
+        tables,
+        unrolled,
+    )
 
-    __all__ = ["dashboard", "labels", "report", "score_tables", "style", "tables", "unrolled"]
+    __all__ = [
+        "dashboard",
+        "labels",
+        "notebook",
+        "report",
+        "score_tables",
+        "style",
+        "tables",
+        "unrolled",
+    ]
 
 
 def __getattr__(name: str) -> Any:

@@ -135,21 +135,15 @@ def image_format(path: FilePath) -> str:
 def save_plot(models: Sequence[Named], path: FilePath, force: bool, warn: Warn) -> None:
     """Draw the models' loss curves in an image file."""
     atomic.check_destination(path, [model.path for _, model in models])
-    image = loss_plot(models, image_format(path), warn)
+    image = as_image(loss_figure(models), image_format(path), warn)
     if kept := atomic.write(path, lambda file: file.write(image), force):
         warn(atomic.kept_notice(path, kept))
 
 
-def loss_plot(models: Sequence[Named], image_format: str, warn: Warn) -> bytes:
-    """Plot the training and held-out losses, and return the bytes of the image file.
-
-    `image_format` is one of `FORMATS`. `warn` is called if the font cannot show a model's name.
-    """
-    matplotlib = import_extra("matplotlib", "plot")
-    figures = import_extra("matplotlib.figure", "plot")
-    picture = io.BytesIO()
-    with matplotlib.rc_context(TEXT_AS_IT_IS), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+def loss_figure(models: Sequence[Named]) -> Any:
+    """Plot the training and held-out losses in a matplotlib figure."""
+    with import_extra("matplotlib", "plot").rc_context(TEXT_AS_IT_IS):
+        figures = import_extra("matplotlib.figure", "plot")
         figure = figures.Figure(figsize=(WIDTH, HEIGHT), dpi=150, layout="constrained")
         axes = figure.subplots()
         if len(models) == 1:
@@ -158,6 +152,14 @@ def loss_plot(models: Sequence[Named], image_format: str, warn: Warn) -> bytes:
             _draw_several(axes, models)
         axes.set(xlabel="step", ylabel="loss (nats per target)")
         axes.grid(alpha=0.3)
+    return figure
+
+
+def as_image(figure: Any, image_format: str, warn: Warn) -> bytes:
+    """Return a figure in one of `FORMATS`. `warn` hears if the font cannot show a model's name."""
+    matplotlib, picture = import_extra("matplotlib", "plot"), io.BytesIO()
+    with matplotlib.rc_context(TEXT_AS_IT_IS), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
         figure.savefig(picture, format=image_format)
     if image_format == "png" and any("Glyph" in str(warning.message) for warning in caught):
         warn("matplotlib's font lacks some characters of a model's name. An .svg plot shows them.")

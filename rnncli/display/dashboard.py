@@ -76,9 +76,12 @@ class Dashboard:
         return min(self._screen.width, WIDEST) - 1
 
     def _draw(self, content: RenderableType) -> None:
+        self._render(content)
+        self._drawn = time.monotonic()
+
+    def _render(self, content: RenderableType) -> None:
         self._live.start()
         self._live.update(content, refresh=True)
-        self._drawn = time.monotonic()
 
     def _progress(self, done: float | None, words: str) -> Table:
         """A bar, which pulses if `done` is unknown."""

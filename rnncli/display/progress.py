@@ -1,5 +1,6 @@
 """Progress on stderr: a line for a job whose results go to stdout, and a run's dashboard or log."""
 
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -81,7 +82,8 @@ class TrainingDisplay:
         self.done: Done | None = None
         self._quiet = quiet
         self._view: Log | Dashboard = Log(sys.stderr)
-        if sys.stderr.isatty() and not (quiet or plain):
+        # A notebook's `!rnncli` has a terminal, but one that cannot move its cursor.
+        if sys.stderr.isatty() and not (quiet or plain or "JPY_PARENT_PID" in os.environ):
             self._view = display.dashboard.Dashboard(sys.stderr, preview)
 
     def __enter__(self) -> Self:

@@ -27,8 +27,10 @@ RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 class Screen(Console):
     """A Rich console that prints text as it is, and never reads it as markup."""
 
-    def __init__(self, file: IO[str]) -> None:
-        super().__init__(file=file, markup=False, emoji=False, highlight=False)
+    def __init__(self, file: IO[str], **settings: Any) -> None:
+        super().__init__(
+            file=file, markup=False, emoji=False, highlight=False, force_jupyter=False, **settings
+        )
 
     def on_broken_pipe(self) -> None:
         """Raise BrokenPipeError for the caller to handle, where Rich would exit."""

@@ -3,7 +3,7 @@
 import copy
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path, PurePath
@@ -14,14 +14,14 @@ from rnncli.formats.compression import format_suffix
 from rnncli.formats.conll import ConllFile, ConlluFile, SlashFile
 from rnncli.formats.delimited import DELIMITERS, USUAL_NAME, Layout, find_layout
 from rnncli.formats.lines import LABEL, FastaFile, FastTextFile, IdsFile, TextFile, WholeFile
-from rnncli.formats.objects import JsonFile, JsonLinesFile, PythonRecords, is_object
+from rnncli.formats.objects import JsonFile, JsonLinesFile, PythonRecords, as_source, is_object
 from rnncli.formats.parquet import ParquetFile
 from rnncli.formats.records import Notices, RecordFile
 from rnncli.formats.source import NotText, Source, Stream, check_path
 from rnncli.formats.tables import TableFile
 from rnncli.options import FilePath, ReadOptions
 
-Files = FilePath | Source | Iterable[FilePath | Source]
+Files = FilePath | Source | Iterable[FilePath | Source] | Iterable[Mapping[str, Any]]
 OnProgress = Callable[[str, float | None], None]  # a stage, and the share of it that is done
 Usual = Literal["text", "table", "conll"]  # the format of a file whose name and start tell nothing
 
@@ -60,6 +60,7 @@ class Inputs:
     ) -> None:
         """With `is_prose`, a folder gives only the files that it accepts."""
         self.options, self.warn, self.progress = options, warn, progress
+        files = as_source(files) or files
         if hasattr(files, "read"):  # it is iterable, but its lines are not paths
             raise UsageError("Give the path of a text file, not an open file.")
         is_several = isinstance(files, Iterable) and not isinstance(files, str)
@@ -194,7 +195,10 @@ def _opened(stream: Stream, options: ReadOptions, usual: Usual, notices: Notices
     """A file in the format that --format gives, or else its name, or else its first line."""
     source = stream.source
     if source.items is not None:
-        return PythonRecords(stream, ReadOptions(skip_bad=options.skip_bad), notices)
+        has_own_keys = source.path != "<texts>"  # for those, the options describe a --valid file
+        return PythonRecords(
+            stream, options if has_own_keys else ReadOptions(skip_bad=options.skip_bad), notices
+        )
     name = options.format or SUFFIXES.get(format_suffix(source.name))
     if usual == "text" and not options.format and (source.is_among_texts or not name):
         if not source.is_among_texts and source.text is None and not options.reads_ids:

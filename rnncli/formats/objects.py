@@ -2,14 +2,17 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
+import numpy as np
+
 from rnncli import limits
-from rnncli.errors import RnncliError
+from rnncli.errors import RnncliError, UsageError
 from rnncli.formats.cleanup import universal_newlines
 from rnncli.formats.records import KEY, NO_FIELDS, KeyedFile, Record
+from rnncli.formats.source import Source
 from rnncli.serialize import Row, to_json
 
 SPACE = re.compile("[ \t\r\n\ufeff]*")
@@ -124,13 +127,48 @@ class JsonFile(JsonLinesFile):
 
 
 class PythonRecords(JsonLinesFile):
-    """Records that come from a list or a generator."""
+    """Records that come from a list, a generator or a DataFrame."""
 
     title = ""
 
+    @property
+    def is_waiting(self) -> bool:
+        return False
+
     def parse(self) -> Iterator[Record]:
         for number, fields in enumerate(self.source.items or (), 1):
-            yield Record("", fields, number)
+            yield Record(to_json(fields), fields, number)
+
+
+def as_source(table: Any) -> Source | None:
+    """The records of a DataFrame or of a list of dictionaries. None for anything else."""
+    if hasattr(table, "columns") and hasattr(table, "to_dict"):
+        if len(set(table.columns)) < len(table.columns):
+            raise UsageError("Two columns of the DataFrame have the same name.")
+        table = table.to_dict("records")
+    elif not (
+        isinstance(table, list | tuple) and table and all(isinstance(r, Mapping) for r in table)
+    ):
+        return None
+    blank = {str(key): None for row in table for key in row}  # a missing key is a null
+    items = [blank | {str(key): plain(value) for key, value in row.items()} for row in table]
+    return Source("<records>", text="", items=items)
+
+
+def plain(value: Any) -> Any:
+    """Return an item in JSON's own types. What pandas uses for a missing value becomes None."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, str):
+        return str.__str__(value)  # of a subclass, such as an enumeration, only the text
+    if isinstance(value, list | tuple | set | frozenset):
+        return list(
+            map(plain, value if isinstance(value, list | tuple) else sorted(value, key=str))
+        )
+    is_missing = type(value).__name__ in ("NAType", "NaTType") or (
+        isinstance(value, float) and np.isnan(value)
+    )
+    return None if is_missing else value
 
 
 def _members(raw: str) -> Iterator[tuple[Any, tuple[int, int]]]:

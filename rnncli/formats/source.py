@@ -89,6 +89,9 @@ class Source:
     def __str__(self) -> str:
         return "standard input" if self.path == "-" else self.name
 
+    def __fspath__(self) -> str:
+        return self.name
+
     @property
     def name(self) -> str:
         """The path as it was given."""

@@ -371,3 +371,16 @@ def _independent_rngs(parent: SeedSequence) -> Iterator[Generator]:
     """Yield a generator for each sample, so that its text does not depend on how many follow."""
     while True:
         yield np.random.default_rng(parent.spawn(1)[0])
+
+
+def preview(model: ModelData, length: int | None = 100) -> str:
+    """Write one sample, or five from a line model, without using training's random numbers.
+
+    With a `length` it is raw. It is empty if the model cannot write, as when it has just diverged.
+    """
+    options = SampleOptions(length=length, count=5 if model.lines else 1, raw=bool(length))
+    try:
+        samples = collect(generate(model, [""], options, lambda notice: None, 160))
+        return "\n".join(sample.text for sample in samples)
+    except Exception:
+        return ""
