@@ -11,7 +11,7 @@ KENLM ?= build/kenlm
 
 demo: $(VENV)/has-rnncli
 	$(BIN)/rnncli train samples/corpus.txt -o $(VENV)/demo.npz --force
-	$(BIN)/rnncli sample -m $(VENV)/demo.npz --seed "韓" --length 120
+	$(BIN)/rnncli sample -m $(VENV)/demo.npz --seed "韓"
 
 test: $(VENV)/has-test
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 $(TESTS)
@@ -54,12 +54,13 @@ bench: peers release kenlm
 	$(BIN)/python benchmarks/against_release.py $(CORPORA) build/$(RELEASE)/bin/rnncli
 	KENLM=$(KENLM) $(BIN)/python benchmarks/inference.py $(CORPORA) --release build/$(RELEASE)/bin/rnncli
 
-quality: peers release kenlm
+quality: peers kenlm
 	KENLM=$(KENLM) $(BIN)/python benchmarks/quality.py $(CORPORA)
 	$(BIN)/python benchmarks/classifiers.py small $(CORPORA)
 	$(BIN)/python benchmarks/classifiers.py tags
 	$(BIN)/python benchmarks/writing.py $(CORPORA)
-	$(BIN)/python benchmarks/correction.py $(CORPORA) --release build/$(RELEASE)/bin/rnncli
+	$(BIN)/python benchmarks/correction.py $(CORPORA)
+	$(BIN)/python benchmarks/filtering.py $(CORPORA)
 	$(BIN)/python benchmarks/selection.py $(CORPORA)
 
 peers: $(VENV)/has-test $(VENV)/has-peers

@@ -6,7 +6,6 @@ packages, which are unpacked in build/debian/.
 
 import argparse
 import json
-import os
 import random
 import re
 import string
@@ -23,13 +22,16 @@ from pathlib import Path
 from statistics import mean, median
 from typing import NamedTuple
 
-from common import DEBIAN, RNNCLI, THREADS, debian, header, machine, ratio, row, run
+from common import DEBIAN, RNNCLI, THREADS, debian, header, machine, row, run
+from markdown_it import MarkdownIt
 from symspellpy import SymSpell, Verbosity
 
 import rnncli
 
 ROOT = Path(__file__).parent.parent
 WORD, LETTERS = re.compile(r"\b[a-z]{3,}\b"), re.compile(r"[^\W\d_]+")
+MANUALS = "git-doc", "sqlite3-doc", "python-click-doc", "python-markdown-doc", "cmake-doc"
+PAGES, PAGE_LENGTH = 12, 30_000  # of each manual; in characters
 MARKS = "，。、；：？！"
 NAME, POEM = "[a-z]{3,6}(don|lyn)", r"(\w{5}，\w{4}[秋流愁樓舟頭]。){2}"
 
@@ -72,13 +74,6 @@ def without_accents(text):
 
 
 FORMS = {"": str, "-upper": str.upper, "-rewrapped": rewrapped}
-POEM_FORMS = {
-    "": lambda n, poem: poem,
-    "-numbered": lambda n, poem: f"{n}.{poem}",
-    "-quoted": lambda n, poem: f"「{poem}」",
-    "-exclaimed": lambda n, poem: poem.replace("。", "！"),
-    "-ascii": lambda n, poem: poem.replace("，", ","),
-}
 
 
 class Trial(NamedTuple):
@@ -150,22 +145,20 @@ def f1_of_places(clean, restored, marks):
     return f"F1 {2 * len(true & guessed) / (len(true) + len(guessed)):.3f}"
 
 
-def timed(text, *arguments, release=None):
-    """What the command writes for that input, and the seconds that it takes."""
-    env = {k: v for k, v in os.environ.items() if not (release and k == "PYTHONPATH")}
-    command = [*map(str, [*([release] if release else RNNCLI), *arguments, "--threads", THREADS])]
-    began = time.perf_counter()
-    done = subprocess.run(command, input=text, capture_output=True, encoding="utf-8", env=env)
+def written(text, *arguments):
+    """What the command writes for that input."""
+    command = [*map(str, [*RNNCLI, *arguments, "--threads", THREADS])]
+    done = subprocess.run(command, input=text, capture_output=True, encoding="utf-8")
     if done.returncode:
         sys.exit(f"Failed: {' '.join(command)}\n{done.stderr}")
-    return done.stdout, time.perf_counter() - began
+    return done.stdout
 
 
 def edits_of(model, text, *flags):
     """The edits of `correct --json`, with offsets into the whole text."""
     edits, start = [], 0
     for line in map(
-        json.loads, timed(text, "correct", "-m", model, "--json", *flags)[0].split("\n")[:-1]
+        json.loads, written(text, "correct", "-m", model, "--json", *flags).split("\n")[:-1]
     ):
         edits += [(start + e["start"], start + e["end"], e["new"]) for e in line["edits"]]
         start += len(line["original"]) + 1
@@ -191,6 +184,12 @@ def symspell(known, text, distance):
     return replacements(r"\b[A-Z]{2,}\b" if text.isupper() else r"\b[a-z]{2,}\b", best, text)
 
 
+def all_but_prose(page):
+    """The tags, comments, entities and code of a page."""
+    code = r"<(code|pre|script|style)\b.*?</\1>"
+    return [found[0] for found in re.finditer(rf"(?s){code}|<!--.*?-->|<[^<>]*>|&#?\w+;", page)]
+
+
 class Bench:
     """Each row's method returns rnncli's result, and one to compare it with."""
 
@@ -207,22 +206,13 @@ class Bench:
     def train(self):
         return (self.settings.corpora / "shakespeare/train.txt").read_text()
 
-    def model(self, corpus, release=None):
-        """The last release cannot read this version's models, so it trains its own."""
-        if not release:
-            return self.settings.models / f"{corpus}.npz"
-        path = self.settings.release_models / f"{corpus}.npz"
-        if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            train, flags = (
-                self.settings.corpora / corpus / "train.txt",
-                ["--lines"] * (corpus == "tang"),
-            )
-            timed("", "train", train, *flags, "-q", "-o", path, release=release)
-        return path
+    def model(self, corpus):
+        return self.settings.models / f"{corpus}.npz"
 
     def beside_symspell(self, trial, words=None, distance=1):
-        ours = edits_of(self.english, trial.text, *(["--words", words] if words else []))
+        ours = edits_of(
+            self.english, trial.text, "--format", "text", *(["--words", words] if words else [])
+        )
         theirs = symspell(
             self.train + (words.read_text("utf-8") if words else ""), trial.text, distance
         )
@@ -243,32 +233,9 @@ class Bench:
         words = debian("wamerican") / "usr/share/dict/american-english" if with_list else None
         return self.beside_symspell(word_for_word(text, text), words)
 
-    def poems(self, form, is_damaged):
-        """The wrong character is drawn from the training text, so common ones come more often."""
-        rng, clean = random.Random(0), self.test("tang").splitlines()
-        train = (self.settings.corpora / "tang/train.txt").read_text("utf-8")
-        characters = "".join(LETTERS.findall(train))
-
-        def damaged(poem):
-            n = rng.choice([n for n, character in enumerate(poem) if character.isalpha()])
-            wrong = poem[:n] + rng.choice(characters) + poem[n + 1 :]
-            return wrong if wrong != poem else damaged(poem)
-
-        given = map(damaged, clean) if is_damaged else clean
-        text = "".join(form(n, poem) + "\n" for n, poem in enumerate(given, 1))
-
-        def result(release=None):
-            out = timed(text, "correct", "-m", self.model("tang", release), release=release)[0]
-            pairs = enumerate(zip(out.splitlines(), clean, strict=True), 1)
-            right = mean(line == form(n, poem) for n, (line, poem) in pairs)
-            return f"fixes {right:.1%}" if is_damaged else f"changes {1 - right:.1%}"
-
-        release = self.settings.release
-        return result(), f"The last release {result(release)}" if release else ""
-
     def inserted(self, corpus, marks):
         clean, model = self.test(corpus), self.model(corpus)
-        out, _ = timed(re.sub(f"[{marks}]", "", clean), "correct", "-m", model, "--insert", marks)
+        out = written(re.sub(f"[{marks}]", "", clean), "correct", "-m", model, "--insert", marks)
         return f1_of_places(clean, out, marks), ""
 
     def restored(self, model, train, clean, strip, flag):
@@ -304,23 +271,28 @@ class Bench:
         clean = self.first_lines("".join(sayings[::10]))
         return self.restored(model, train, clean, without_accents, "--accents")
 
-    def race(self, text, name, *arguments, release=None):
-        sides = (
-            partial(timed, text, "correct", "-m", self.english),
-            partial(
-                timed, text, *arguments, "-m", self.model("shakespeare", release), release=release
-            ),
-        )
-        rounds = ([side()[1] for side in sides] for _ in range(self.settings.rounds))
-        ours, theirs = zip(*rounds, strict=True)
-        return f"{median(ours):.1f} s, {ratio(ours, theirs)}", f"{name} {median(theirs):.1f} s"
+    def second_run(self):
+        """Documents of 25 lines with typos, of which a second run should change none."""
+        model = rnncli.load(self.english)
+        lines = with_typos(self.test("shakespeare")).splitlines(keepends=True)
+        once = [model.correct("".join(lines[n : n + 25])).text for n in range(0, 2_500, 25)]
+        return f"{sum(not model.correct(text).edits for text in once)} of 100 stay the same", ""
 
-    def time_of_typos(self):
-        noisy = with_typos(self.test("shakespeare"))
-        return self.race(noisy, "The last release", "correct", release=self.settings.release)
-
-    def time_of_clean(self):
-        return self.race(self.test("shakespeare"), "`eval --per-line`", "eval", "--per-line")
+    def outside_prose(self):
+        """The pages of some of Debian's manuals, parsed again after they are corrected."""
+        model, pages, edits, changed = rnncli.load(self.english), 0, 0, 0
+        for package in MANUALS:
+            paths = sorted(debian(package).rglob("*"))
+            for path in [p for p in paths if p.suffix in (".md", ".html") and p.is_file()][:PAGES]:
+                text, is_html = (
+                    path.read_text("utf-8", "replace")[:PAGE_LENGTH],
+                    path.suffix != ".md",
+                )
+                result = model.correct(text, format="html" if is_html else "markdown")
+                render = str if is_html else MarkdownIt().enable("table").render
+                pages, edits = pages + 1, edits + len(result.edits)
+                changed += all_but_prose(render(text)) != all_but_prose(render(result.text))
+        return f"{changed} of {pages} pages changed outside their prose, by {edits} edits", ""
 
 
 # name: the method, and the target
@@ -328,7 +300,7 @@ ROWS = {
     **{
         f"typos{name}": (
             partial(Bench.prose, damage=with_typos, form=form),
-            "Fixes within 5 points of that" if name else "79%, 0.4%",
+            "Fixes within 5 points of that" if name else "79%, 0.35%",
         )
         for name, form in FORMS.items()
     },
@@ -337,17 +309,6 @@ ROWS = {
         f"clean{name}": (partial(Bench.prose, damage=str, form=form), "0.4%")
         for name, form in FORMS.items()
     },
-    **{
-        f"tang{name}": (partial(Bench.poems, form=form, is_damaged=False), "3%")
-        for name, form in POEM_FORMS.items()
-    },
-    **{
-        f"tang-wrong{name}": (
-            partial(Bench.poems, form=form, is_damaged=True),
-            "The last release's plain poems",
-        )
-        for name, form in POEM_FORMS.items()
-    },
     "wrong-spaces": (Bench.wrong_spaces, "80%"),
     "docs": (Bench.docs, "1%"),
     "docs-words": (partial(Bench.docs, with_list=True), "0.2%"),
@@ -355,8 +316,8 @@ ROWS = {
     "no-punctuation": (partial(Bench.inserted, corpus="shiji", marks=MARKS), "0.702"),
     "case": (Bench.case, "Better than the baseline"),
     "accents": (Bench.accents, "Better than the baseline"),
-    "time-typos": (Bench.time_of_typos, "0.2×"),
-    "time-clean": (Bench.time_of_clean, ""),
+    "second-run": (Bench.second_run, "99"),
+    "outside-prose": (Bench.outside_prose, "None"),
 }
 
 
@@ -387,21 +348,11 @@ def read_settings():
     add = parser.add_argument
     add("corpora", type=Path)
     add("rows", nargs="*", default=names, help=f"any of: {', '.join(names)}")
-    add("--release", type=Path, help="the last release's command, which `make release` installs")
     add("--models", type=Path, default=ROOT / "build/quality", help="the folder of the models")
-    add(
-        "--release-models",
-        type=Path,
-        default=ROOT / "build/release-models",
-        help="the folder of the last release's models, which are trained if they are missing",
-    )
-    add("--rounds", type=int, default=3, help="how many times each time is measured")
     add("--lines", type=int, help="use only the first so many lines of each test text")
     settings = parser.parse_intermixed_args()
     for name in set(settings.rows) - set(names):
         parser.error(f"There is no row {name}. There are: {', '.join(names)}.")
-    if "time-typos" in settings.rows and not settings.release:
-        parser.error("The row time-typos needs --release.")
     return settings
 
 

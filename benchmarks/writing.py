@@ -1,25 +1,98 @@
-"""Styles, constraints and the page: writing.py CORPORA [styles] [rhymes] [copies] [pages]
+"""Samples, styles and the page: writing.py CORPORA [PART…]
+
+The parts are samples, poems, judge, styles, rhymes, copies and pages. `judge` needs `transformers`.
 
 It needs the default models that quality.py leaves in build/quality/.
 """
 
+import re
 import shutil
 import sys
 import tempfile
 import time
 from collections import Counter
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from statistics import mean
 
 import gcide
 from common import header, machine, row, run
-from quality import MODELS
+from quality import MODELS, ROOT
 
 import rnncli
+from rnncli.text.word_list import WORD
 
 POEM = r"(\w{5}，\w{4}[秋流愁樓舟頭]。){2}"
 SOURCE_BYTES, WRITTEN = 50_000_000, 2_000
+
+
+def hundred(model, raw, **options):
+    return [s.text for s in model.samples(count=100, random_seed=0, raw=raw, **options)]
+
+
+def in_runs(text, size, is_counted):
+    """The share of a text that lies in those runs of characters whose start is counted."""
+    starts = [t for t in range(len(text) - size + 1) if is_counted(t)]
+    return len({t + k for t in starts for k in range(size)}) / len(text)
+
+
+def faults(texts, corpus, size):
+    """What is wrong with some samples. A run of `size` characters from the corpus is a copy."""
+    pair = "「」" if "「" in corpus else '""'
+    whole = re.compile(f"(?:[^{pair}]|{pair[0]}[^{pair}]*{pair[1]})*")
+    broken = mean(not whole.fullmatch(text) for text in texts)
+    known, words = set(WORD.findall(corpus)), WORD.findall(" ".join(texts))
+    unknown = mean(word not in known for word in words) if words else 0
+    cut = mean(not re.search("[.!?。！？][\"'」』]*\\s*$", text) for text in texts)
+    runs = {corpus[t : t + size] for t in range(len(corpus))}
+    copied = mean(in_runs(s, size, lambda t, s=s: s[t : t + size] in runs) for s in texts)
+    return f"broken {broken:.0%}, new words {unknown:.1%}, cut {cut:.0%}, copied {copied:.1%}"
+
+
+def samples(corpora, scratch):
+    paths = {name: ROOT / f"samples/{name}.txt" for name in ("corpus", "english")}
+    paths |= {name: corpora / name / "train.txt" for name in ("shakespeare", "shiji")}
+    for name, path in paths.items():
+        if not (MODELS / f"{name}.npz").exists():
+            rnncli.train(path, output=MODELS / f"{name}.npz")
+        model, corpus = rnncli.load(MODELS / f"{name}.npz"), path.read_text("utf-8")
+        for raw in False, True:
+            found = faults(hundred(model, raw), corpus, 10 if "。" in corpus else 20)
+            row(f"`{name}`" + ", raw" * raw, found)
+    model = rnncli.load(MODELS / "shakespeare.npz")
+    for temperature in None, 0.5:
+        long = model.samples(count=6, length=3_000, temperature=temperature, random_seed=0)
+        texts = [sample.text for sample in long]
+        share = mean(in_runs(s, 16, lambda t, s=s: s[t : t + 16] in s[: t + 15]) for s in texts)
+        row(f"Repeats in 3,000 characters, at a temperature of {temperature}", f"{share:.1%}")
+
+
+def poems(corpora, scratch):
+    """A short run on `tang` as records, with a couplet on each line."""
+    lines = (corpora / "tang/train.txt").read_text("utf-8").splitlines()
+    model = rnncli.train([{"text": line.replace("。", "。\n")} for line in lines], epochs=1)
+    regular = "|".join(rf"(?:(?:\w{{{n}}}，\w{{{n}}}。\n){{2}}){{1,2}}" for n in (5, 7))
+    whole = mean(bool(re.fullmatch(regular, text + "\n")) for text in hundred(model, False))
+    row("Samples that are one whole, regular poem", f"{whole:.0%}")
+
+
+def judge(corpora, scratch):
+    """The loss of samples under another model, in nats for each character, and their variety."""
+    import torch
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained("distilbert/distilgpt2")
+    gpt = AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
+    model = rnncli.load(MODELS / "shakespeare.npz")
+    ways = {"Default": (False, {}), "Raw, with no cache": (True, {"cache": False})}
+    for title, (raw, options) in ways.items():
+        texts, loss = hundred(model, raw, **options), 0
+        for ids in (tokenizer("\n" + text, return_tensors="pt").input_ids for text in texts):
+            with torch.no_grad():
+                loss += gpt(ids, labels=ids).loss.item() * (ids.shape[1] - 1)
+        pairs = [pair for text in texts for pair in pairwise(WORD.findall(text))][:4_000]
+        row(title, f"loss {loss / len(''.join(texts)):.3f}, {len(set(pairs)):,} distinct pairs")
 
 
 def styles(corpora, scratch):
@@ -44,6 +117,16 @@ def styles(corpora, scratch):
     report("Real names that are classified rightly", lambda k: [n for of, n in real if of == k])
     for guidance in 0, 1, 2:
         report(f"Names written with a guidance of {guidance}", partial(written, guidance=guidance))
+    for title, label, guidance in (
+        ("no label", None, None),
+        *(("Korean", "Korean", w) for w in (0, 1)),
+    ):
+        names = [
+            s.text
+            for s in model.samples(label=label, guidance=guidance, count=2_000, random_seed=0)
+        ]
+        odd = mean(len(name) < 2 or bool(re.search(r"\w[A-Z]|^[a-z]", name)) for name in names)
+        row(f"Malformed names, with {title} and a guidance of {guidance}", f"{odd:.1%}")
     losses = [model.evaluate(test, field="2", label_column=column).loss for column in (None, "1")]
     row("Test loss without the label; with it", "{:.3f}; {:.3f}".format(*losses))
 
@@ -89,7 +172,7 @@ def pages(corpora, scratch):
 if __name__ == "__main__":
     print(machine())
     header("Measure", "Result")
-    parts = {part.__name__: part for part in (copies, styles, rhymes, pages)}
+    parts = {part.__name__: part for part in (copies, samples, poems, judge, styles, rhymes, pages)}
     with tempfile.TemporaryDirectory() as folder:
         for name in sys.argv[2:] or parts:
             parts[name](Path(sys.argv[1]), Path(folder))

@@ -1,4 +1,4 @@
-"""The job of `label`: a row for each line or record. docs/outputs.md lists the keys."""
+"""The job of `label`: a row for each line or record. docs/labelling.md lists the keys."""
 
 from collections.abc import Iterator, Sequence
 

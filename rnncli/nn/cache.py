@@ -84,6 +84,11 @@ class Counts(NamedTuple):
     C: Array  # (n, windows + orders)
     u: Array  # (n, U)
 
+    @staticmethod
+    def joined(parts: Sequence["Counts"]) -> "Counts":
+        """The counts of all these predictions."""
+        return Counts(*map(np.concatenate, zip(*parts, strict=True)))
+
 
 def count(past: Past, places: Array, log_p: Array) -> Counts:
     """The counts at these places, (n,), where the network predicts log p, (n, V)."""

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from rnncli.cached_predictor import CachedPredictor
-from rnncli.model_data import ModelData
+from rnncli.model_data import MANY_TOKENS, ModelData
 from rnncli.nn import cache
+from rnncli.nn.cache_sampling import candidates
 from rnncli.nn.config import laid_out
 from rnncli.nn.functional import Array, Params
 from rnncli.nn.network import Network
@@ -100,9 +101,11 @@ class DynamicEvaluator:
 
     def _learn_gates(self, params: Params, y: Array) -> None:
         a, counts = zip(*self._read_by_gates, strict=True)
-        joined = cache.Counts(*map(np.concatenate, zip(*counts, strict=True)))
+        joined, log_pi = cache.Counts.joined(counts), np.zeros(1, np.float32)
         with blas_threads(1):
-            grads = cache.gradients(params, np.concatenate(a), joined, y)
+            if self._model.config.outputs > MANY_TOKENS:
+                (log_pi, joined), y = candidates(joined, y), np.zeros_like(y)
+            grads = cache.gradients(params, np.concatenate(a), joined, y, log_pi)
         self._gate_steps += 1
         self._optimizer.step(params, grads, 1 / STRIDE, 1, self._gate_steps, ActiveSet.all())
         self._read_by_gates.clear()

@@ -1,4 +1,4 @@
-"""The job that gives a row to each line, record, word or token. docs/outputs.md lists the keys."""
+"""The job that gives a row to each line, record, word or token. docs/scoring.md lists the keys."""
 
 import math
 from bisect import bisect_right

@@ -16,7 +16,7 @@ from rnncli.text.tokenizers import LINE_END, UNK
 
 
 class LineScore(NamedTuple):
-    """The score of one text, with the line end after it. docs/outputs.md explains the fields."""
+    """The score of one text, with the line end after it. docs/scoring.md explains the fields."""
 
     log_prob: float
     tokens: int
@@ -29,7 +29,7 @@ class LineScore(NamedTuple):
 
 
 class TokenScore(NamedTuple):
-    """The score of one token, and where it is. docs/outputs.md explains the fields."""
+    """The score of one token, and where it is. docs/scoring.md explains the fields."""
 
     file: str
     line: int

@@ -39,7 +39,7 @@ class SummaryOptions(ScorerOptions):
 
 
 class Summary(NamedTuple):
-    """The score of whole files. docs/outputs.md explains the fields."""
+    """The score of whole files. docs/scoring.md explains the fields."""
 
     tokens: int
     characters: int

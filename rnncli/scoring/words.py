@@ -55,7 +55,7 @@ GIVEN_LINE_END = re.compile("\r\n?|\n")
 
 
 class WordScore(NamedTuple):
-    """The score of one word or line end, and where it is. docs/outputs.md explains the fields."""
+    """The score of one word or line end, and where it is. docs/scoring.md explains the fields."""
 
     file: str
     line: int

@@ -13,6 +13,7 @@ import numpy as np
 from rnncli.model_data import ModelData
 from rnncli.nn import cache
 from rnncli.nn.cache import Cache, Counts, Past
+from rnncli.nn.cache_sampling import candidates
 from rnncli.nn.functional import Array
 from rnncli.nn.optim import Optimizer
 from rnncli.nn.sampled_softmax import ActiveSet
@@ -26,7 +27,6 @@ from rnncli.training.plan import CACHE_SECONDS, LARGE_VOCABULARY, Plan, lr_sched
 ORDERS, LARGE_ORDERS = (1, 2, 3, 4, 6, 8, 16), (1, 2, 3, 6)  # the second for a large vocabulary
 TOKENS_RANGE, LOGITS = (2_000, 30_000), 70_000_000  # that are fitted on
 LOGITS_AT_ONCE = 1 << 19
-CANDIDATES = 16  # tokens in the sampled softmax of each target
 FOLD = 256  # tokens in a row that go to the same one of the two folds
 EPOCHS, BATCH, LEAST_STEPS = 6, 256, 40
 RATES = {"W_ga": 0.001, "W_gu": 0.006, "b_g": 0.006, "log_alpha": 0.02}
@@ -56,7 +56,7 @@ class Examples(NamedTuple):
     """Targets for a sampled softmax. Each one's first candidate is the true token."""
 
     a: Array
-    log_pi: Array  # (n, CANDIDATES)
+    log_pi: Array  # (n, candidates)
     fold: Array
     counts: Counts
 
@@ -134,33 +134,18 @@ def _in_blocks(predictor: Predictor, targets: Targets) -> list[slice]:
 def _examples(predictor: Predictor, sets: Sequence[Targets]) -> Examples:
     output_layer = predictor.network.output_layer()
 
-    def of_blocks(blocks: list[tuple[Targets, slice]]) -> list[tuple[Array, ...]]:
+    def of_blocks(blocks: list[tuple[Targets, slice]]) -> list[tuple[Array, Counts]]:
         return [
-            _candidates(cache.count(t.past, t.places[rows], output_layer(t.a[rows])), t.y[rows])
+            candidates(cache.count(t.past, t.places[rows], output_layer(t.a[rows])), t.y[rows])
             for t, rows in blocks
         ]
 
     blocks = [(targets, rows) for targets in sets for rows in _in_blocks(predictor, targets)]
     shares = [blocks[part] for part in split(slice(0, len(blocks)), min(2, predictor.threads))]
     parts = chain.from_iterable(parallel_map(of_blocks, shares))
-    log_pi, *columns = map(np.concatenate, zip(*parts, strict=True))
+    log_pi, counts = zip(*parts, strict=True)
     a, fold = np.concatenate([s.a for s in sets]), np.concatenate([s.fold for s in sets])
-    return Examples(a, log_pi, fold, Counts(*columns))
-
-
-def _candidates(counts: Counts, y: Array) -> tuple[Array, ...]:
-    """log π and the counts of a few tokens, drawn by priority sampling (Duffield et al. 2007)."""
-    M, rng = min(CANDIDATES, counts.log_p.shape[1]), np.random.default_rng(y)
-    q = np.exp(counts.log_p) + (0.1 / (1 + counts.C[:, None]) @ counts.c)[:, 0] + 1e-30  # (n, V)
-    priority = np.pad(q / (1 - rng.random(q.shape, np.float32)), [(0, 0), (0, 1)])
-    priority[np.arange(len(y)), y] = np.inf
-    top = np.argpartition(-priority, M, axis=1)[:, : M + 1]
-    top = np.take_along_axis(top, np.take_along_axis(-priority, top, 1).argsort(axis=1), 1)
-    threshold, top = np.take_along_axis(priority, top[:, M:], 1), top[:, :M]
-    log_pi = -np.log(np.maximum(1, threshold / np.take_along_axis(q, top, 1)))
-    log_pi[:, 0] = 0
-    c, is_last = (np.take_along_axis(A, top[:, None], 2) for A in (counts.c, counts.is_last))
-    return log_pi, np.take_along_axis(counts.log_p, top, 1), c, is_last, counts.C, counts.u
+    return Examples(a, np.concatenate(log_pi), fold, Counts.joined(counts))
 
 
 def _fit(start: Cache, examples: Examples, numbers: Array, stop: Callable[[], bool]) -> Cache:

@@ -14,21 +14,31 @@ from project import ROOT, SAMPLES, tiny
 import rnncli
 from rnncli import limits
 from rnncli.cli import COMMANDS
-from rnncli.options import FormatName
+from rnncli.options import FormatName, ReadOptions, flag
 
 PAGES = [ROOT / "README.md", SAMPLES / "README.md", *sorted(DOCS.glob("*.md"))]
 REFERENCE = """# Commands
 
-This is each command's `--help`. [Outputs](outputs.md) has the columns, the exit codes and the flags
-that don't combine.
+This is each command's `--help`, and `-h` shows just its basic flags. The flags for
+[reading files](text.md) are listed only where they first appear.
 """
 
 
 def test_the_command_reference_is_the_help(cli, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
+    reading, seen = set(map(flag, ReadOptions.declared())), set()
+
+    def once(entry):
+        words = "".join(entry[0].split())
+        is_repeat = entry[1] in reading and words in seen
+        seen.add(words)
+        return "" if is_repeat else entry[0]
+
     page = f"{REFERENCE}\n```text\n{cli('--help').out}```\n"
     for name in COMMANDS:
-        page += f"\n## {name}\n\n```text\n{cli(name, '--help').out}```\n"
+        text = re.sub(r"^  (--[\w-]+).*\n(?:   .*\n)*", once, cli(name, "--help").out, flags=re.M)
+        text = re.sub(r"\n\w[^\n]*:\n(?=\n)", "", text)  # a section that is now empty
+        page += f"\n## {name}\n\n```text\n{text}```\n"
     if os.environ.get("UPDATE_DOCS"):
         (DOCS / "commands.md").write_text(page, "utf-8")
 
@@ -96,7 +106,8 @@ def test_every_limit_is_listed_with_its_value():
 def test_columns_are_listed_in_their_order(cli, command):
     tiny("english.txt").save()
     header = cli(*command.split(), "--header", stdin="river").out.splitlines()[0]
-    assert "| " + " ".join(f"`{name}`" for name in header.split("\t")) in read("outputs.md")
+    page = {"eval": "scoring.md", "sample": "writing.md"}.get(command.split()[0], "outputs.md")
+    assert "| " + " ".join(f"`{name}`" for name in header.split("\t")) in read(page)
 
 
 def test_the_format_page_reproduces_eval_and_names_every_key(tmp_path):
@@ -147,7 +158,7 @@ def test_the_python_page(monkeypatch, capsys):
 def test_each_formats_example_is_read_as_the_table_says(cli):
     pattern = r"^\| `(\w+)` \| (?:`([.\w]+)`[^|]*|Any )\| `(.*?)` \| (?:`(.*?)` )?\|"
     rows = re.findall(pattern, read("text.md"), re.M)
-    assert [row[0] for row in rows] == list(get_args(FormatName))
+    assert [row[0] for row in rows] == [name for name in get_args(FormatName) if name != "parquet"]
     for name, suffix, example, flags in rows:
         path = Path("example" + suffix)
         path.write_text(example.replace("⇥", "\t").replace("↵", "\n"), "utf-8")
@@ -164,3 +175,11 @@ def test_the_help_for_train_opens_with_the_few_flags_that_a_beginner_needs(cli):
     first_section = cli("train", "--help").out.split("\nTo start with:\n")[1].split("\n\n")[0]
     shown = set(re.findall(r"^  (?:-\w, )?(--[\w-]+)", first_section, re.MULTILINE))
     assert shown == {"--output", "--level", "--lines", "--minutes", "--cell", "--resume"}
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_short_help_fits_one_screen(cli, monkeypatch, command):
+    monkeypatch.setenv("COLUMNS", "80")
+    lines = cli(command, "-h").out.splitlines()
+    assert len(lines) <= 24 and "Examples:" in lines and "To start with:" in lines
+    assert len(cli(command, "--help").out.splitlines()) > len(lines)

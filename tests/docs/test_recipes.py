@@ -49,7 +49,7 @@ def test_names_have_the_shape(recipe):
 def test_verse_rhymes(recipe):
     poems = [line for line in recipe("Write rhymed verse") if line != "---"]
     assert len(poems) == 3
-    assert all(len(poem) == 24 and {poem[10], poem[22]} <= set("流頭舟秋") for poem in poems)
+    assert all(len(poem) == 24 and {poem[10], poem[22]} <= set("山天前邊") for poem in poems)
     assert all(poem[10] != poem[22] for poem in poems)
 
 
@@ -67,14 +67,14 @@ def test_a_typo_is_fixed(recipe):
 
 
 def test_only_punctuation_is_added(recipe):
-    (line,) = recipe("Punctuate classical Chinese")
-    assert "，" in line and re.sub("[，。]", "", line) == "韓信不答只是看着河水漢王問他他也不說"
+    (line,) = recipe("Punctuate Chinese")
+    assert "，" in line and re.sub("[，。]", "", line) == "韓信不說話只是看著河水劉邦問他他也不回答"
 
 
-def test_junk_is_filtered_but_repetition_scores_well(recipe, folder):
+def test_junk_and_repetition_are_filtered(recipe, folder):
     recipe("Filter junk from a corpus")
-    first, _, repeated, last = (folder / "scraped.txt").read_text().splitlines()
-    assert (folder / "kept.txt").read_text().splitlines() == [first, repeated, last]
+    first, _, _, last = (folder / "scraped.txt").read_text().splitlines()
+    assert (folder / "kept.txt").read_text().splitlines() == [first, last]
 
 
 def test_the_weather_is_selected(recipe):
@@ -83,14 +83,10 @@ def test_the_weather_is_selected(recipe):
     assert not any(line in (SAMPLES / "topics.tsv").read_text("utf-8") for line in lines)
 
 
-def test_the_odd_line_is_found(recipe):
-    assert recipe("Find odd lines in a log") == ["ERROR disk full while writing the index"]
-
-
 def test_shards_keep_what_one_run_keeps(recipe, folder, cli):
-    recipe("Score many shards in parallel")
+    recipe("Filter a folder of shards")
     whole = cli("eval", "samples/english.txt", "-m", "english.npz", "--keep-below", 3).out
-    assert (folder / "all-kept.txt").read_text("utf-8") == whole
+    assert "".join(p.read_text("utf-8") for p in sorted(folder.glob("kept/part-*"))) == whole
     assert 0 < len(whole.split()) < len((SAMPLES / "english.txt").read_text("utf-8").split())
 
 

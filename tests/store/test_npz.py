@@ -25,6 +25,8 @@ FORMAT_1 = Path(__file__).parents[1] / "format1"
 FORMAT_2 = FORMAT_1.with_name("format2")
 FORMAT_3 = FORMAT_1.with_name("format3")
 SCORES_3 = json.loads((FORMAT_3 / "scores.json").read_text("utf-8"))
+FORMAT_4 = FORMAT_1.with_name("format4")
+SCORES_4 = json.loads((FORMAT_4 / "scores.json").read_text("utf-8"))
 MODEL = FORMAT_1 / "model.npz"
 SCORES = json.loads((FORMAT_1 / "scores.json").read_text("utf-8"))
 in_one_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -73,6 +75,24 @@ def test_each_kind_of_format_3_gives_its_score(name):
     text, options, loss = SCORES_3[name].values()
     found = rnncli.load(FORMAT_3 / name).evaluate(FORMAT_3 / text, precision="float32", **options)
     assert found.loss == pytest.approx(loss, 1e-4)
+
+
+@pytest.mark.parametrize("name", SCORES_4)
+def test_each_kind_of_format_4_gives_its_score(name):
+    text, options, loss = SCORES_4[name].values()
+    found = rnncli.load(FORMAT_4 / name).evaluate(FORMAT_4 / text, precision="float32", **options)
+    assert found.loss == pytest.approx(loss, 1e-4)
+
+
+def test_format_4_keeps_what_it_added():
+    model = load_model(FORMAT_4 / "model.npz")
+    assert model.cache and model.record_end.any() and model.habits.pairs == {'"': "line"}
+    assert load_model(FORMAT_4 / "lines-int8.npz").line_filter.any()
+    assert load_vocabulary(FORMAT_4 / "vocab.npz").split("<unk>") == ["<unk>"]
+    shutil.copy(FORMAT_4 / "model.resume.npz", ".")
+    resumed = rnncli.train(FORMAT_4 / "poems.jsonl", output="model.npz", resume=True)
+    loss = resumed.evaluate(FORMAT_4 / "poems.jsonl").loss
+    assert loss == pytest.approx(SCORES_4["model.npz"]["loss"], abs=0.02)
 
 
 def test_a_run_of_format_3_resumes_to_the_finished_model():
