@@ -32,7 +32,7 @@ ROWS = {
     "lstm-plain": ("shakespeare", "--epochs 3 --ngrams 0", "loss", None),
     "gru": ("shakespeare", "--epochs 3 --cell gru", "loss", None),
     "elman": ("shakespeare", "--epochs 3 --cell elman", "loss", None),
-    "shakespeare-short": ("shakespeare", "--epochs 2", "loss", None),
+    "shakespeare-short": ("shakespeare", "--minutes 0.25", "loss", None),
     "shakespeare-64": ("shakespeare", "--hidden 64", "loss", None),
     "python": ("python", "--format text", "loss", None),
     "ptb-characters": ("ptb", "", "loss", None),

@@ -83,7 +83,8 @@ def test_adapting_starts_from_the_same_scores_and_leaves_the_model_alone(model):
 
 def test_a_correction_saves_the_bits_that_it_reports():
     model = toy(KINGS.replace(" ", "\n"), lines=True, **OPTIONS)
-    results = [model.correct(word, error_rate=0.3) for word in KINGS.split()[:14]]
+    Path("map.tsv").write_text("i\te\ne\ti\nn\th\n")
+    results = [model.correct(word, map="map.tsv") for word in KINGS.split()[:14]]
     edited = [result for result in results if len(result.edits) == 1]
     assert edited
     for result in edited:

@@ -32,7 +32,7 @@ class ReadKeywords(TypedDict, total=False):
     sentence_column: str | None
     multi_label: bool | None
     label_separator: str | None
-    exclude: str | Sequence[str]
+    exclude: Sequence[str] | None
 
 
 class TextKeywords(ReadKeywords, total=False):
@@ -109,7 +109,7 @@ class SampleKeywords(TypedDict, total=False):
     beam: int | None
     precision: Precision | None
     cache: bool | None
-    raw: bool
+    raw: bool | None
 
 
 class CorrectKeywords(TypedDict, total=False):

@@ -24,6 +24,7 @@ from rnncli.formats.compression import format_suffix, unpacked
 from rnncli.options import DEFAULT_ENCODING, FilePath
 
 CHUNK = 1 << 20  # bytes that are read at once
+LEAST_CHUNK = 1 << 17  # of a small file, whose progress would otherwise not show
 IN_MEMORY = 16 << 20  # bytes of a spool
 HEAD_LINES = 50  # a format looks at this many lines to find a file's layout
 OPENING = 1 << 16  # characters that tell what a file looks like
@@ -125,7 +126,7 @@ class Source:
         stdin: Any = sys.stdin.buffer if self.path == "-" and sys.stdin else io.BytesIO()
         try:
             with nullcontext(stdin) if self.path == "-" else open(self.path, "rb") as file:
-                size = min(CHUNK, max(CHUNK // 8, (self.size or 1 << 40) // 64))  # for progress
+                size = min(CHUNK, max(LEAST_CHUNK, (self.size or 1 << 40) // 64))
                 yield from iter(lambda: file.read1(size), b"")
         except OSError as error:
             raise RnncliError(f"Cannot read {self}: {error.strerror}.") from None

@@ -53,7 +53,8 @@ class Rules:
 
         has_words = habits.has_real_words and model.words and not model.lines
         self._words = [_letters_to_add(WORD.findall(seed)), _of_model(model)] if has_words else []
-        self._in_words = {c for c in self._texts if re.fullmatch(f"{LETTER}|[{APOSTROPHES}]", c)}
+        letters = "".join(self._texts) if has_words else ""
+        self._in_words = set(re.findall(f"{LETTER}|[{APOSTROPHES}]", letters))
         self.has_any = bool(self._scopes or self._words)
         self.letters_left = lru_cache(CACHED_STATES)(self._letters_left)
 

@@ -176,7 +176,12 @@ class Corpus:
             is_read[first : last + 1] = True
         starts, lengths = self._origins[is_read], np.diff(self._starts)[is_read]
         read = Ranges(np.sort(starts), np.sort(starts + lengths), hashes=starts)
-        copies = later_copies(runs_in(read, self._ids.as_lines, len(self._ids), self._widths))
+        runs = runs_in(read, self._ids.as_lines, len(self._ids), self._widths)
+        if self.lines:  # each stands alone, so a run of several short ones means nothing
+            runs = runs.where(
+                np.flatnonzero(runs.stops <= np.append(runs.starts[1:], len(self._ids)))
+            )
+        copies = later_copies(runs)
         for row in rows:
             places = (row.start + np.arange(T)) % N
             passages = self._starts.searchsorted(places, side="right") - 1

@@ -63,7 +63,7 @@ def test_the_keywords_of_correct_are_its_options_but_for_those_about_files():
     declared, about_files = CorrectOptions.declared(), ReadOptions.declared()
     expected = {name: expected_type(declared[name]) for name in declared.keys() - about_files}
     expected["words"] = FilePath | Sequence[FilePath] | None  # one path, or several
-    assert get_type_hints(CorrectKeywords) == expected
+    assert get_type_hints(CorrectKeywords) == expected | {"format": str | None}  # of its prose
 
 
 def test_mypy_passes_right_calls_and_catches_wrong_ones():

@@ -29,7 +29,7 @@ CALLS = {
     "samples": lambda model, **given: model.samples(length=3, beam=2, **given),
     "stream": lambda model, **given: list(model.stream(["a"], length=3, **given)),
     "next_tokens": lambda model, **given: model.next_tokens("a", **given),
-    "correct": lambda model, **given: model.correct("abc", **given),
+    "correct": lambda model, **given: model.correct("abc", insert="a", **given),
     "label": lambda model, **given: model.label("韓信", **given),
     "label_table": lambda model, **given: model.label_table(
         "rows.csv", "id", field="text", **given
@@ -68,7 +68,7 @@ def used(monkeypatch):
         "eval abc.txt --keep-best 1 --against model.npz",
         "sample --length 3",
         "sample --next 2",
-        "correct abc.txt",
+        "correct abc.txt --insert a",
         "label abc.txt -m classes.npz",
     ],
 )

@@ -44,7 +44,7 @@ def test_json_events(cli):
         "tokens": 6 * 4 * 10,
         "seconds": done["seconds"],
         "tokens_per_second": pytest.approx(240 / done["seconds"]),
-        **dict.fromkeys(["valid_accuracy", "valid_f1", "valid_examples"]),
+        **dict.fromkeys(["valid_accuracy", "valid_f1", "valid_examples", "cached_valid_loss"]),
         "valid_loss": min(e["valid_loss"] for e in middle if e["event"] == "validation"),
     }
     assert os.listdir() == ["model.npz"]

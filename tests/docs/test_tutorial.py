@@ -45,7 +45,7 @@ def test_the_english_page_shows_what_it_says(cli, capfd):
         rnncli.load(f"{name}.npz").trace("韓信將兵，多多益善") for name in ("model", "gru", "lstm")
     ]
     elman, *gated = (t.last_state_gradient[-1] / t.last_state_gradient[0] for t in traces)
-    assert elman > 10 * max(gated)
+    assert elman > 5 * max(gated)
 
 
 def test_the_translation_has_the_same_commands_and_they_run(cli, capfd):

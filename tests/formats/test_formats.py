@@ -253,7 +253,7 @@ def test_each_record_starts_from_the_initial_state_and_is_held_out_whole():
     corpus, tokens = dataset("a.json", format="json", pretokenized=True)
     assert len(tokens) == 604  # no new token
     windows = [corpus.window(step, 4, 9, np.random.default_rng(step)) for step in range(100)]
-    for x, y, reset, _ in [*windows, corpus.valid]:
+    for x, y, reset, *_ in [*windows, corpus.valid]:
         assert (reset == (tokens[y] == "first"))[y >= 0].all() and (x[reset] == LINE_END).all()
     held = tokens[corpus.valid.y[corpus.valid.y >= 0]].tolist()
     assert held.count("first") == held.count("second") > 10

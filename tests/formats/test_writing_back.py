@@ -129,7 +129,7 @@ def test_columns_of_one_name_are_all_kept_in_json(cli):
 
 def test_a_table_with_no_rows_keeps_its_header(cli):
     out = cli("eval", write("a.csv", "\ufeffid,text\r\n"), "--field", "text").out
-    assert out.startswith("\ufeffid,text,rnncli_log_prob,") and out.endswith("_per_char\r\n")
+    assert out.startswith("\ufeffid,text,rnncli_log_prob,") and out.endswith("_repeated\r\n")
 
 
 def test_a_missing_last_line_end_never_joins_two_files(cli):

@@ -49,7 +49,7 @@ def test_the_lines_equal_separate_runs(cli):
         bits = [one["bits"] for one in (ours, *others)]
         margin = ours["bits_per_char"] - min(one["bits_per_char"] for one in others)
         assert row == ours | {"best": PATHS[bits.index(min(bits))], "margin": approx(margin)}
-        assert list(row)[-3:] == ["text", "best", "margin"]
+        assert list(row)[-3:] == ["best", "margin", "repeated"]
     assert len({row["best"] for row in records(together)}) > 1 and together.err == ""
 
 

@@ -98,7 +98,7 @@ def top_states(model, tokens):
 )
 @pytest.mark.parametrize("length", [0, 5, 9_500])
 def test_states_follow_the_equations_for_a_text_of_any_length(monkeypatch, options, length):
-    monkeypatch.setattr("rnncli.vectors.BLOCK", 4_500)
+    monkeypatch.setattr("rnncli.predictor.TOKENS_AT_ONCE", 4_500)
     model = toy(**options)
     text = "".join(np.random.default_rng(0).choice(list("abc韓\n"), length))
     states = model.states(text)

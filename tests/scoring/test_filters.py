@@ -153,7 +153,7 @@ def test_a_pipe_is_not_held_in_memory(cli, monkeypatch):
     for count in 2_000, 2_000, 20_000:  # the first run loads modules
         data = (b"abc" * 70 + b"\n") * count
         tracemalloc.start()
-        assert cli("eval", "--keep-best", 1, stdin=data).out == "abc" * 70 + "\n"
+        assert cli("eval", "--keep-worst", 1, stdin=data).out == "abc" * 70 + "\n"
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert (peaks[2] - peaks[1]) / 18_000 < 40  # bytes for a line of 211
@@ -172,9 +172,9 @@ def test_progress_is_logged_or_is_redrawn_and_then_erased(cli, monkeypatch):
     toy()
     Path("a.txt").write_bytes(b"abcabcabc\n" * 40)
     log = cli("eval", "a.txt", "--keep-best", 1).err.splitlines()
-    assert log[:2] == ["Scored 10 lines", "Scored 20 lines, 25% of the input"]
+    assert re.fullmatch(r"\[#{8}-{22}\] 25%  0:0\d left", log[1])
     raw = on_terminal(cli, "eval", "a.txt", "--keep-best", 1).raw
-    assert re.match(r"(Scored [^\r\n]+\r)+ {15,}\rabcabcabc\nKept 1 of 40", raw)
+    assert re.match(r"([^\r\n]+\r)+ {15,}\rabcabcabc\nKept 1 of 40", raw)
 
 
 @pytest.mark.parametrize("amount", ["0.3", "-1", "101%", "%", "ten", "1e3", "", "３"])

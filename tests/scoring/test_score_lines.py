@@ -14,6 +14,7 @@ from toys import cells, close_to, losses, records, toy
 from rnncli.formats import fields
 
 PER_LINE = ["log_prob", "tokens", "unknown", "perplexity", "bits", "bits_per_char", "text"]
+PER_LINE += ["repeated"]
 
 
 def rows_for(cli, lines, *flags):
@@ -27,7 +28,7 @@ def test_each_line_gets_a_row_even_a_blank_one(cli, lines):
     for row, text in zip(rows_for(cli, texts), texts, strict=True):
         L, n, unknown = losses(model, text + "\n").sum(), len(text) + 1, text.count("韓")
         bits = L / math.log(2) + 24 * unknown
-        values = -L, n, unknown, math.exp(L / n), bits, bits / n, text
+        values = -L, n, unknown, math.exp(L / n), bits, bits / n, text, 0
         assert list(row) == PER_LINE
         assert row == close_to(dict(zip(PER_LINE, values, strict=True)))
 
@@ -72,7 +73,7 @@ def test_ids_come_first_and_are_not_scored(cli):
     model, text = toy(), "u1 ab c\nu2\tca\nu3\n"
     header, *rows = cells(cli("eval", "--ids", "--header", stdin=text))
     assert header == ["id", *PER_LINE]
-    assert [(row[0], row[-1]) for row in rows] == [("u1", "ab c"), ("u2", "ca"), ("u3", "")]
+    assert [(row[0], row[-2]) for row in rows] == [("u1", "ab c"), ("u2", "ca"), ("u3", "")]
     assert float(rows[1][1]) == approx(-losses(model, "ca\n").sum(), rel=1e-5)
     tokens = cells(cli("eval", "--ids", "--per-token", stdin=text))
     assert [row[0] for row in tokens] == ["u1"] * 5 + ["u2"] * 3 + ["u3"]
@@ -84,7 +85,7 @@ def test_a_record_comes_back_whole_with_its_scores(cli, lines):
     first = cli("eval", "--field", "text", stdin=record + "\n")
     assert first.out.startswith(record[:-1] + ', "rnncli": {')
     scores = records(first)[0]["rnncli"]
-    assert list(scores) == PER_LINE[:-1]
+    assert list(scores) == [name for name in PER_LINE if name != "text"]
     assert scores["log_prob"] == approx(-losses(model, "ab\nc\n" if lines else "ab\n\nc\n").sum())
     again = cli("eval", "--field", "text", stdin=first.out)
     assert again.out.count("rnncli") == 1 and records(again)[0]["rnncli"] == scores

@@ -153,7 +153,7 @@ def test_perplexity_is_null_when_most_tokens_are_unknown(cli):
 @pytest.mark.parametrize("level", ["char", "word"])
 def test_direction_marks_are_ignored_by_a_model_that_lacks_them(cli, level):
     model, marked = toy(KINGS, level=level), "\u202bthe ki\u200fng \u200e is \u202c"
-    assert model.score(marked)[:-1] == model.score("the king  is")[:-1]
+    assert model.score(marked)[:6] == model.score("the king  is")[:6]
     assert model.score(marked).text == marked
     assert cli("eval", stdin=marked).out == cli("eval", stdin="the king  is").out
     words = [word.word for word in model.score_words(marked)]

@@ -174,7 +174,7 @@ def test_the_weights_that_validate_best_are_saved():
     model, events = events_of(SAMPLES / "places.txt", valid="valid.txt", steps=60, hidden=16)
     losses = [event.valid_loss for event in events[Validation]]
     assert events[Done][0].valid_loss == min(losses) < losses[-1]
-    assert model.evaluate("valid.txt").loss == pytest.approx(min(losses), rel=1e-5)
+    assert model.evaluate("valid.txt", cache=False).loss == pytest.approx(min(losses), rel=1e-5)
 
 
 def test_a_labeller_is_saved_with_the_loss_that_it_reports():
@@ -205,7 +205,9 @@ def test_a_paragraph_is_learnt_by_heart(sample, options):
     paragraph = (SAMPLES / sample).read_text("utf-8").replace("\n", "")[100:400].strip()
     Path("paragraph.txt").write_text(paragraph, "utf-8")
     model = rnncli.train("paragraph.txt", **options)
-    assert model.sample(paragraph[:5], temperature=0, length=len(paragraph) - 5) == paragraph
+    assert (
+        model.sample(paragraph[:5], temperature=0, length=len(paragraph) - 5, raw=True) == paragraph
+    )
 
 
 def test_each_step_draws_new_dropout(monkeypatch):
