@@ -64,7 +64,7 @@ def for_the_release(name, scratch):
 def cache(corpora, release, scratch):
     header("The default `shakespeare` model", "Now", "The release", "Ratio (range)")
     text, old = scratch / "text.txt", for_the_release("shakespeare", scratch)
-    text.write_text((corpora / "shakespeare/train.txt").read_text()[:500_000])
+    text.write_text((corpora / "shakespeare/train.txt").read_text()[:250_000])
     for name, flags in {"A stream": [], "Lines": ["--per-line"]}.items():
         for more in [], ["--no-cache"]:
             title, ours = " ".join([name, *more]), ["-m", MODELS / "shakespeare.npz", *more]
@@ -73,7 +73,8 @@ def cache(corpora, release, scratch):
 
 def filtering(corpora, release, scratch):
     header("`--keep-below` in int8", "Now", "The release", "Ratio (range)")
-    text, old = (corpora / "ptb/train.txt").read_text(), for_the_release("shakespeare-64", scratch)
+    text = (corpora / "ptb/train.txt").read_text()[:2_500_000]
+    old = for_the_release("shakespeare-64", scratch)
     ours = "-m", MODELS / "shakespeare-64.npz", "--no-cache"
     for size in 40, 2_000:
         texts = (text[n : n + size] for n in range(0, len(text), size))

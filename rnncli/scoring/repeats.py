@@ -22,7 +22,7 @@ def repeated_shares(texts: Sequence[str]) -> Array:
         return np.zeros(len(texts))
     edges, places = np.append(0, lengths.cumsum()), np.arange(len(x))
     (previous,) = choose_backend("lstm").cache_link(
-        x.astype(np.int32), np.unique(edges), places, (RUN,)
+        x.astype(np.int32), edges[np.append(True, lengths > 0)], places, (RUN,)
     )
     ends = np.flatnonzero(previous >= 0)  # of the runs that have come before
     ends = ends[ends - previous[ends] <= NEAR]
