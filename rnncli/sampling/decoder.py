@@ -351,7 +351,7 @@ class Decoder:
         closes = bool(stops) and {*PAIRS, *PAIRS.values()}.isdisjoint("".join(stops))
         found: list[Constraint] = []
         if rules.has_any:
-            found.append(WellFormed(rules, before, self.max_length, closes))
+            found.append(WellFormed(rules, before, self.max_length, closes, self._seeks_an_end))
         if self._seeks_an_end and self._writes_a_record:
             found.append(RecordEnd(rules, before, MAX_LINE_LENGTH * 4 // 5, self.model))
         elif self._seeks_an_end:

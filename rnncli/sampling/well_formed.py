@@ -125,10 +125,16 @@ class WellFormed(Constraint):
     It gives way if the constraints before it leave no other choice.
     """
 
-    def __init__(self, rules: Rules, before: str, room: int, closes_at_a_stop: bool) -> None:
-        """With `closes_at_a_stop`, a text that --stop cuts short gets its closing marks."""
+    def __init__(
+        self, rules: Rules, before: str, room: int, closes_at_a_stop: bool, seeks_an_end: bool
+    ) -> None:
+        """With `closes_at_a_stop`, a text that --stop cuts short gets its closing marks.
+
+        With `seeks_an_end`, once half of the room is used, they follow the next end of a sentence.
+        """
         self._rules, self._room, self._closes = rules, room + 1, closes_at_a_stop
-        self._marks, self._word = Marks(), ""
+        self._late = room // 2 if seeks_an_end else 0
+        self._marks, self._word, self._tail = Marks(), "", ""
         self.advance(LINE_END, before)
         self.held_text = ""
 
@@ -136,12 +142,14 @@ class WellFormed(Constraint):
         """Forbid what breaks a rule, or leaves more to finish than there is room for."""
         left = self._rules.marks_left(self._marks) + self._rules.letters_left(self._word)
         least = left.min(where=log_p > -np.inf, initial=np.inf)
-        log_p[left > max(least, self._room - 1)] = -np.inf
+        is_late = self._marks.opened and self._room < self._late
+        closes_now = is_late and (STOP.search(self._tail) or WIDE_STOP.search(self._tail))
+        log_p[left > max(least, 0 if closes_now else self._room - 1)] = -np.inf
 
     def advance(self, token: int, text: str) -> str:
         """Follow the marks and the word."""
         self._marks, self._room = self._rules.marks_after(self._marks, text)[0], self._room - 1
-        self._word = self._rules.word_after(self._word, text)
+        self._word, self._tail = self._rules.word_after(self._word, text), (self._tail + text)[-8:]
         if self._closes:
             self.held_text = "".join(PAIRS[mark] for mark in self._marks.opened[::-1]) * bool(
                 self._room

@@ -41,7 +41,8 @@ function* drawSample(network, model, states, seed, { temperature, length }) {
       const [after, isFine] = marksAfter(habits, opened, text, token);
       return isFine && id !== UNK && !(network.lines && id === LINE_END && !text) ? after.length : Infinity;
     });
-    const most = Math.max(left.reduce((a, b) => Math.min(a, b)), room - t - 1);
+    const closesNow = opened && !length && !network.lines && t > room / 2 && [STOP, WIDE_STOP].some((stop) => stop.test(text.slice(-8)));
+    const most = Math.max(left.reduce((a, b) => Math.min(a, b)), closesNow ? 0 : room - t - 1);
     const y_hat = guided(states[0].y_hat, states.at(-1).y_hat, model.guidance);
     const id = draw(y_hat, temperature, topP, (id) => left[id] <= most), character = network.tokens[id];
     const canEnd = !opened && /\S/.test(text.at(-1) ?? "");

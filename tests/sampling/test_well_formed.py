@@ -62,6 +62,14 @@ def test_a_wrapped_quotation_closes_within_its_paragraph(number):
     assert all(is_balanced(paragraph, ["“”"]) for paragraph in text.split("\n\n"))
 
 
+def test_a_quotation_that_the_model_would_never_close_ends_with_a_sentence():
+    model = toy(CHINESE)
+    b_y, index = model.data.params["b_y"], model.data.vocabulary.tokens.index
+    b_y[index("」")], b_y[index("。")] = -30, b_y.max() + 2
+    for sample in model.samples("他說：「", count=5, random_seed=0, top_p=1):
+        assert re.search("。）*」）*$", sample.text) and len(sample.text) < 800
+
+
 def test_raw_and_a_pattern_turn_the_rules_off():
     model = toy(CHINESE)
     samples = model.samples(raw=True, count=9, random_seed=0)
