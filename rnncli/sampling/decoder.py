@@ -14,7 +14,7 @@ import numpy as np
 
 from rnncli.errors import UsageError, Warn
 from rnncli.formats.cleanup import clean, universal_newlines, valid_text
-from rnncli.model_data import ModelData
+from rnncli.model_data import MANY_TOKENS, ModelData
 from rnncli.nn.functional import Array
 from rnncli.nn.kernel.library import Sampling
 from rnncli.options import DEFAULT_LENGTH, LONGEST, SHORTEST, ReadOptions
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from rnncli.sampling.avoid import Avoided
     from rnncli.sampling.copying import SourceNgrams
 
+USUAL_NO_REPEAT = 6  # for prose with many tokens, whose low temperature would make it loop
 MAX_LINE_LENGTH = 5_000  # new tokens in a line model's line, unless --length is given
 
 Sampler = Callable[[Array], Array]  # from log probabilities to weights, both (B, V)
@@ -201,10 +202,12 @@ class Decoder:
         self._predictor = predictor
         ids = self.vocabulary.encode(self.seed_tokens)
         self._ngrams = None
-        if options.no_repeat:
+        is_prose = self._seeks_an_end and not self._writes_a_record and model.habits.has_sentences
+        may_loop = is_prose and len(self.vocabulary) > MANY_TOKENS
+        if options.no_repeat or may_loop:
             from rnncli.sampling.repeats import SeedNgrams
 
-            self._ngrams = SeedNgrams(options.no_repeat, ids.tolist())
+            self._ngrams = SeedNgrams(options.no_repeat or USUAL_NO_REPEAT, ids.tolist())
         self._root = self._new_hypothesis(self.seed_tokens)
         self._seed_state = self._read_seed(np.concatenate([[LINE_END], ids]))
         self._state = self._seed_state

@@ -70,6 +70,14 @@ def test_a_quotation_that_the_model_would_never_close_ends_with_a_sentence():
         assert re.search("。）*」）*$", sample.text) and len(sample.text) < 800
 
 
+def test_prose_with_many_tokens_does_not_loop():
+    model = toy("".join(chr(0x4E00 + n) + "。" * (n % 9 == 0) for n in range(450)) + "\n")
+    b_y, index = model.data.params["b_y"], model.data.vocabulary.tokens.index
+    b_y[index("一")] = b_y.max() + 20
+    assert "一" * 7 in model.sample(length=50, random_seed=0)
+    assert "一" * 7 not in model.sample(random_seed=0)
+
+
 def test_raw_and_a_pattern_turn_the_rules_off():
     model = toy(CHINESE)
     samples = model.samples(raw=True, count=9, random_seed=0)
