@@ -168,7 +168,8 @@ def test_a_text_with_no_line_end_is_never_held_whole(monkeypatch, level):
         finally:
             tracemalloc.stop()
 
-    assert peak(3_000_000) < peak(200_000) + 1_000_000
+    peak(200)  # so that what is imported or compiled once is in neither figure
+    assert peak(4_000_000) < peak(1_000_000) + 1_000_000
 
 
 def test_a_line_past_the_limit_names_the_flag(cli, monkeypatch):
