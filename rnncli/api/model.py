@@ -324,9 +324,8 @@ class Model:
             raise UsageError("Give the fields as arguments or as field=, but not both.")
         given = {"per_line": True, "per_word": per_word, "per_token": per_token}
         options = RowOptions.of({**keywords, **given, "field": fields or keywords.get("field")})
-        return as_objects(
-            score_files(self.data, Inputs(files, options, arguments.warn(warn)), options)
-        )
+        inputs = Inputs(files, options, arguments.warn(warn))
+        return as_objects(score_files(models_of(self.data, options), inputs, options))
 
     @expected
     def select(
@@ -350,7 +349,8 @@ class Model:
         given |= {"keep_below": keep_below, "keep_above": keep_above, "group_by": group_by}
         given["max_repeated"] = max_repeated
         options = FilterOptions.of({**keywords, **given, "add_score": add_score, "weight": weight})
-        return as_objects(keep(self.data, Inputs(files, options, arguments.warn(warn)), options))
+        inputs = Inputs(files, options, arguments.warn(warn))
+        return as_objects(keep(models_of(self.data, options), inputs, options))
 
     @expected
     def states(self, text: str, *, precision: Precision | None = None) -> Array:

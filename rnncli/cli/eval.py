@@ -96,9 +96,9 @@ def command(
         case SummaryOptions():
             _summarize(model, inputs, options, style, report.add if report else None)
         case RowOptions() if target is not None:
-            recipe = recipe_of(models_of(model, options), options, style)
-            job = partial(score_files, model, options=options)
-            Outputs(inputs, target, None, style).write(job, recipe)
+            models = models_of(model, options)
+            job = partial(score_files, models, options=options)
+            Outputs(inputs, target, None, style).write(job, recipe_of(models, options, style))
         case RowOptions():
             _score(model, inputs, options, style, report.add if report else None)
         case FilterOptions():
@@ -169,7 +169,7 @@ def _score(
         else:
             display.score_tables.lines(screen, batches, [model.path, *options.against])
 
-    output.show(score_files(model, inputs, options, on_scored), style, draw)
+    output.show(score_files(models_of(model, options), inputs, options, on_scored), style, draw)
 
 
 def _filter(
@@ -195,11 +195,12 @@ def _filter(
         output.status.show_share(stage, share, logs=True)
 
     inputs.progress, near = show_progress, NearTheCut() if sys.stderr.isatty() else None
-    job = partial(keep, model, options=options, near=near)
+    models = models_of(model, options)
+    job = partial(keep, models, options=options, near=near)
     if target is None and rejected is None:
         output.show(job(inputs), style)
     else:
-        recipe = recipe_of(models_of(model, options), options)
+        recipe = recipe_of(models, options)
         Outputs(inputs, target, rejected, style).write(job, recipe, options.ranks)
     if near and near.kept + near.dropped:
         display.score_tables.near_the_cut(display.style.Screen(sys.stderr), near)

@@ -29,7 +29,7 @@ from rnncli.nn.threads import read_ahead
 from rnncli.options import flag, option
 from rnncli.predictor import LOSS
 from rnncli.scoring.repeats import repeated_shares
-from rnncli.scoring.scorer import Scorer, ScorerOptions, models_of
+from rnncli.scoring.scorer import Scorer, ScorerOptions
 
 PERCENTILES = 5, 25, 50, 75, 95
 FILTERS = "Filters, which print input lines chosen by bits_per_char (or by margin)"
@@ -162,10 +162,16 @@ class NearTheCut:
 
 
 def keep(
-    model: ModelData, inputs: Inputs, options: FilterOptions, near: NearTheCut | None = None
+    models: Sequence[ModelData],
+    inputs: Inputs,
+    options: FilterOptions,
+    near: NearTheCut | None = None,
 ) -> Iterator[Results]:
-    """The lines that the options keep, in their order. A notice then says how many they were."""
-    scorers = [Scorer(one, LOSS, options, inputs.warn) for one in models_of(model, options)]
+    """The lines that the options keep, in their order. A notice then says how many they were.
+
+    The models are those from `models_of`.
+    """
+    scorers = [Scorer(one, LOSS, options, inputs.warn) for one in models]
     second_reading, (above, below) = inputs.again() if options.ranks else inputs, options.band
     values, seen, noun = array("d"), list[Seen](), "line"
     groups, numbers = array("i"), dict[Any, int]()  # of --group-by

@@ -17,7 +17,7 @@ from rnncli.formats.writer import Results
 from rnncli.model_data import ModelData
 from rnncli.options import option
 from rnncli.predictor import DETAIL, LOSS
-from rnncli.scoring.scorer import OnScored, Scorer, ScorerOptions, models_of
+from rnncli.scoring.scorer import OnScored, Scorer, ScorerOptions
 from rnncli.scoring.scores import LineScore, Scored
 from rnncli.scoring.words import record_words, stream_words, with_boundary
 from rnncli.serialize import Row, with_distinct_keys
@@ -70,10 +70,15 @@ class RowOptions(ScorerOptions):
 
 
 def score_files(
-    model: ModelData, inputs: Inputs, options: RowOptions, on_scored: OnScored | None = None
+    models: Sequence[ModelData],
+    inputs: Inputs,
+    options: RowOptions,
+    on_scored: OnScored | None = None,
 ) -> Iterator[Results]:
-    """The rows, as the input arrives. A record of JSON or a table is written back with its own."""
-    models = models_of(model, options)
+    """The rows, as the input arrives. A record of JSON or a table is written back with its own.
+
+    The models are those from `models_of`.
+    """
     if options.unit == "line":
         return _line_rows(
             [Scorer(one, LOSS, options, inputs.warn) for one in models], inputs, options
@@ -157,7 +162,8 @@ def _refuse_words_without_their_sentences(file: RecordFile, model: ModelData) ->
     knows_sentences = counts.sum() > (16 if is_of_characters else 4) * counts[LINE_END]  # not names
     if not (isinstance(file, TableFile) and knows_sentences):
         return
-    texts = (record.fields.get(text_key(file), "").strip() for record in file.head())
+    key = text_key(file)
+    texts = (record.fields.get(key, "").strip() for record in file.head())
     if any(" " in text or (text[4:] and has_unspaced_script(text)) for text in texts):
         return
     for name in file.keys:
