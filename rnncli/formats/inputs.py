@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatch
+from functools import cached_property
+from itertools import accumulate, pairwise
 from pathlib import Path, PurePath
 from typing import Any, Literal
 
@@ -108,15 +110,22 @@ class Inputs:
 
     def only(self, sources: list[Source]) -> "Inputs":
         """Some of the files. Their progress is that of all, and a notice on one file names it."""
-        other, sizes = copy.copy(self), [source.size or 0 for source in self.sources]
-        other.sources, first, total = sources, self.sources.index(sources[0]), max(1, sum(sizes))
-        before, own = sum(sizes[:first]), sum(sizes[first : first + len(sources)])
+        start, end = self._shares[sources[0].name][0], self._shares[sources[-1].name][1]
+        other = copy.copy(self)
+        other.sources = sources
         other.progress = lambda stage, share: self.progress(
-            stage, (before + (share or 0) * own) / total
+            stage, start + (share or 0) * (end - start)
         )
         if not sources[1:]:
             other.warn = lambda notice: self.warn(f"{sources[0]}: {notice}")
         return other
+
+    @cached_property
+    def _shares(self) -> dict[str, tuple[float, float]]:
+        """Where each file starts and ends among the bytes of all, from 0 to 1."""
+        edges = [0, *accumulate(source.size or 0 for source in self.sources)]
+        shares = pairwise(edge / max(1, edges[-1]) for edge in edges)
+        return dict(zip((source.name for source in self.sources), shares, strict=True))
 
     def again(self) -> "Inputs":
         """Get ready to read the files twice. The copy that is returned gives no notices."""
