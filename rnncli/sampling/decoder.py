@@ -164,7 +164,6 @@ class Decoder:
 
     def __init__(
         self,
-        model: ModelData,
         predictor: Predictor,
         seed: str,
         options: SampleOptions,
@@ -173,7 +172,7 @@ class Decoder:
     ) -> None:
         """Without --length, a stream's text ends near the `usual_length`."""
         self._forbidden, self._usual_length = forbidden, usual_length
-        self.model = model
+        self.model = model = predictor.model
         self.vocabulary = model.vocabulary
         self.options = options
         self.seed = universal_newlines(valid_text(seed))  # it is echoed as typed

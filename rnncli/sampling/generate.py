@@ -333,11 +333,9 @@ def _make_decoder(
     if model.vocabulary.tokenizer.level == "subword" and options.template is None:
         from rnncli.sampling.healing import TokenHealingDecoder
 
-        decoder: Decoder = TokenHealingDecoder(
-            model, predictor, seed, options, forbidden, usual_length
-        )
+        decoder: Decoder = TokenHealingDecoder(predictor, seed, options, forbidden, usual_length)
     else:
-        decoder = Decoder(model, predictor, seed, options, forbidden, usual_length)
+        decoder = Decoder(predictor, seed, options, forbidden, usual_length)
     fixed_tokens = [slot.token for slot in decoder.slots if slot.token]
     if warning := model.vocabulary.warning([*decoder.seed_tokens, *fixed_tokens]):
         unknown = "".join(set(decoder.seed_tokens) - model.vocabulary.index.keys())

@@ -10,12 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnncli.model_data import ModelData
 from rnncli.nn.functional import Array, log_softmax
-from rnncli.predictor import Predictor, require_finite
+from rnncli.predictor import require_finite
 from rnncli.sampling.constraints import Constraint, StopStrings, token_bytes
-from rnncli.sampling.decoder import Decoder, Forbidden, Hypothesis
-from rnncli.sampling.sample_options import SampleOptions
+from rnncli.sampling.decoder import Decoder, Hypothesis
 from rnncli.text.vocabulary import Vocabulary
 
 LONGEST_PIECE = 16  # characters in a SentencePiece token, so the most tokens one can replace
@@ -57,23 +55,6 @@ class TokenHealingDecoder(Decoder):
     vocabulary's V. A caller chooses and appends such a column like any other token.
     """
 
-    def __init__(
-        self,
-        model: ModelData,
-        predictor: Predictor,
-        seed: str,
-        options: SampleOptions,
-        forbidden: Forbidden,
-        usual_length: int,
-    ) -> None:
-        self._candidates: list[Candidate] = []
-        # log P(shortened seed, then candidate) - log P(whole seed), as (C,)
-        self._log_odds: Array = np.empty(0, np.float32)
-        self._parents: list[Hypothesis] = []
-        self._parent_states: list[Array] = []
-        # `_read_seed` fills in the above.
-        super().__init__(model, predictor, seed, options, forbidden, usual_length)
-
     def predict(self, hypotheses: Sequence[Hypothesis]) -> Array:
         """Return the next log probabilities: (B, V + C) at the first step, and then (B, V)."""
         log_p = super().predict(hypotheses)
@@ -106,6 +87,12 @@ class TokenHealingDecoder(Decoder):
 
     def _read_seed(self, inputs: Array) -> Array:
         """Read the seed's last tokens one at a time, and find the candidates before each."""
+        self._candidates: list[Candidate] = []
+        # log P(shortened seed, then candidate) - log P(whole seed), as (C,)
+        self._log_odds: Array = np.empty(0, np.float32)
+        self._parents: list[Hypothesis] = []
+        self._parent_states: list[Array] = []
+
         first = self._first_replaceable()
         state = self._predictor.read(inputs[:first], self._predictor.initial_state(1))
         for t in range(first, len(self.seed_tokens)):

@@ -193,7 +193,7 @@ class AscendingDecoder(Decoder):
 def test_a_new_constraint_steers_sampling_and_both_searches():
     model, rng = toy().data, np.random.default_rng(0)
     options = SampleOptions.of({"length": 2})
-    decoder = AscendingDecoder(model, Predictor(model), "", options, Forbidden(), 300)
+    decoder = AscendingDecoder(Predictor(model), "", options, Forbidden(), 300)
     first, second, third = model.vocabulary.tokens[2:]
     pairs = {first + second, first + third, second + third}
     allowed = pairs | {third}  # nothing may follow the last token
