@@ -6,6 +6,7 @@ import numpy as np
 
 from rnncli.nn.backend import choose_backend
 from rnncli.nn.functional import Array
+from rnncli.text.spool import distinct
 
 RUN = 12  # bytes of UTF-8, which is two or three words, or four Chinese characters
 NEAR = 2_000  # bytes. Further back, any long text has said most things before
@@ -22,7 +23,7 @@ def repeated_shares(texts: Sequence[str]) -> Array:
         return np.zeros(len(texts))
     edges, places = np.append(0, lengths.cumsum()), np.arange(len(x))
     (previous,) = choose_backend("lstm").cache_link(
-        x.astype(np.int32), edges[np.append(True, lengths > 0)], places, (RUN,)
+        x.astype(np.int32), distinct([edges]), places, (RUN,)
     )
     ends = np.flatnonzero(previous >= 0)  # of the runs that have come before
     ends = ends[ends - previous[ends] <= NEAR]

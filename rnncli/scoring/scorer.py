@@ -21,6 +21,7 @@ from rnncli.scoring.scores import Scored, ScoredRecords
 from rnncli.scoring.words import boundary_measure, with_boundary
 from rnncli.serialize import as_cell, to_json
 from rnncli.store.npz import load_model
+from rnncli.text import spool
 from rnncli.text.batches import NO_TARGET, Window, inputs_for, pack_joined
 from rnncli.text.tokenizers import LINE_END, UNK
 
@@ -229,7 +230,7 @@ class Scorer:
         ids = vocabulary.encode("".join(distinct) if is_text else list(chain.from_iterable(tokens)))
         lengths = list(map(vocabulary.tokenizer.counted_length, distinct))
         styles = np.repeat([style for _, style in numbers], np.diff(edges)) if has_styles else None
-        scores = self._score_joined(ids, np.unique(edges), styles)
+        scores = self._score_joined(ids, spool.distinct([edges]), styles)
         self._count(ids, np.repeat(np.bincount(which, minlength=len(numbers)), np.diff(edges)))
         return ScoredRecords(texts, which, shown, distinct, lengths, tokens, edges, ids, scores)
 
