@@ -80,9 +80,7 @@ def groups(
 
 def _text(file: RecordFile, record: Record, key: str, others: Sequence[str]) -> Text:
     given = text_at(file, record, key)
-    text = whole_text(given)
-    if len(text) > limits.LINE:
-        raise BadRecord(f"a text of over {limits.LINE:,} characters. Break it up.")
+    text = _within_limit(whole_text(given))
     name = record.fields["id"] if file.has_ids else None
     is_null = not text and isinstance(file, KeyedFile)
     values = {other: value_at(file, record, other) for other in others} if others else NO_FIELDS
@@ -94,10 +92,15 @@ def value_at(file: RecordFile, record: Record, name: str) -> Any:
     if isinstance(file, TableFile):
         return record.fields.get(file.key(name)) or None
     value = field_at(file, record.fields, name)
-    value = text_at(file, record, name) if isinstance(value, str | list | dict) else value
-    if isinstance(value, str) and len(value) > limits.LINE:
-        raise BadRecord(f"a text of over {limits.LINE:,} characters. Break it up.")
+    if isinstance(value, str | list | dict):
+        return _within_limit(text_at(file, record, name))
     return value
+
+
+def _within_limit(text: str) -> str:
+    if len(text) > limits.LINE:
+        raise BadRecord(f"a text of over {limits.LINE:,} characters. Break it up.")
+    return text
 
 
 def sentences(file: RecordFile, groups: Iterator[Group]) -> Iterator[list[Group]]:

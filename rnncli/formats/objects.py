@@ -76,14 +76,10 @@ class JsonLinesFile(KeyedFile):
 class JsonFile(JsonLinesFile):
     """An array of objects or strings, or objects one after another. It comes back as JSON Lines."""
 
-    title = "JSON"
+    title, comes_by_lines = "JSON", False
 
     @property
     def has_bom(self) -> bool:
-        return False
-
-    @property
-    def is_waiting(self) -> bool:
         return False
 
     def parse(self) -> Iterator[Record]:
@@ -129,11 +125,7 @@ class JsonFile(JsonLinesFile):
 class PythonRecords(JsonLinesFile):
     """Records that come from a list, a generator or a DataFrame."""
 
-    title = ""
-
-    @property
-    def is_waiting(self) -> bool:
-        return False
+    title, comes_by_lines = "", False
 
     def parse(self) -> Iterator[Record]:
         for number, fields in enumerate(self.source.items or (), 1):

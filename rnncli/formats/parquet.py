@@ -20,11 +20,7 @@ ROW_GROUP_BYTES = 32 << 20
 class ParquetFile(JsonLinesFile):
     """Each row is an object, so on standard output it comes back as JSON Lines."""
 
-    title = "Parquet"
-
-    @property
-    def is_waiting(self) -> bool:
-        return False
+    title, comes_by_lines = "Parquet", False
 
     def open(self) -> Any:
         """The file as pyarrow has it."""

@@ -66,6 +66,7 @@ class RecordFile(ABC):
     title = "text"  # the format's name in a message
     is_plain = False  # whether it is plain text, whose lines go on from one another
     has_ids = False  # whether each record has an `id`, which rows of results then give too
+    comes_by_lines = True  # whether its records are read as its lines arrive
     decimal_mark = "."
     hint = ""  # another way to read the file, to suggest if a record is malformed
 
@@ -127,7 +128,7 @@ class RecordFile(ABC):
     @property
     def is_waiting(self) -> bool:
         """Whether the next record may have to be waited for."""
-        return not self.stream.more_has_arrived
+        return self.comes_by_lines and not self.stream.more_has_arrived
 
     def key(self, name: str) -> str:
         """The key in `fields` for a name that the user gave."""
