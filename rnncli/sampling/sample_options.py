@@ -97,7 +97,12 @@ class SampleOptions(Options):
         metavar="TEXT",
     )
     no_repeat: int | None = option(
-        int, "Never write the same N tokens in a row twice.", "Steering", low=1, high=1_000
+        int,
+        "Never write the same N tokens in a row twice.",
+        "Steering",
+        low=1,
+        high=1_000,
+        shown="6 for prose with over 400 tokens, unless --length, --stop or --raw is given",
     )
     avoid: Sequence[str] = option(
         list, "Never write this text. You can give several.", "Steering", (), metavar="TEXT"
